@@ -1,0 +1,26 @@
+#include "base/thread.h"
+
+#include <signal.h>
+
+/* The default of 8 MiB counts against small devices' address space and overcommit limits. */
+#define STACK_SIZE (512 * KIB)
+
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *context,
+		 struct error *err)
+{
+	pthread_attr_t attributes;
+	sigset_t all;
+	sigset_t previous;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	int code = pthread_create(thread, &attributes, run, context);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	pthread_attr_destroy(&attributes);
+	if (code)
+		return error_set(err, code, "start thread %s", name);
+	pthread_setname_np(*thread, name);
+	return 0;
+}

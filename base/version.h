@@ -1,0 +1,3 @@
+#pragma once
+
+#define TRACETAP_VERSION "0.1.0"
