@@ -1,0 +1,99 @@
+#include "trace/block.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+/* Enough for a stream's blocks in flight; the memory of a past backlog is given back. */
+#define MOST_SPARE_BLOCKS 12
+
+struct block_pool {
+	pthread_mutex_t lock;
+	struct block *spares; /* last in, first out: the warmest is reused */
+	unsigned spare_count;
+};
+
+struct block_pool *block_pool_new(void)
+{
+	struct block_pool *pool = calloc(1, sizeof(*pool));
+
+	if (pool)
+		pthread_mutex_init(&pool->lock, NULL);
+	return pool;
+}
+
+static struct block *take_spare(struct block_pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+	struct block *block = pool->spares;
+	if (block) {
+		pool->spares = block->next;
+		pool->spare_count--;
+	}
+	pthread_mutex_unlock(&pool->lock);
+	return block;
+}
+
+static bool keep_as_spare(struct block_pool *pool, struct block *block)
+{
+	pthread_mutex_lock(&pool->lock);
+	bool kept = pool->spare_count < MOST_SPARE_BLOCKS;
+	if (kept) {
+		block->next = pool->spares;
+		pool->spares = block;
+		pool->spare_count++;
+	}
+	pthread_mutex_unlock(&pool->lock);
+	return kept;
+}
+
+void block_pool_free(struct block_pool *pool)
+{
+	if (!pool)
+		return;
+	while (pool->spares)
+		free(take_spare(pool));
+	pthread_mutex_destroy(&pool->lock);
+	free(pool);
+}
+
+struct block *block_new(struct block_pool *pool, size_t room)
+{
+	size_t capacity = MAX(room, BLOCK_SIZE);
+	struct block *block = capacity == BLOCK_SIZE ? take_spare(pool) : NULL;
+
+	if (!block)
+		block = malloc(sizeof(*block) + capacity);
+	if (!block)
+		return NULL;
+	*block = (struct block){
+		.pool = pool,
+		.references = 1,
+		.capacity = capacity,
+		.opened_ns = clock_boot_ns(),
+	};
+	return block;
+}
+
+void block_release(struct block *block)
+{
+	if (atomic_fetch_sub(&block->references, 1) > 1)
+		return;
+	if (block->capacity != BLOCK_SIZE || !keep_as_spare(block->pool, block))
+		free(block);
+}
+
+struct slice block_slice(struct block *block)
+{
+	atomic_fetch_add(&block->references, 1);
+	return (struct slice){ block, block->used, block->events };
+}
+
+void slice_list_release(slice_list *slices)
+{
+	for (size_t i = 0; i < slices->count; i++)
+		block_release(slices->items[i].block);
+	free(slices->items);
+	*slices = (slice_list){ 0 };
+}

@@ -1,0 +1,268 @@
+#include "trace/writer.h"
+
+#include "base/cleanup.h"
+#include "protos/wire.h"
+
+#define SERVICE_SEQUENCE_ID 1
+/* trusted_uid, trusted_packet_sequence_id, trusted_pid and previous_packet_dropped */
+#define STAMP_ROOM 32
+#define FRAME_ROOM (1 + 5 + STAMP_ROOM)
+
+struct writer {
+	struct block_pool *pool;
+	struct sequence service;
+	uint32_t last_sequence_id;
+	uint32_t uid;
+	bool is_capturing, capture_failed;
+	struct buffer capture;
+	void (*filled)(void *context);
+	void *filled_context;
+	retire_fn retire;
+	void *retire_context;
+	uint64_t fixed_horizon_ns;
+	struct writer_totals totals;
+	struct producer_stats producer_stats;
+	size_t buffer_count;
+	struct buffer buffers[];
+};
+
+struct writer *writer_new(size_t buffer_count, struct error *err)
+{
+	AUTO_FREE struct writer *writer =
+		calloc(1, sizeof(*writer) + buffer_count * sizeof(writer->buffers[0]));
+
+	if (writer)
+		writer->pool = block_pool_new();
+	if (!writer || !writer->pool) {
+		error_no_memory(err);
+		return NULL;
+	}
+	writer->uid = geteuid();
+	writer->buffer_count = buffer_count;
+	writer->last_sequence_id = SERVICE_SEQUENCE_ID - 1;
+	sequence_init(&writer->service, writer, 0);
+	buffer_init(&writer->capture, writer->pool, BUFFER_BACKLOG, SIZE_MAX);
+	return TAKE(writer);
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	for (size_t i = 0; i < writer->buffer_count; i++)
+		buffer_clear(&writer->buffers[i]);
+	buffer_clear(&writer->capture);
+	block_pool_free(writer->pool);
+	free(writer);
+}
+
+void sequence_init(struct sequence *sequence, struct writer *writer, unsigned buffer)
+{
+	*sequence = (struct sequence){
+		.writer = writer,
+		.buffer = buffer,
+		.id = ++writer->last_sequence_id,
+		.uid = writer->uid,
+	};
+}
+
+static struct buffer *destination(const struct sequence *sequence)
+{
+	struct writer *writer = sequence->writer;
+
+	return writer->is_capturing ? &writer->capture : &writer->buffers[sequence->buffer];
+}
+
+static struct block *open_block(struct sequence *sequence, size_t size)
+{
+	struct block *block = buffer_open_block(destination(sequence), size + FRAME_ROOM);
+
+	if (!block && sequence->writer->is_capturing) {
+		sequence->writer->capture_failed = true;
+	} else if (!block) {
+		destination(sequence)->stats.packets_refused++;
+		sequence->follows_loss = true;
+	}
+	return block;
+}
+
+static uint8_t *begin_packet(struct sequence *sequence, struct block *block, size_t size)
+{
+	sequence->packet = block->data + block->used;
+	sequence->body = wire_begin(sequence->packet, FIELD_Trace_packet,
+				    wire_varint_size(size + STAMP_ROOM));
+	return sequence->body;
+}
+
+uint8_t *sequence_reserve(struct sequence *sequence, size_t size)
+{
+	struct block *block = open_block(sequence, size);
+
+	return block ? begin_packet(sequence, block, size) : NULL;
+}
+
+uint8_t *sequence_reserve_most(struct sequence *sequence, size_t least, uint8_t **limit)
+{
+	struct block *block = open_block(sequence, least);
+
+	if (!block)
+		return NULL;
+	size_t free_bytes = block->capacity - block->used - FRAME_ROOM;
+	size_t size = MIN(free_bytes, least + destination(sequence)->block_target);
+	uint8_t *body = begin_packet(sequence, block, size);
+	*limit = body + size;
+	return body;
+}
+
+static uint8_t *stamp(const struct sequence *sequence, uint8_t *end)
+{
+	end = wire_put_number(end, FIELD_TracePacket_trusted_uid, sequence->uid);
+	end = wire_put_number(end, FIELD_TracePacket_trusted_packet_sequence_id, sequence->id);
+	if (sequence->pid)
+		end = wire_put_number(end, FIELD_TracePacket_trusted_pid, (uint32_t)sequence->pid);
+	if (sequence->follows_loss && !sequence->writer->is_capturing)
+		end = wire_put_number(end, FIELD_TracePacket_previous_packet_dropped, 1);
+	return end;
+}
+
+static void retire_block(const struct writer *writer, const struct block *block)
+{
+	struct wire_field packet;
+
+	if (!block->needs_retiring || !writer->retire)
+		return;
+	WIRE_FOR_EACH(packet, span_of(block->data, block->used)) {
+		struct wire_field id =
+			wire_find(packet.bytes, FIELD_TracePacket_trusted_packet_sequence_id);
+
+		writer->retire(writer->retire_context, (uint32_t)id.value, packet.bytes);
+	}
+}
+
+static void make_way(const struct writer *writer, struct buffer *buffer)
+{
+	struct block *block;
+
+	while ((block = buffer_pop_overwritten(buffer))) {
+		retire_block(writer, block);
+		block_release(block);
+	}
+}
+
+bool sequence_commit(struct sequence *sequence, uint8_t *end, uint32_t events)
+{
+	struct writer *writer = sequence->writer;
+	struct buffer *buffer = destination(sequence);
+
+	end = stamp(sequence, end);
+	wire_end(sequence->body, end, sequence->body - sequence->packet - 1);
+	if (writer->is_capturing)
+		return buffer_accept(buffer, end - sequence->packet, 0);
+
+	bool accepted = buffer_accept(buffer, end - sequence->packet, events);
+	sequence->follows_loss = !accepted;
+	*(accepted ? &writer->totals.events : &writer->totals.events_refused) += events;
+	buffer->newest->needs_retiring |= sequence->needs_retiring;
+	make_way(writer, buffer);
+	if (writer->filled && buffer->oldest != buffer->newest)
+		writer->filled(writer->filled_context);
+	return accepted;
+}
+
+bool sequence_write(struct sequence *sequence, const TracePacket *packet)
+{
+	uint8_t *body = sequence_reserve(sequence, trace_packet__get_packed_size(packet));
+
+	return body && sequence_commit(sequence, body + trace_packet__pack(packet, body), 0);
+}
+
+void sequence_count_lost(struct sequence *sequence, uint64_t events)
+{
+	sequence->writer->totals.events_lost += events;
+}
+
+uint64_t writer_horizon(const struct writer *writer)
+{
+	uint64_t horizon = UINT64_MAX;
+
+	if (writer->fixed_horizon_ns)
+		return writer->fixed_horizon_ns;
+	for (size_t i = 0; i < writer->buffer_count; i++)
+		if (writer->buffers[i].has_held_events)
+			horizon = MIN(horizon, writer->buffers[i].complete_from_ns);
+	return horizon == UINT64_MAX ? 0 : horizon;
+}
+
+void writer_set_horizon(struct writer *writer, uint64_t time_ns)
+{
+	writer->fixed_horizon_ns = time_ns;
+}
+
+void writer_on_retire(struct writer *writer, retire_fn retire, void *context)
+{
+	writer->retire = retire;
+	writer->retire_context = context;
+}
+
+void writer_on_filled(struct writer *writer, void (*filled)(void *context), void *context)
+{
+	writer->filled = filled;
+	writer->filled_context = context;
+}
+
+struct slice writer_take(struct writer *writer, unsigned buffer, bool retire)
+{
+	struct block *block = buffer_pop(&writer->buffers[buffer]);
+
+	if (!block)
+		return (struct slice){ 0 };
+	if (retire)
+		retire_block(writer, block);
+	writer->buffers[buffer].stats.bytes_read += block->used;
+	return (struct slice){ block, block->used, block->events };
+}
+
+void writer_capture_begin(struct writer *writer)
+{
+	writer->is_capturing = true;
+	writer->capture_failed = false;
+}
+
+bool writer_capture_end(struct writer *writer, slice_list *slices)
+{
+	bool is_whole = buffer_share(&writer->capture, slices) && !writer->capture_failed;
+
+	buffer_clear(&writer->capture);
+	writer->is_capturing = false;
+	return is_whole;
+}
+
+struct buffer *writer_buffer(struct writer *writer, unsigned index)
+{
+	return &writer->buffers[index];
+}
+
+size_t writer_buffer_count(const struct writer *writer)
+{
+	return writer->buffer_count;
+}
+
+struct block_pool *writer_pool(struct writer *writer)
+{
+	return writer->pool;
+}
+
+struct sequence *writer_service_sequence(struct writer *writer)
+{
+	return &writer->service;
+}
+
+struct producer_stats *writer_producer_stats(struct writer *writer)
+{
+	return &writer->producer_stats;
+}
+
+const struct writer_totals *writer_totals(const struct writer *writer)
+{
+	return &writer->totals;
+}

@@ -1,0 +1,95 @@
+/*
+ * The shared writer. Sources write packets through sequences, which frame them, stamp the trusted
+ * fields and put them straight into a buffer. For the loop's thread only.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/span.h"
+#include "protos/trace.pb-c.h"
+#include "trace/buffer.h"
+
+struct writer;
+
+/* Embedded in its owner; it needs no clean-up. */
+struct sequence {
+	struct writer *writer;
+	unsigned buffer;
+	uint32_t id;
+	uint32_t uid;	     /* stamped as trusted_uid; ours unless the owner changes it */
+	int32_t pid;	     /* stamped as trusted_pid unless 0 */
+	bool follows_loss;   /* the next packet gets previous_packet_dropped; a refusal sets it */
+	bool needs_retiring; /* see writer_on_retire */
+	uint8_t *packet, *body; /* between reserve and commit */
+};
+
+void sequence_init(struct sequence *sequence, struct writer *writer, unsigned buffer);
+
+/*
+ * Room for the fields of one TracePacket, valid until anything else is written to the writer. A
+ * reservation may be abandoned. NULL: out of memory; count the packet with sequence_count_lost.
+ */
+uint8_t *sequence_reserve(struct sequence *sequence, size_t size);
+/* The same for a packet that can use more than `least` bytes; *limit is the end of the room. */
+uint8_t *sequence_reserve_most(struct sequence *sequence, size_t least, uint8_t **limit);
+/*
+ * Ends the reserved packet, which holds `events` kernel or application events. False: the buffer
+ * is full and refused it; the writer has counted the loss.
+ */
+bool sequence_commit(struct sequence *sequence, uint8_t *end, uint32_t events);
+/* Both steps in one, for packets off the hot path. */
+bool sequence_write(struct sequence *sequence, const TracePacket *packet);
+/* Adds events that were lost before they reached the writer to the totals. */
+void sequence_count_lost(struct sequence *sequence, uint64_t events);
+
+/* Names that were last mentioned before this time will not be needed by any file. */
+uint64_t writer_horizon(const struct writer *writer);
+
+/*
+ * Shows the packets of sequences with needs_retiring, in order, as they leave the buffers for good
+ * while a later file may still start after them. The one listener folds their state into what its
+ * introduce hook writes, and must not write from the callback. It may also be shown packets of
+ * other sequences, and sets NULL before it goes.
+ */
+typedef void (*retire_fn)(void *context, uint32_t sequence_id, struct span packet);
+void writer_on_retire(struct writer *writer, retire_fn retire, void *context);
+
+/* Counters for TraceStats that sources keep up to date. */
+struct producer_stats {
+	uint64_t producers_connected, producers_seen;
+	uint64_t data_sources_registered, data_sources_seen;
+	uint64_t chunks_discarded, patches_discarded, invalid_packets;
+	uint64_t abi_violations, packets_lost;
+};
+
+struct producer_stats *writer_producer_stats(struct writer *writer);
+
+/* The rest is for the recording that owns the writer. */
+
+struct writer *writer_new(size_t buffer_count, struct error *err);
+void writer_free(struct writer *writer); /* after every slice is released; NULL is fine */
+/* Each is set up with buffer_init, on writer_pool, before its first use. */
+struct buffer *writer_buffer(struct writer *writer, unsigned index);
+size_t writer_buffer_count(const struct writer *writer);
+struct block_pool *writer_pool(struct writer *writer);
+
+/* Sequence 1, for the recording's own packets, which are written only while capturing. */
+struct sequence *writer_service_sequence(struct writer *writer);
+/* Between these, packets of all sequences go to `slices`. False: some did not fit in memory. */
+void writer_capture_begin(struct writer *writer);
+bool writer_capture_end(struct writer *writer, slice_list *slices);
+
+/* `filled` is called whenever a buffer holds a closed block, so that a stream can take it. */
+void writer_on_filled(struct writer *writer, void (*filled)(void *context), void *context);
+/* Removes a buffer's oldest block for output, retiring its packets if `retire`. */
+struct slice writer_take(struct writer *writer, unsigned buffer, bool retire);
+/* Overrides the horizon, which otherwise follows the oldest events in the buffers. */
+void writer_set_horizon(struct writer *writer, uint64_t time_ns);
+
+struct writer_totals {
+	uint64_t events;	 /* accepted by a buffer */
+	uint64_t events_lost;	 /* before the writer, or for want of memory */
+	uint64_t events_refused; /* by a full buffer */
+};
+
+const struct writer_totals *writer_totals(const struct writer *writer);
