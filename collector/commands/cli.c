@@ -1,0 +1,69 @@
+#include "collector/commands/cli.h"
+
+#include <getopt.h>
+#include <stdarg.h>
+
+#include "base/text.h"
+
+void cli_say(const char *format, ...)
+{
+	char text[4 * KIB];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	fputs("tracetap: ", stderr);
+	text_print_escaped(stderr, span_of_text(text));
+	fputc('\n', stderr);
+}
+
+int cli_fail(const struct error *err)
+{
+	cli_say("%s", err->text);
+	return EXIT_FAILED;
+}
+
+int cli_misuse(const char *command, const char *format, ...)
+{
+	char text[KIB];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	cli_say("%s; see 'tracetap %s --help'", text, command);
+	return EXIT_FAILED;
+}
+
+int cli_bad_option(const char *command, int option, char **argv)
+{
+	if (option == ':')
+		return cli_misuse(command, "%s needs a value", argv[optind - 1]);
+	if (optopt > 0 && optopt < 128 && strncmp(argv[optind - 1], "--", 2) != 0)
+		return cli_misuse(command, "unknown option -%c", optopt);
+	return cli_misuse(command, "unknown option %s", argv[optind - 1]);
+}
+
+int cli_finish_output(int status)
+{
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return status;
+	cli_say("write to stdout: %s", strerror(errno));
+	return EXIT_FAILED;
+}
+
+static void show_note(void *context, enum note_kind kind, const char *text)
+{
+	(void)context;
+	if (kind != NOTE_REMARK)
+		cli_say("warning: %s", text);
+}
+
+struct notes cli_notes(void)
+{
+	struct notes notes = NOTES_INIT;
+
+	notes.show = show_note;
+	return notes;
+}

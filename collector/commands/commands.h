@@ -1,0 +1,11 @@
+/* Each takes its own arguments, with its name in argv[0], and returns the exit status. */
+#pragma once
+
+int command_record(int argc, char **argv);
+int command_check(int argc, char **argv);
+int command_encode(int argc, char **argv);
+int command_events(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_dump(int argc, char **argv);
+/* list, flush, snapshot, trigger and stop */
+int command_control(int argc, char **argv);

@@ -1,0 +1,93 @@
+/*
+ * Turns ring buffer pages into FtraceEventBundle packets. It works on plain bytes and never touches
+ * tracefs. Each event's format is compiled once into copy steps.
+ */
+#pragma once
+
+#include "protos/source_config.pb-c.h"
+#include "trace/seen.h"
+#include "trace/writer.h"
+
+struct decoder_options {
+	struct span header_page; /* the text of the instance's events/header_page */
+	bool compact_sched;
+	bool dense_generic_events;
+	bool symbolize; /* else symbol fields hold an index that names nothing */
+	const char *kallsyms_path;
+	const char *printk_formats_path;
+	const FtraceConfig__PrintFilter *print_filter; /* may be NULL; must outlive the decoder */
+	bool report_task_changes;
+	bool report_inodes;
+};
+
+enum event_role {
+	EVENT_RECORDED,
+	EVENT_OBSERVED,	    /* feeds `seen` and is not written */
+	EVENT_KPROBE_BEGIN, /* these three become a kprobe_event called `probe` */
+	EVENT_KPROBE_END,
+	EVENT_KPROBE_INSTANT,
+};
+
+struct event_spec {
+	const char
+		*group; /* with `name`, picks the typed form; need not be the tracefs directory */
+	const char *name;
+	struct span format; /* the text of its format file */
+	enum event_role role;
+	const char *probe;
+};
+
+/* What the decoder knows of one CPU's stream. All zero but for `cpu` at first. */
+struct decoder_cpu {
+	uint32_t cpu;
+	bool follows_loss;	/* the next bundle gets lost_events; the caller may set it too */
+	uint64_t last_event_ns; /* of the last event that a buffer accepted */
+	uint64_t events_written;
+	uint64_t events_refused; /* decoded, but the buffer was full */
+	uint64_t pages_after_loss;
+	uint64_t pages_damaged;
+};
+
+struct decoder_stats {
+	uint64_t records_unknown; /* of an id that was not added */
+	uint64_t records_short;
+	uint64_t fields_damaged; /* left out of their event, at run time */
+	uint64_t fields_odd;	 /* left out when a format was compiled */
+	uint32_t symbols_parsed;
+};
+
+struct decoder;
+
+struct decoder *decoder_new(const struct decoder_options *options, struct sequence *sequence,
+			    struct error *err);
+void decoder_free(struct decoder *decoder); /* NULL is fine */
+size_t decoder_page_size(const struct decoder *decoder);
+
+/* Nothing of `spec` is kept. EINVAL: the format is unusable, and the other events still work. */
+int decoder_add_event(struct decoder *decoder, const struct event_spec *spec, struct error *err);
+/* After the last event is added, before recording: loads the symbols and strings they need. */
+int decoder_ready(struct decoder *decoder, struct error *err);
+/* For a trace clock other than boot: which it is, and a reading of both at one moment. */
+void decoder_set_clock(struct decoder *decoder, FtraceClock clock, int64_t ftrace_ns,
+		       int64_t boot_ns);
+
+/* What a page turned out to hold. */
+struct page_summary {
+	size_t used;		/* bytes of records */
+	uint64_t last_event_ns; /* in the trace clock; 0 if it had none */
+};
+
+/*
+ * One CPU's pages go between begin and end, and nothing else may use the writer meanwhile. A page
+ * is decoder_page_size bytes, followed by DECODER_PAGE_SLACK readable ones.
+ */
+#define DECODER_PAGE_SLACK 64
+void decoder_begin(struct decoder *decoder, struct decoder_cpu *cpu);
+struct page_summary decoder_page(struct decoder *decoder, const uint8_t *page);
+void decoder_end(struct decoder *decoder);
+
+/* What was mentioned since the last decoder_forget_seen, and valid until it or the next page. */
+struct seen decoder_seen(struct decoder *decoder);
+void decoder_forget_seen(struct decoder *decoder);
+
+const struct decoder_stats *decoder_stats(const struct decoder *decoder);
