@@ -8,6 +8,8 @@
 
 #define CONFIG_MAX_SIZE (4 * MIB)
 #define CONFIG_MAX_DEPTH 64
+/* An empty block takes two bytes in a file, and up to 700 in memory. */
+#define CONFIG_MAX_BLOCKS 65536
 
 enum config_syntax {
 	CONFIG_BINARY,

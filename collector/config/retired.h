@@ -1,0 +1,9 @@
+/* Fields and enum values that Perfetto once had. Old configs still name them. */
+#pragma once
+
+#include "base/notes.h"
+#include "base/span.h"
+
+/* `scope` is the full name of a message or an enum. True, after a warning, if it is retired. */
+bool retired_name(const char *scope, const char *name, const char *origin, struct notes *notes);
+bool retired_number(const char *scope, uint32_t number, const char *origin, struct notes *notes);
