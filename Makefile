@@ -74,7 +74,7 @@ $(BUILD)/core.a $(BUILD)/libtracetap.a:
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(BUILD)/tracetap: $(BUILD)/collector/main.o $(BUILD)/core.a
+$(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
 $(SDK_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
