@@ -51,3 +51,13 @@ bool retired_number(const char *scope, uint32_t number, const char *origin, stru
 			return warn(&retired[i], origin, notes);
 	return false;
 }
+
+const char *retired_rename(const char *scope, const char *name, const char *origin,
+			   struct notes *notes)
+{
+	if (strcmp(name, "event_names") != 0 || strcmp(scope, "FtraceConfig") != 0)
+		return name;
+	notes_add(notes, NOTE_WARNING, "%s: event_names is retired, and is read as ftrace_events",
+		  origin);
+	return "ftrace_events";
+}

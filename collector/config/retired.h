@@ -7,3 +7,7 @@
 /* `scope` is the full name of a message or an enum. True, after a warning, if it is retired. */
 bool retired_name(const char *scope, const char *name, const char *origin, struct notes *notes);
 bool retired_number(const char *scope, uint32_t number, const char *origin, struct notes *notes);
+
+/* The present name of a field that was renamed, after a warning; else `name`. */
+const char *retired_rename(const char *scope, const char *name, const char *origin,
+			   struct notes *notes);

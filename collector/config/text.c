@@ -253,6 +253,7 @@ static int parse_name(struct parser *parser, struct target *target)
 		return 0;
 
 	const ProtobufCMessageDescriptor *type = target->message->descriptor;
+	name = retired_rename(type->name, name, lexer->origin, parser->notes);
 	target->field = text_find_field(type, name);
 	if (target->field && message_has(target->message, target->field))
 		return lexer_fail(lexer, lexer->at, "%s is given twice in %s; keep one", name,
