@@ -113,6 +113,12 @@ sanitized: $(GENERATED)
 test: all sanitized
 	build/san/run-tests $(T)
 
+# A CPU that has never been online is another case than one that was taken offline.
+.PHONY: test-guest
+test-guest: test-programs
+	tests/guest/boot -b $(BUILD) -p '$(KERNEL_PARAMETERS)' run-tests $(or $(T),live/)
+	$(if $(T),,tests/guest/boot -b $(BUILD) -p maxcpus=3 run-tests offline_since_boot)
+
 fuzz-programs: $(FUZZERS)
 
 fuzzers: $(GENERATED)
