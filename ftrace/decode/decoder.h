@@ -29,9 +29,8 @@ enum event_role {
 };
 
 struct event_spec {
-	const char
-		*group; /* with `name`, picks the typed form; need not be the tracefs directory */
-	const char *name;
+	/* These pick the typed form, and need not be those of the tracefs directory. */
+	const char *group, *name;
 	struct span format; /* the text of its format file */
 	enum event_role role;
 	const char *probe;
@@ -51,9 +50,11 @@ struct decoder_cpu {
 struct decoder_stats {
 	uint64_t records_unknown; /* of an id that was not added */
 	uint64_t records_short;
-	uint64_t fields_damaged; /* left out of their event, at run time */
-	uint64_t fields_odd;	 /* left out when a format was compiled */
+	uint64_t fields_damaged;   /* left out of their event, at run time */
+	uint64_t fields_odd;	   /* left out when a format was compiled */
+	uint64_t mentions_dropped; /* left out of `seen`: a batch was full, or memory was */
 	uint32_t symbols_parsed;
+	bool symbols_hidden; /* an event needed a name, and kallsyms showed no addresses */
 };
 
 struct decoder;

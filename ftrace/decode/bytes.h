@@ -1,0 +1,89 @@
+/* Unaligned loads, and varints without a loop. Writers may touch BYTES_OVERRUN bytes too many. */
+#pragma once
+
+#include "base/macros.h"
+#include "protos/wire.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pages are read as little-endian");
+
+#define BYTES_OVERRUN 16
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+ALWAYS_INLINE uint16_t load16(const uint8_t *at)
+{
+	uint16_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return value;
+}
+
+ALWAYS_INLINE uint32_t load32(const uint8_t *at)
+{
+	uint32_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return value;
+}
+
+ALWAYS_INLINE uint64_t load64(const uint8_t *at)
+{
+	uint64_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return value;
+}
+
+/* Moves each 7 bits of a 28-bit value into a byte of their own. */
+ALWAYS_INLINE uint32_t spread28(uint32_t value)
+{
+	value = (value & 0x3fff) | (value & 0xfffc000) << 2;
+	return value + (value & 0x3f803f80);
+}
+
+ALWAYS_INLINE uint64_t spread56(uint64_t value)
+{
+	value = (value & 0xfffffff) | (value & 0xfffffff0000000) << 4;
+	value = (value & 0x3fff00003fff) | (value & 0xfffc0000fffc000) << 2;
+	return value + (value & 0x3f803f803f803f80);
+}
+
+/* The same bytes as wire_put_varint. */
+ALWAYS_INLINE uint8_t *put_varint(uint8_t *out, uint64_t value)
+{
+	const uint64_t continuations = 0x8080808080808080;
+
+	if (value < 0x80) {
+		*out = (uint8_t)value;
+		return out + 1;
+	}
+	uint64_t groups = spread56(value);
+	if (UNLIKELY(value >> 56)) {
+		groups |= continuations;
+		memcpy(out, &groups, sizeof(groups));
+		out[8] = (uint8_t)(value >> 56);
+		out[9] = 1;
+		return out + 9 + (value >> 63);
+	}
+	unsigned top_bit = 63 ^ (unsigned)__builtin_clzll(groups);
+	groups |= continuations >> (~top_bit & 56) >> 8;
+	memcpy(out, &groups, sizeof(groups));
+	return out + top_bit / 8 + 1;
+}
+
+/* The most that end_nested adds. */
+#define NESTED_GROWTH 4
+
+/* Ends a message that was begun with one byte for its length, moving it if that is too little. */
+ALWAYS_INLINE uint8_t *end_nested(uint8_t *body, uint8_t *end)
+{
+	size_t size = (size_t)(end - body);
+
+	if (LIKELY(size < 0x80)) {
+		body[-1] = (uint8_t)size;
+		return end;
+	}
+	size_t growth = wire_varint_size(size) - 1;
+	memmove(body + growth, body, size);
+	wire_put_varint(body - 1, size);
+	return end + growth;
+}
