@@ -1,0 +1,128 @@
+#include "base/worker.h"
+
+#include <sys/resource.h>
+
+#include "base/cleanup.h"
+#include "base/thread.h"
+
+/* Well behind the loop, which drains the kernel, and still ahead of the load being recorded. */
+#define WORKER_NICE (-10)
+
+enum worker_state {
+	WORKER_IDLE,
+	WORKER_RUNNING,
+	WORKER_FINISHED
+};
+
+struct worker {
+	const struct worker_type *type;
+	void *context;
+	struct waker waker;
+	pthread_t thread;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	enum worker_state state;
+	void *job;
+	bool is_closed;
+};
+
+static void release(struct worker *worker)
+{
+	if (worker->job)
+		worker->type->discard(worker->job);
+	pthread_cond_destroy(&worker->changed);
+	pthread_mutex_destroy(&worker->lock);
+	free(worker);
+}
+
+static void *work(void *context)
+{
+	struct worker *worker = context;
+
+	/* On Linux these apply to the calling thread alone. */
+	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), WORKER_NICE));
+	pthread_mutex_lock(&worker->lock);
+	while (worker->state == WORKER_RUNNING || !worker->is_closed) {
+		if (worker->state != WORKER_RUNNING) {
+			pthread_cond_wait(&worker->changed, &worker->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&worker->lock);
+		worker->type->run(worker->job);
+		pthread_mutex_lock(&worker->lock);
+		if (worker->is_closed)
+			break;
+		worker->state = WORKER_FINISHED;
+		waker_wake(&worker->waker);
+	}
+	bool is_left_behind = worker->state == WORKER_RUNNING;
+	pthread_mutex_unlock(&worker->lock);
+	if (is_left_behind)
+		release(worker);
+	return NULL;
+}
+
+static void hand_back(void *context)
+{
+	struct worker *worker = context;
+
+	pthread_mutex_lock(&worker->lock);
+	void *job = TAKE(worker->job);
+	worker->state = WORKER_IDLE;
+	pthread_mutex_unlock(&worker->lock);
+	worker->type->done(worker->context, job);
+}
+
+struct worker *worker_new(const struct worker_type *type, struct loop *loop, void *context,
+			  struct error *err)
+{
+	struct worker *worker = malloc(sizeof(*worker));
+
+	if (!worker) {
+		error_no_memory(err);
+		return NULL;
+	}
+	*worker = (struct worker){
+		.type = type,
+		.context = context,
+		.waker = { .woken = hand_back, .context = worker },
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+	};
+	if (waker_start(&worker->waker, loop, err) < 0 ||
+	    thread_start(&worker->thread, type->name, work, worker, err) < 0) {
+		waker_cancel(&worker->waker);
+		release(worker);
+		return NULL;
+	}
+	return worker;
+}
+
+void worker_free(struct worker *worker)
+{
+	if (!worker)
+		return;
+	pthread_t thread = worker->thread;
+
+	pthread_mutex_lock(&worker->lock);
+	bool is_running = worker->state == WORKER_RUNNING;
+	worker->is_closed = true;
+	waker_cancel(&worker->waker);
+	pthread_cond_signal(&worker->changed);
+	pthread_mutex_unlock(&worker->lock);
+	if (is_running) {
+		pthread_detach(thread);
+		return;
+	}
+	pthread_join(thread, NULL);
+	release(worker);
+}
+
+void worker_submit(struct worker *worker, void *job)
+{
+	pthread_mutex_lock(&worker->lock);
+	worker->job = job;
+	worker->state = WORKER_RUNNING;
+	pthread_mutex_unlock(&worker->lock);
+	pthread_cond_signal(&worker->changed);
+}
