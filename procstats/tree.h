@@ -1,0 +1,17 @@
+/* Writes tasks as ProcessTree packets. */
+#pragma once
+
+#include "procstats/tasks.h"
+#include "trace/source.h"
+
+struct tree_writer {
+	struct sequence sequence;
+	const TraceConfig *trace_config;
+	bool names_threads, names_parents, records_age, skips_main_threads;
+	uint64_t processes_named;
+};
+
+/* Sorts the list, and writes those of its tasks of which anything is known. */
+void tree_write(struct tree_writer *writer, task_list *list);
+/* Writes every task that a file without events from before `from_ns` may mention. */
+void tree_describe(struct tree_writer *writer, struct tasks *tasks, uint64_t from_ns);
