@@ -101,9 +101,11 @@ TraceConfig *config_load(const char *path, enum config_syntax syntax, struct not
 	ssize_t size = piped ? file_read_all(STDIN_FILENO, CONFIG_MAX_SIZE, &data)
 			     : file_read(AT_FDCWD, path, CONFIG_MAX_SIZE, &data);
 
-	if (size >= 0)
+	if (size > 0)
 		return config_parse(span_of(data, size), syntax, origin, notes, err);
-	if (size == -EFBIG)
+	if (size == 0)
+		error_say(err, EINVAL, "%s: the config is empty", origin);
+	else if (size == -EFBIG)
 		refuse_size(origin, err);
 	else
 		error_set(err, (int)-size, "read the config %s", origin);
