@@ -1,19 +1,41 @@
 # `make` builds build/tracetap. docs/development.md lists the other targets.
 
+# CROSS=arm64 or CROSS=armhf builds with Debian's cross toolchain and multiarch libraries.
+ifdef CROSS
+TRIPLET := $(shell dpkg-architecture -a $(CROSS) -q DEB_HOST_MULTIARCH 2>/dev/null)
+$(if $(TRIPLET),,$(error CROSS=$(CROSS) is not a Debian architecture; try arm64 or armhf))
+BUILD := build/$(CROSS)
+CC := $(TRIPLET)-gcc
+AR := $(TRIPLET)-ar
+PKG_CONFIG := PKG_CONFIG_LIBDIR=/usr/lib/$(TRIPLET)/pkgconfig pkg-config
+endif
+
 BUILD ?= build
 GEN := build/gen
 PKG_CONFIG ?= pkg-config
-CFLAGS ?= -O2 -g
+INSTALL ?= install
+# Debian's hardening. A distribution's own flags replace these.
+CFLAGS ?= -O2 -g -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+LDFLAGS ?= -Wl,-z,relro -Wl,-z,now
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+
+VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
 
 MODULES := base trace ftrace procstats inode sysstats producers report collector
 LIBRARIES := libtracefs libtraceevent libprotobuf-c libdeflate libzstd jansson
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
-	-Wmissing-prototypes -Wold-style-definition -Wpointer-arith -Wimplicit-fallthrough \
+	-Wmissing-prototypes -Wold-style-definition -Wpointer-arith \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))
-ALL_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Isdk/include -I$(GEN) $(LIBRARY_CFLAGS) \
-	$(CPPFLAGS)
+ALL_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -I. -Isdk/include -I$(GEN) \
+	$(LIBRARY_CFLAGS) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNINGS) $(CFLAGS) \
 	$(INSTRUMENT)
 ALL_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed $(CFLAGS) $(INSTRUMENT) $(LDFLAGS)
@@ -77,6 +99,12 @@ $(BUILD)/core.a $(BUILD)/libtracetap.a:
 $(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
+.PHONY: static
+static: $(BUILD)/tracetap-static
+
+$(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS)
+	$(CC) $(ALL_LDFLAGS) -static -s -o $@ $^ $(ALL_LDLIBS)
+
 $(SDK_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
 
 # nodelete: the library's thread and thread-exit hooks must outlive a dlclose.
@@ -102,33 +130,102 @@ $(FUZZERS): %: %.o $(BUILD)/core.a
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: test-programs sanitized test fuzz-programs fuzzers benchmarks bench
+# $(call variant,FOLDER,INSTRUMENTATION) starts a build of its own in build/FOLDER.
+variant = $(MAKE) --no-print-directory BUILD=build/$(1) CFLAGS='-O1 -g' INSTRUMENT='$(2)'
+
+.PHONY: test-programs sanitized test test-threads test-guest test-cross test-packages
 test-programs: all $(BUILD)/run-tests $(TEST_PROGRAMS) $(EXAMPLES)
 
 sanitized: $(GENERATED)
-	@$(MAKE) --no-print-directory BUILD=build/san CFLAGS='-O1 -g' INSTRUMENT='$(SANITIZERS)' \
-		test-programs
+	@+$(call variant,san,$(SANITIZERS)) test-programs
 
 # T picks tests by a part of their "folder/file/name".
 test: all sanitized
 	build/san/run-tests $(T)
 
-# A CPU that has never been online is another case than one that was taken offline.
-.PHONY: test-guest
-test-guest: test-programs
-	tests/guest/boot -b $(BUILD) -p '$(KERNEL_PARAMETERS)' run-tests $(or $(T),live/)
-	$(if $(T),,tests/guest/boot -b $(BUILD) -p maxcpus=3 run-tests offline_since_boot)
+# ThreadSanitizer cannot start where addresses are as random as recent kernels make them.
+test-threads: $(GENERATED)
+	@+$(call variant,tsan,-fsanitize=thread) test-programs
+	TSAN_OPTIONS='halt_on_error=1 exitcode=99' setarch -R build/tsan/run-tests $(or $(T),sdk)
 
+BOOT = tests/guest/boot -b $(BUILD) $(CROSS:%=-a %) $(KERNEL:%=-k %)
+
+# A CPU that has never been online is another case than one that was taken offline.
+test-guest: test-programs
+	$(BOOT) -p '$(KERNEL_PARAMETERS)' run-tests $(or $(T),live/)
+	$(if $(T),,$(BOOT) -p maxcpus=3 run-tests offline_since_boot)
+
+test-cross:
+	+scripts/test cross
+
+test-packages:
+	+tests/packaging/run
+
+FUZZ_SECONDS ?= 10
+FUZZ_RUNS := $(addprefix fuzz-,$(notdir $(FUZZERS)))
+
+.PHONY: fuzz-programs fuzzers fuzz $(FUZZ_RUNS) benchmarks bench
 fuzz-programs: $(FUZZERS)
 
 fuzzers: $(GENERATED)
-	@$(MAKE) --no-print-directory BUILD=build/fuzz CC=clang CFLAGS='-O1 -g' \
-		INSTRUMENT='$(SANITIZERS) -fsanitize=fuzzer-no-link' fuzz-programs
+	@+$(call variant,fuzz,$(SANITIZERS) -fsanitize=fuzzer-no-link) CC=clang fuzz-programs
+
+fuzz: $(FUZZ_RUNS)
+fuzz-config: FUZZ_OPTIONS = -max_len=1024 $(wildcard configs ../shared/configs)
+$(FUZZ_RUNS): fuzz-%: fuzzers
+	@mkdir -p build/fuzz/corpus/$*
+	@build/fuzz/tests/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+		-artifact_prefix=build/fuzz/$*- build/fuzz/corpus/$* $(FUZZ_OPTIONS) \
+		2>build/fuzz/$*.log || { tail -n 60 build/fuzz/$*.log; exit 1; }
+	@echo "$*: $$(tail -n 1 build/fuzz/$*.log)"
 
 benchmarks: all $(BENCHMARKS)
 
 bench: benchmarks
 	python3 tests/bench/compare.py
+
+# Installing
+
+CONFIGS := $(wildcard configs/*.pbtxt)
+UNITS := $(wildcard packaging/systemd/*)
+SDK_HEADERS := $(wildcard sdk/include/*.h)
+INSTALLED = $(BINDIR)/tracetap $(CONFIGS:%=$(DATADIR)/tracetap/%) \
+	$(DATADIR)/man/man1/tracetap.1 $(DATADIR)/bash-completion/completions/tracetap \
+	$(DATADIR)/zsh/site-functions/_tracetap $(UNITS:packaging/systemd/%=$(UNITDIR)/%) \
+	$(SDK_HEADERS:sdk/include/%=$(INCLUDEDIR)/%) $(LIBDIR)/pkgconfig/tracetap.pc \
+	$(addprefix $(LIBDIR)/libtracetap.,a so so.0)
+
+# $(call install_text,FILE,DESTINATION) puts the real version and paths in.
+install_text = sed -e 's|/usr/bin/tracetap|$(BINDIR)/tracetap|g' \
+	-e 's|/usr/share/tracetap|$(DATADIR)/tracetap|g' -e 's|@VERSION@|$(VERSION)|' \
+	-e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' $(1) | \
+	$(INSTALL) -D -m 644 /dev/stdin "$(DESTDIR)$(2)"
+
+.PHONY: install uninstall deb
+install: all
+	$(INSTALL) -D -t "$(DESTDIR)$(BINDIR)" $(BUILD)/tracetap
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(DATADIR)/tracetap/configs" $(CONFIGS)
+	$(INSTALL) -D -m 644 packaging/completion.bash \
+		"$(DESTDIR)$(DATADIR)/bash-completion/completions/tracetap"
+	$(INSTALL) -D -m 644 packaging/completion.zsh \
+		"$(DESTDIR)$(DATADIR)/zsh/site-functions/_tracetap"
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" $(SDK_HEADERS)
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(SDK_ARCHIVE) $(SDK_SHARED).0
+	ln -sf libtracetap.so.0 "$(DESTDIR)$(LIBDIR)/libtracetap.so"
+	@$(call install_text,packaging/tracetap.pc.in,$(LIBDIR)/pkgconfig/tracetap.pc)
+	@$(call install_text,packaging/tracetap.1,$(DATADIR)/man/man1/tracetap.1)
+	@for unit in $(notdir $(UNITS)); do \
+		$(call install_text,packaging/systemd/$$unit,$(UNITDIR)/$$unit) || exit; \
+	done
+	@[ -n "$(DESTDIR)" ] || ldconfig 2>/dev/null || true
+
+uninstall:
+	rm -f $(INSTALLED:%="$(DESTDIR)%")
+	@rmdir "$(DESTDIR)$(DATADIR)/tracetap/configs" "$(DESTDIR)$(DATADIR)/tracetap" \
+		2>/dev/null || true
+
+deb:
+	+packaging/build-deb $(VERSION) $(CROSS)
 
 # Style. FILES narrows each of these.
 
