@@ -1,0 +1,435 @@
+#include "ftrace/drain.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+
+#define PAGES_PER_VISIT 64 /* then the next CPU has its turn */
+#define PAGES_PER_TURN 256 /* then the rest of the program has */
+#define QUIET_PERIOD_MS 1000
+#define BLIND_PERIOD_MS 100 /* where the kernel may fail to wake us */
+#define REST_MS 10	    /* of a pipe that woke us for next to nothing */
+#define STREAM_PERIOD_MS 5000
+#define KERNEL(major, minor) ((major)*1000 + (minor))
+
+/* One CPU's pipe of one lane. */
+struct reader {
+	struct drain *drain;
+	const struct lane *lane;
+	struct drain_cpu *cpu;
+	int fd;
+	struct watch watch;
+	bool is_online; /* it has a buffer, which it keeps when it goes offline again */
+
+	/* A read in progress. It ends at an event after `until`, or when the pipe is empty. */
+	bool is_due, was_woken;
+	uint64_t until_ns, until_boot_ns;
+	size_t pages_read;
+
+	uint64_t complete_boot_ns;
+	struct ring_stats stats;
+};
+
+struct drain {
+	struct drain_options options;
+	const struct source_env *env;
+	ARRAY(struct drain_cpu) cpus;
+	ARRAY(struct reader) readers;
+	size_t next_reader, due_count;
+	uint8_t *page;
+	size_t page_size;
+	clockid_t clock; /* the trace clock; -1 if only tracefs can read it */
+	bool uses_poll, is_stopped;
+	struct timer tick, next_turn, end_of_rest;
+	uint64_t reported_boot_ns;
+};
+
+static uint64_t trace_now_ns(const struct drain *drain)
+{
+	struct ring_stats stats = { .now_ns = UINT64_MAX - NS_PER_US };
+
+	if (drain->clock >= 0)
+		return clock_ns(drain->clock);
+	ring_stats_read(drain->options.setup->lanes[0].instance.dir, 0, &stats);
+	return stats.now_ns + NS_PER_US;
+}
+
+static void make_due(struct reader *reader, uint64_t boot_ns, uint64_t trace_ns)
+{
+	reader->drain->due_count += !reader->is_due;
+	reader->is_due = true;
+	reader->until_boot_ns = boot_ns;
+	reader->until_ns = trace_ns;
+	reader->pages_read = 0;
+}
+
+static void make_all_due(struct drain *drain)
+{
+	uint64_t boot_ns = clock_boot_ns();
+	uint64_t trace_ns = trace_now_ns(drain);
+
+	for (size_t i = 0; i < drain->readers.count; i++)
+		make_due(&drain->readers.items[i], boot_ns, trace_ns);
+}
+
+static void count_losses(struct reader *reader)
+{
+	uint64_t counted = ring_stats_lost(&reader->stats);
+
+	ring_stats_read(reader->lane->instance.dir, reader->cpu->decoded.cpu, &reader->stats);
+	if (ring_stats_lost(&reader->stats) > counted)
+		sequence_count_lost(reader->drain->options.sequence,
+				    ring_stats_lost(&reader->stats) - counted);
+}
+
+static int open_pipe(struct reader *reader)
+{
+	struct tracefs_path path =
+		tracefs_path("per_cpu/cpu%u/trace_pipe_raw", reader->cpu->decoded.cpu);
+
+	reader->fd =
+		openat(reader->lane->instance.dir, path.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return reader->fd < 0 ? -errno : 0;
+}
+
+static void start_watching(struct reader *reader)
+{
+	struct drain *drain = reader->drain;
+	struct error unused; /* the timer still drains it */
+
+	if (drain->uses_poll && !drain->is_stopped && reader->is_online && !reader->watch.loop)
+		watch_start(&reader->watch, drain->env->loop, reader->fd, EPOLLIN, &unused);
+}
+
+static bool read_page(struct reader *reader)
+{
+	struct drain *drain = reader->drain;
+
+	if (reader->fd < 0 && open_pipe(reader) < 0)
+		return false;
+	ssize_t got = read(reader->fd, drain->page, drain->page_size);
+	if (UNLIKELY(!reader->is_online) && (got >= 0 || errno == EAGAIN)) {
+		reader->is_online = true;
+		start_watching(reader);
+	}
+	if (got > 0 && (size_t)got < drain->page_size)
+		memset(drain->page + got, 0, drain->page_size - got);
+	return got > 0;
+}
+
+static void finish_read(struct reader *reader)
+{
+	struct drain *drain = reader->drain;
+
+	reader->is_due = false;
+	reader->complete_boot_ns = reader->until_boot_ns;
+	drain->due_count--;
+	/* Some kernels call a pipe ready too soon, and a marker trigger has them do so. */
+	if (reader->was_woken && reader->pages_read < 2) {
+		watch_cancel(&reader->watch);
+		if (!timer_is_pending(&drain->end_of_rest))
+			timer_after(&drain->end_of_rest, drain->env->loop, REST_MS);
+	}
+	reader->was_woken = false;
+}
+
+/* Returns the number of pages. */
+static size_t visit(struct reader *reader)
+{
+	struct drain *drain = reader->drain;
+	struct decoder *decoder = drain->options.decoder;
+	struct decoder_cpu *cpu = &reader->cpu->decoded;
+	const struct decoder_cpu before = *cpu;
+	/* Even if the clock misleads, a whole buffer later nothing older can be left. */
+	size_t most_pages = reader->lane->size_kb * KIB / drain->page_size * 2 + 8;
+	bool is_done = false;
+	size_t pages = 0;
+
+	decoder_begin(decoder, cpu);
+	while (!is_done && pages < PAGES_PER_VISIT) {
+		if ((is_done = !read_page(reader)))
+			break;
+		pages++;
+		is_done = decoder_page(decoder, drain->page).last_event_ns > reader->until_ns;
+		is_done |= ++reader->pages_read >= most_pages;
+	}
+	decoder_end(decoder);
+
+	/* Another lane may be ahead on this CPU. */
+	cpu->last_event_ns = MAX(cpu->last_event_ns, before.last_event_ns);
+	if (cpu->pages_after_loss != before.pages_after_loss)
+		count_losses(reader);
+	if (is_done)
+		finish_read(reader);
+	return pages;
+}
+
+static void report_seen(struct drain *drain)
+{
+	struct seen seen = decoder_seen(drain->options.decoder);
+	uint64_t complete_ns = UINT64_MAX;
+
+	for (size_t i = 0; i < drain->readers.count && complete_ns > drain->reported_boot_ns; i++)
+		complete_ns = MIN(complete_ns, drain->readers.items[i].complete_boot_ns);
+	seen.complete_until_ns = 0;
+	if (complete_ns > drain->reported_boot_ns)
+		seen.complete_until_ns = drain->reported_boot_ns = complete_ns;
+	if (seen.change_count || seen.tid_count || seen.inode_count || seen.complete_until_ns)
+		drain->env->host->seen(drain->env->host, &seen);
+	decoder_forget_seen(drain->options.decoder);
+}
+
+static void take_turn(void *context)
+{
+	struct drain *drain = context;
+	bool has_markers = false;
+
+	for (size_t pages = 0; drain->due_count && pages < PAGES_PER_TURN;) {
+		struct reader *reader = &drain->readers.items[drain->next_reader];
+		size_t read = reader->is_due ? visit(reader) : 0;
+
+		drain->next_reader = (drain->next_reader + 1) % drain->readers.count;
+		has_markers |= read && reader->lane->has_markers;
+		pages += read;
+	}
+	report_seen(drain);
+	if (has_markers)
+		drain->options.markers_read(drain->options.context);
+	if (drain->due_count)
+		timer_after(&drain->next_turn, drain->env->loop, 0);
+	else
+		timer_cancel(&drain->next_turn);
+}
+
+static void on_ready(void *context, uint32_t events)
+{
+	struct reader *reader = context;
+	struct drain *drain = reader->drain;
+
+	if (!(events & EPOLLIN)) {
+		/* A CPU that has never been online. The timer will notice when it comes. */
+		reader->is_online = false;
+		watch_cancel(&reader->watch);
+		return;
+	}
+	if (reader->is_due)
+		return;
+	uint64_t boot_ns = clock_boot_ns();
+	make_due(reader, boot_ns, trace_now_ns(drain));
+	reader->was_woken = true;
+	timer_after(&drain->next_turn, drain->env->loop, 0);
+}
+
+static void on_tick(void *context)
+{
+	make_all_due(context);
+	take_turn(context);
+}
+
+static void on_end_of_rest(void *context)
+{
+	struct drain *drain = context;
+
+	for (size_t i = 0; i < drain->readers.count; i++)
+		start_watching(&drain->readers.items[i]);
+}
+
+void drain_flush(struct drain *drain)
+{
+	if (drain->is_stopped)
+		return;
+	make_all_due(drain);
+	while (drain->due_count)
+		take_turn(drain);
+	for (size_t i = 0; i < drain->cpus.count; i++)
+		drain->cpus.items[i].at_flush = (struct ring_stats){ 0 };
+	for (size_t i = 0; i < drain->readers.count; i++) {
+		struct reader *reader = &drain->readers.items[i];
+
+		count_losses(reader);
+		ring_stats_add(&reader->cpu->at_flush, &reader->stats);
+	}
+}
+
+void drain_stop(struct drain *drain)
+{
+	drain->is_stopped = true;
+	timer_cancel(&drain->tick);
+	timer_cancel(&drain->next_turn);
+	timer_cancel(&drain->end_of_rest);
+	for (size_t i = 0; i < drain->readers.count; i++)
+		watch_cancel(&drain->readers.items[i].watch);
+}
+
+static int compare_cpus(const void *a, const void *b)
+{
+	return (int)((const struct drain_cpu *)a)->decoded.cpu -
+	       (int)((const struct drain_cpu *)b)->decoded.cpu;
+}
+
+/* The directory has every CPU that could ever come online. */
+static int list_cpus(struct drain *drain, struct error *err)
+{
+	const struct setup *setup = drain->options.setup;
+	AUTO_FD int fd = tracefs_open_dir(setup->top, "per_cpu");
+	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	unsigned cpu;
+
+	if (!listing)
+		return error_set(err, errno, "list per_cpu in tracefs");
+	fd_take(&fd);
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		if (sscanf(entry->d_name, "cpu%u", &cpu) == 1 && plan_has_cpu(setup->plan, cpu) &&
+		    !ARRAY_PUSH(&drain->cpus, (struct drain_cpu){ .decoded.cpu = cpu }))
+			return error_no_memory(err);
+	if (!drain->cpus.count)
+		return error_say(err, EINVAL, "tracing_cpumask has none of this machine's CPUs");
+	qsort(drain->cpus.items, drain->cpus.count, sizeof(struct drain_cpu), compare_cpus);
+	return 0;
+}
+
+/* A big machine has more pipes than the usual limit of 1,024 files. */
+static void allow_files(size_t count)
+{
+	struct rlimit limit;
+
+	if (count < 256 || getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY)
+		return;
+	limit.rlim_cur = MIN(limit.rlim_cur + count, limit.rlim_max);
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int add_reader(struct drain *drain, const struct lane *lane, struct drain_cpu *cpu,
+		      struct error *err)
+{
+	struct reader *reader = &drain->readers.items[drain->readers.count++];
+
+	*reader = (struct reader){
+		.drain = drain,
+		.lane = lane,
+		.cpu = cpu,
+		.watch = { .ready = on_ready, .context = reader },
+	};
+	int result = open_pipe(reader);
+	if (result < 0 && result != -ENODEV)
+		return error_set(err, -result, "open the trace pipe of CPU %u", cpu->decoded.cpu);
+	reader->is_online = result == 0;
+	start_watching(reader);
+
+	/* A borrowed buffer may have lost events before our time. */
+	ring_stats_read(lane->instance.dir, cpu->decoded.cpu, &reader->stats);
+	ring_stats_add(&cpu->at_start, &reader->stats);
+	cpu->at_flush = cpu->at_start;
+	return 0;
+}
+
+static int add_readers(struct drain *drain, struct error *err)
+{
+	const struct setup *setup = drain->options.setup;
+	size_t count = setup->lane_count * drain->cpus.count;
+
+	if (!ARRAY_RESERVE(&drain->readers, count))
+		return error_no_memory(err);
+	allow_files(count);
+	for (size_t i = 0; i < count; i++)
+		if (add_reader(drain, &setup->lanes[i % setup->lane_count],
+			       &drain->cpus.items[i / setup->lane_count], err) < 0)
+			return -err->code;
+	return 0;
+}
+
+static int kernel_version(void)
+{
+	struct utsname system = { 0 };
+	int major = 0;
+	int minor = 0;
+
+	uname(&system);
+	sscanf(system.release, "%d.%d", &major, &minor);
+	return KERNEL(major, minor);
+}
+
+/* Poll heeds buffer_percent since Linux 6.1, and reliably since 6.9. No file tells of either. */
+static void start_timer(struct drain *drain)
+{
+	const TraceConfig *config = drain->env->trace_config;
+	uint64_t period_ms = kernel_version() >= KERNEL(6, 9) ? QUIET_PERIOD_MS : BLIND_PERIOD_MS;
+
+	period_ms = drain->options.setup->plan->drain_period_ms ?: period_ms;
+	if (config->write_into_file)
+		period_ms = MIN(period_ms, config->file_write_period_ms ?: STREAM_PERIOD_MS);
+	timer_every(&drain->tick, drain->env->loop, period_ms);
+}
+
+static clockid_t clock_of(const char *name)
+{
+	if (strcmp(name, "boot") == 0)
+		return CLOCK_BOOTTIME;
+	return strcmp(name, "mono_raw") == 0 ? CLOCK_MONOTONIC_RAW : -1;
+}
+
+static void relate_clocks(struct drain *drain)
+{
+	const char *name = drain->options.setup->clock;
+	FtraceClock clock = drain->clock == CLOCK_MONOTONIC_RAW
+				    ? FTRACE_CLOCK__FTRACE_CLOCK_MONO_RAW
+			    : strcmp(name, "global") == 0 ? FTRACE_CLOCK__FTRACE_CLOCK_GLOBAL
+							  : FTRACE_CLOCK__FTRACE_CLOCK_LOCAL;
+
+	if (drain->clock == CLOCK_BOOTTIME)
+		return;
+	uint64_t before_ns = clock_boot_ns();
+	uint64_t trace_ns = trace_now_ns(drain);
+	decoder_set_clock(drain->options.decoder, clock, (int64_t)trace_ns,
+			  (int64_t)(before_ns + (clock_boot_ns() - before_ns) / 2));
+}
+
+struct drain *drain_new(const struct drain_options *options, struct error *err)
+{
+	struct drain *drain = malloc(sizeof(*drain));
+	size_t page_size = decoder_page_size(options->decoder);
+
+	if (!drain)
+		return error_no_memory(err), NULL;
+	*drain = (struct drain){
+		.options = *options,
+		.env = options->setup->env,
+		.page = calloc(1, page_size + DECODER_PAGE_SLACK),
+		.page_size = page_size,
+		.clock = clock_of(options->setup->clock),
+		.uses_poll = kernel_version() >= KERNEL(6, 1),
+		.tick = { .fire = on_tick, .context = drain },
+		.next_turn = { .fire = take_turn, .context = drain },
+		.end_of_rest = { .fire = on_end_of_rest, .context = drain },
+	};
+	if ((!drain->page && error_no_memory(err)) || list_cpus(drain, err) < 0 ||
+	    add_readers(drain, err) < 0) {
+		drain_free(drain);
+		return NULL;
+	}
+	relate_clocks(drain);
+	start_timer(drain);
+	return drain;
+}
+
+void drain_free(struct drain *drain)
+{
+	if (!drain)
+		return;
+	drain_stop(drain);
+	for (size_t i = 0; i < drain->readers.count; i++)
+		fd_cleanup(&drain->readers.items[i].fd);
+	free(drain->readers.items);
+	free(drain->cpus.items);
+	free(drain->page);
+	free(drain);
+}
+
+const struct drain_cpu *drain_cpus(const struct drain *drain, size_t *count)
+{
+	*count = drain->cpus.count;
+	return drain->cpus.items;
+}

@@ -1,0 +1,32 @@
+/* Moves pages from the kernel's buffers to the decoder, a bounded number in each turn. */
+#pragma once
+
+#include "ftrace/ring_stats.h"
+#include "ftrace/setup.h"
+
+/* One CPU, summed over the lanes. */
+struct drain_cpu {
+	struct decoder_cpu decoded;
+	struct ring_stats at_start, at_flush;
+};
+
+struct drain_options {
+	const struct setup *setup;
+	struct decoder *decoder;
+	struct sequence *sequence; /* takes the count of lost events */
+	void (*markers_read)(void *context);
+	void *context;
+};
+
+struct drain;
+
+/* Opens every lane's pipes and starts to watch them. */
+struct drain *drain_new(const struct drain_options *options, struct error *err);
+void drain_free(struct drain *drain); /* NULL is fine */
+
+/* Reads all that was written before this call, and brings the statistics up to date. */
+void drain_flush(struct drain *drain);
+/* Nothing is read after this. */
+void drain_stop(struct drain *drain);
+
+const struct drain_cpu *drain_cpus(const struct drain *drain, size_t *count);

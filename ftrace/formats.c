@@ -1,0 +1,132 @@
+#include "ftrace/formats.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+static int add_format(struct decoder *decoder, int top, const char *path,
+		      const struct planned_event *event, struct error *err)
+{
+	AUTO_FREE char *format = NULL;
+	ssize_t size = file_read(top, tracefs_path("events/%s/format", path).text, MIB, &format);
+	int group_length = (int)strcspn(path, "/");
+	struct tracefs_path group = tracefs_path("%.*s", group_length, path);
+
+	if (size < 0)
+		return error_set(err, (int)-size, "read its format");
+	struct event_spec spec = {
+		.group = group.text,
+		.name = event->alias ?: path + group_length + 1,
+		.format = span_of(format, size),
+		.role = event->role,
+		.probe = event->probe,
+	};
+	return decoder_add_event(decoder, &spec, err);
+}
+
+static int add_planned_events(struct decoder *decoder, struct setup *setup, struct error *err)
+{
+	struct ftrace_plan *plan = setup->plan;
+
+	MAP_FOR_EACH(struct planned_event, event, &plan->events) {
+		const char *path = plan_key(event);
+
+		if (add_format(decoder, setup->top, path, event, err) == 0)
+			continue;
+		if (err->code == ENOMEM || err->code == EPERM || err->code == EACCES)
+			return error_wrap(err, "%s", path);
+		notes_add(setup->env->notes, event->is_asked_for ? NOTE_SHORTFALL : NOTE_WARNING,
+			  "%s is not recorded: %s", path, err->text);
+		names_add(&plan->failed, path);
+		ftrace_plan_remove_event(plan, event);
+	}
+	return 0;
+}
+
+static bool plan_turns_on(const struct ftrace_plan *plan, const char *option)
+{
+	const bool *is_on = map_find(&plan->options, option, strlen(option));
+
+	return is_on && *is_on;
+}
+
+/* The records of the ftrace group cannot be enabled or disabled, so they are not in the plan. */
+static int add_tracer_records(struct decoder *decoder, const struct setup *setup, struct error *err)
+{
+	const struct ftrace_plan *plan = setup->plan;
+	bool has_graph = plan->function_graph ||
+			 (plan->home && tracefs_is(setup->top, "current_tracer", "function_graph"));
+	bool keeps_markers = plan->markers || plan->preserve;
+	bool has_stacks = plan_turns_on(plan, "stacktrace");
+	bool has_marker_trigger = map_find(&plan->tripwires, MARKER_EVENT, strlen(MARKER_EVENT));
+	const struct {
+		const char *path;
+		bool is_possible;
+		enum event_role role;
+	} records[] = {
+		{ MARKER_EVENT, keeps_markers || has_graph || plan->instances.list.count,
+		  keeps_markers ? EVENT_RECORDED : EVENT_OBSERVED },
+		{ "ftrace/funcgraph_entry", has_graph, EVENT_RECORDED },
+		{ "ftrace/funcgraph_exit", has_graph, EVENT_RECORDED },
+		/* A trigger on markers leaves stacks too. */
+		{ "ftrace/kernel_stack", has_stacks || has_marker_trigger,
+		  has_stacks ? EVENT_RECORDED : EVENT_OBSERVED },
+		{ "ftrace/user_stack", plan_turns_on(plan, "userstacktrace"), EVENT_RECORDED },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(records); i++)
+		if (records[i].is_possible &&
+		    add_format(decoder, setup->top, records[i].path,
+			       &(struct planned_event){ records[i].role }, err) < 0)
+			return error_wrap(err, "%s", records[i].path);
+	return 0;
+}
+
+/* One decoder serves all lanes, so their pages must be alike. */
+static int read_header_page(const struct setup *setup, char *text, size_t size, struct error *err)
+{
+	for (size_t i = 0; i < setup->lane_count; i++) {
+		char own[KIB];
+		ssize_t result = file_read_into(setup->lanes[i].instance.dir, "events/header_page",
+						own, sizeof(own));
+
+		if (result < 0)
+			return error_set(err, (int)-result, "read events/header_page in tracefs");
+		if (i && strcmp(own, text) != 0)
+			return error_say(
+				err, EINVAL,
+				"the recording needs instances whose buffer_subbuf_size_kb "
+				"differ; set the borrowed one back to one page");
+		snprintf(text, size, "%s", own);
+	}
+	return 0;
+}
+
+struct decoder *formats_make_decoder(struct setup *setup, struct sequence *sequence,
+				     struct error *err)
+{
+	const struct ftrace_plan *plan = setup->plan;
+	/* Our mount of tracefs may have no other path. */
+	struct tracefs_path strings = tracefs_path("/proc/self/fd/%d/printk_formats", setup->top);
+	char header_page[KIB];
+
+	if (read_header_page(setup, header_page, sizeof(header_page), err) < 0)
+		return NULL;
+	struct decoder_options options = {
+		.header_page = span_of_text(header_page),
+		.compact_sched = plan->compact_sched,
+		.dense_generic_events = plan->dense_generic_events,
+		.symbolize = plan->symbolize,
+		.kallsyms_path = "/proc/kallsyms",
+		.printk_formats_path = strings.text,
+		.print_filter = plan->print_filter,
+		.report_task_changes = setup->env->options->report_task_changes,
+		.report_inodes = setup->env->options->report_inodes,
+	};
+	struct decoder *decoder = decoder_new(&options, sequence, err);
+
+	if (decoder && add_planned_events(decoder, setup, err) == 0 &&
+	    add_tracer_records(decoder, setup, err) == 0 && decoder_ready(decoder, err) == 0)
+		return decoder;
+	decoder_free(decoder);
+	return NULL;
+}

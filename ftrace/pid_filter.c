@@ -1,0 +1,85 @@
+#include "ftrace/pid_filter.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+
+#define INITIAL_PID_NAMESPACE_INODE 0xEFFFFFFCU
+#define MOST_SCANS 4
+
+int pid_filter_check(const struct source_options *options, struct error *err)
+{
+	struct stat status;
+
+	if (options->pid_count && stat("/proc/self/ns/pid", &status) == 0 &&
+	    status.st_ino != INITIAL_PID_NAMESPACE_INODE)
+		return error_say(err, EINVAL,
+				 "the kernel filters by the host's pids, and this is a container's "
+				 "pid namespace; run tracetap on the host");
+	for (size_t i = 0; i < options->pid_count; i++)
+		if (options->pids[i] <= 0 || (kill(options->pids[i], 0) < 0 && errno == ESRCH))
+			return error_say(err, ESRCH, "there is no process %d", options->pids[i]);
+	return 0;
+}
+
+/* Prints a thread's id unless it is `known` already. */
+static bool list_thread(struct map *known, uint32_t tid, FILE *out)
+{
+	bool added;
+
+	if (!map_put(known, &tid, sizeof(tid), &added))
+		return false;
+	return !added || fprintf(out, "%u ", tid) > 0;
+}
+
+static bool list_process(struct map *known, int32_t pid, FILE *out)
+{
+	AUTO_DIR DIR *threads = opendir(tracefs_path("/proc/%d/task", pid).text);
+	bool is_listed = list_thread(known, pid, out);
+
+	for (const struct dirent *entry; is_listed && threads && (entry = readdir(threads));)
+		if (atoi(entry->d_name) > 0)
+			is_listed = list_thread(known, atoi(entry->d_name), out);
+	return is_listed;
+}
+
+/* The wanted threads that are not yet `known`, as a new string. NULL: out of memory. */
+static char *list_new_threads(struct map *known, const struct ftrace_plan *plan,
+			      const struct source_options *options)
+{
+	AUTO_FREE char *list = NULL;
+	size_t size;
+	FILE *out = open_memstream(&list, &size);
+	bool is_whole = out;
+
+	for (size_t i = 0; is_whole && i < plan->tids.count; i++)
+		is_whole = list_thread(known, plan->tids.items[i], out);
+	for (size_t i = 0; is_whole && i < options->pid_count; i++)
+		is_whole = list_process(known, options->pids[i], out);
+	return out && fclose(out) == 0 && is_whole ? TAKE(list) : NULL;
+}
+
+int pid_filter_apply(struct instance *instance, enum pid_filter_target target,
+		     const struct ftrace_plan *plan, const struct source_options *options,
+		     struct error *err)
+{
+	const char *path = target == FILTER_EVENTS ? "set_event_pid" : "set_ftrace_pid";
+	const char *follow =
+		target == FILTER_EVENTS ? "options/event-fork" : "options/function-fork";
+	struct map known = MAP_OF(char);
+	int result = 0;
+
+	if (options->pid_count && instance_require(instance, follow, "1", err) < 0)
+		return -err->code;
+	/* A thread that is not yet listed may start another, so look again until none is new. */
+	for (int scan = 0; scan < MOST_SCANS && result == 0; scan++) {
+		AUTO_FREE char *list = list_new_threads(&known, plan, options);
+
+		if (list && !list[0])
+			break;
+		result = list ? instance_add(instance, path, list) : -ENOMEM;
+	}
+	map_clear(&known, NULL);
+	return result < 0 ? error_set(err, -result, "filter by thread with %s", path) : 0;
+}

@@ -1,0 +1,18 @@
+/* The kernel's filter by thread: tids_to_trace, --pid and --only-command. */
+#pragma once
+
+#include "ftrace/instance.h"
+#include "ftrace/plan.h"
+
+/* Refuses processes that do not exist, and pids that the kernel would take for others. */
+int pid_filter_check(const struct source_options *options, struct error *err);
+
+enum pid_filter_target {
+	FILTER_EVENTS,
+	FILTER_FUNCTIONS,
+};
+
+/* Does nothing if no filter was asked for. */
+int pid_filter_apply(struct instance *instance, enum pid_filter_target target,
+		     const struct ftrace_plan *plan, const struct source_options *options,
+		     struct error *err);

@@ -1,0 +1,79 @@
+/* Every linux.ftrace block of a config, checked against the kernel and merged into one plan. */
+#pragma once
+
+#include "ftrace/decode/decoder.h"
+#include "ftrace/names.h"
+#include "trace/source.h"
+
+#define MARKER_EVENT "ftrace/print"
+#define MOST_NAMED_INSTANCES 4
+#define MOST_CPUS 8192
+
+struct planned_event {
+	enum event_role role;
+	bool is_asked_for;    /* else it only helps another source */
+	const char *instance; /* NULL: the private one. "": the top level. Else an instance_name. */
+	char *filter;	      /* NULL keeps every event */
+	const char *alias;    /* the name to record it under, if not its own */
+	const char *probe;
+};
+
+struct planned_kprobe {
+	bool on_entry, on_return;
+};
+
+/* The --trigger-on requests for one event. */
+struct planned_tripwire {
+	char *name;
+	char *filter; /* NULL: any */
+};
+
+struct ftrace_plan {
+	struct map events;    /* of struct planned_event, by "group/name" */
+	struct map kprobes;   /* of struct planned_kprobe, by function */
+	struct map tripwires; /* of struct planned_tripwire, by "group/name" */
+	struct map options;   /* of bool, by the name of a tracefs option */
+	struct names absent, failed;
+	const char *home; /* the instance of events whose block names none */
+	struct names instances;
+
+	bool markers;
+	const FtraceConfig__PrintFilter *print_filter;
+	const char *atrace_program; /* Android's; NULL if there is none */
+	struct names atrace_categories, atrace_apps;
+
+	bool function_graph;
+	struct names function_filters, function_roots;
+	uint32_t function_depth;
+
+	uint32_t buffer_size_kb;
+	bool is_size_given;
+	uint32_t drain_period_ms, drain_percent; /* 0: not given */
+	bool compact_sched, dense_generic_events, symbolize, throttle_rss;
+	bool raw_clock, preserve;
+	ARRAY(uint32_t) tids;
+	bool has_cpumask;
+	uint32_t cpumask[MOST_CPUS / 32];
+};
+
+/* `top` is the top of tracefs. The plan needs ftrace_plan_release even after a failure. */
+int ftrace_plan_build(struct ftrace_plan *plan, int top, const char *atrace_program,
+		      const struct source_env *env, struct error *err);
+void ftrace_plan_release(struct ftrace_plan *plan);
+void ftrace_plan_explain(const struct ftrace_plan *plan, FILE *out);
+
+/* Adds an event, or widens its filter to let these events pass too. NULL: out of memory. */
+struct planned_event *ftrace_plan_add_event(struct ftrace_plan *plan, const char *path,
+					    const char *instance, const char *filter);
+void ftrace_plan_remove_event(struct ftrace_plan *plan, struct planned_event *event);
+
+/* The key of a value in one of the plan's maps. */
+static inline const char *plan_key(const void *value)
+{
+	return (const char *)map_key(value).data;
+}
+
+static inline bool plan_has_cpu(const struct ftrace_plan *plan, unsigned cpu)
+{
+	return !plan->has_cpumask || (cpu < MOST_CPUS && plan->cpumask[cpu / 32] >> cpu % 32 & 1);
+}

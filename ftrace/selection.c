@@ -1,0 +1,424 @@
+#include "ftrace/selection.h"
+
+#include <sys/utsname.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "ftrace/tracefs.h"
+#include "trace/atrace.h"
+#include "trace/event_table.h"
+#include "trace/syscalls.h"
+
+/* Each suggestion compares with every event of the kernel. */
+#define MOST_SUGGESTIONS 16
+#define NAME_CHARACTERS "_-."
+#define PATTERN_CHARACTERS NAME_CHARACTERS "*?[]"
+
+/* Makes *filter pass what `more` passes too. NULL passes everything. False: out of memory. */
+static bool widen_filter(char **filter, const char *more, bool is_first)
+{
+	char *wider = NULL;
+
+	if (more && is_first && !(wider = strdup(more)))
+		return false;
+	if (more && *filter && strcmp(more, *filter) == 0)
+		return true;
+	if (more && *filter && asprintf(&wider, "(%s)||(%s)", *filter, more) < 0)
+		return false;
+	free(*filter);
+	*filter = wider;
+	return true;
+}
+
+struct planned_event *ftrace_plan_add_event(struct ftrace_plan *plan, const char *path,
+					    const char *instance, const char *filter)
+{
+	bool added;
+	struct planned_event *event = map_put(&plan->events, path, strlen(path), &added);
+
+	if (!event || !widen_filter(&event->filter, filter, added))
+		return NULL;
+	if (added)
+		*event = (struct planned_event){ EVENT_RECORDED, true, instance, event->filter };
+	return event;
+}
+
+/* "group/name", "group:name" as the kernel spells it, or a bare name, each perhaps a pattern. */
+struct event_name {
+	char group[NAME_MAX];
+	char name[NAME_MAX];
+	bool is_bare;
+};
+
+static bool parse_event_name(const char *text, struct event_name *parsed)
+{
+	const char *separator = strpbrk(text, "/:");
+
+	parsed->is_bare = !separator;
+	snprintf(parsed->group, sizeof(parsed->group), "%.*s",
+		 separator ? (int)(separator - text) : 1, separator ? text : "*");
+	snprintf(parsed->name, sizeof(parsed->name), "%s", separator ? separator + 1 : text);
+	return tracefs_is_name(parsed->group, PATTERN_CHARACTERS) &&
+	       tracefs_is_name(parsed->name, PATTERN_CHARACTERS);
+}
+
+static bool names_markers(const struct event_name *event)
+{
+	if (event->is_bare)
+		return strcmp(event->name, "print") == 0;
+	return strcmp(event->group, "ftrace") == 0 &&
+	       (strcmp(event->name, "print") == 0 || strcmp(event->name, "*") == 0);
+}
+
+struct guess {
+	struct suggestion suggestion;
+	const struct event_name *typed;
+	struct tracefs_path best;
+};
+
+static int offer_event(void *context, const char *group, const char *name)
+{
+	struct guess *guess = context;
+	bool is_group = strcmp(guess->typed->name, "*") == 0;
+	bool is_misplaced = strcmp(guess->typed->name, name) == 0;
+
+	/* Names are compared alone: with a long group in common, any two would seem close. */
+	if (is_group ? suggestion_offer(&guess->suggestion, group)
+		     : suggestion_offer(&guess->suggestion, name) || is_misplaced)
+		guess->best = tracefs_path("%s/%s", group, is_group ? "*" : name);
+	if (guess->typed->is_bare && strcmp(guess->typed->name, group) == 0) {
+		guess->best = tracefs_path("%s/*", group);
+		return -1;
+	}
+	return 0;
+}
+
+/* The kernel's event that was probably meant; empty if there is none. */
+static struct tracefs_path guess_event(struct selection *selection, const struct event_name *typed)
+{
+	bool is_group = strcmp(typed->name, "*") == 0;
+	struct guess guess = { { .typed = is_group ? typed->group : typed->name }, typed };
+	struct typed_event known;
+
+	/* An event that other kernels have is no misspelling. */
+	if (event_table_find(typed->group, typed->name, &known) ||
+	    selection->suggestion_count++ >= MOST_SUGGESTIONS)
+		return guess.best;
+	offer_event(&guess, "ftrace", "print");
+	tracefs_each_event(selection->top, "*", "*", offer_event, &guess);
+	return guess.best;
+}
+
+/* One search of the kernel's events on behalf of a block. */
+struct request {
+	struct selection *selection;
+	const char *instance;
+	const char *syscall_filter;
+	bool only_typed;
+	size_t found, taken;
+};
+
+static int take_event(void *context, const char *group, const char *name)
+{
+	struct request *request = context;
+	struct typed_event typed;
+
+	request->found++;
+	if (request->only_typed && !event_table_find(group, name, &typed))
+		return 0;
+	request->taken++;
+	if (!ftrace_plan_add_event(request->selection->plan,
+				   tracefs_path("%s/%s", group, name).text, request->instance,
+				   strcmp(group, "raw_syscalls") == 0 ? request->syscall_filter
+								      : NULL))
+		return error_no_memory(request->selection->err);
+	return 0;
+}
+
+static int take_events(struct request *request, const char *groups, const char *names)
+{
+	return tracefs_each_event(request->selection->top, groups, names, take_event, request);
+}
+
+static void note_absent(struct selection *selection, const char *text,
+			const struct event_name *event)
+{
+	struct tracefs_path meant = guess_event(selection, event);
+
+	names_add(&selection->plan->absent, text);
+	if (meant.text[0])
+		notes_add(selection->notes, NOTE_SHORTFALL,
+			  "this kernel has no event %s; did you mean %s?", text, meant.text);
+	else
+		names_add(&selection->absent, text);
+}
+
+static int select_event(struct request request, const FtraceConfig *config, const char *text)
+{
+	struct selection *selection = request.selection;
+	struct event_name event;
+
+	if (!parse_event_name(text, &event))
+		return error_say(selection->err, EINVAL,
+				 "ftrace_events: '%.100s' is not GROUP/NAME, GROUP/* or NAME",
+				 text);
+	if (names_markers(&event)) {
+		selection->plan->markers = true;
+		return 0;
+	}
+	if (config->enable_function_graph &&
+	    span_starts_with(span_of_text(event.name), "funcgraph_"))
+		return 0;
+	if (take_events(&request, event.group, event.name) < 0)
+		return -selection->err->code;
+	if (!request.found)
+		note_absent(selection, text, &event);
+	else if (!request.taken)
+		notes_add(selection->notes, NOTE_WARNING,
+			  "%s has no typed form, so disable_generic_events leaves it out", text);
+	return 0;
+}
+
+static void note_unknown_category(struct selection *selection, const char *name)
+{
+	struct suggestion suggestion = { .typed = name };
+	struct tracefs_path hint = tracefs_path("`tracetap events` lists them");
+
+	for (struct atrace_category known = { 0 }; atrace_next_category(&known);)
+		if (suggestion_offer(&suggestion, known.name))
+			hint = tracefs_path("did you mean %s?", known.name);
+	if (!suggestion.best || suggestion.distance > 1) {
+		struct event_name event;
+		struct tracefs_path meant = { "" };
+
+		if (parse_event_name(name, &event))
+			meant = guess_event(selection, &event);
+		if (meant.text[0] && (!suggestion.best || strstr(meant.text, name)))
+			hint = tracefs_path("did you mean the event %s?", meant.text);
+	}
+	notes_add(selection->notes, NOTE_SHORTFALL, "there is no atrace category %s; %s", name,
+		  hint.text);
+}
+
+/* Returns how many of the category's events this kernel has. */
+static int select_category_events(struct request request, const struct atrace_category *category)
+{
+	struct selection *selection = request.selection;
+	AUTO(names_clear) struct names lacking = { 0 };
+	struct span events = category->events;
+	bool only_typed = request.only_typed;
+
+	for (struct atrace_event event; atrace_take_event(&events, &event);) {
+		size_t found_before = request.found;
+
+		/* The plan asks for it as kmem/rss_stat with throttle_rss. */
+		if (strcmp(event.name, "rss_stat_throttled") == 0) {
+			selection->plan->throttle_rss = true;
+			continue;
+		}
+		request.only_typed = only_typed || strcmp(event.name, "*") == 0;
+		if (take_events(&request, event.group, event.name) < 0)
+			return -selection->err->code;
+		if (request.found > found_before)
+			continue;
+		bool has_group =
+			tracefs_has(selection->top, tracefs_path("events/%s", event.group).text);
+		names_add(&lacking,
+			  has_group ? event.name : tracefs_path("%s/*", event.group).text);
+	}
+	if (lacking.list.count && (request.taken || category->tag_bit != ATRACE_NO_TAG))
+		notes_add(selection->notes, NOTE_REMARK, "category %s: this kernel lacks %s",
+			  category->name, names_brief(&lacking, 3).text);
+	return (int)request.taken;
+}
+
+static int select_category(struct request request, const FtraceConfig *config, const char *name)
+{
+	struct selection *selection = request.selection;
+	struct ftrace_plan *plan = selection->plan;
+	struct atrace_category category;
+	bool is_known = atrace_find_category(name, &category);
+	/* A vendor may have added categories to Android's program. */
+	bool is_for_android = plan->atrace_program && (!is_known || !category.events.size) &&
+			      name[0] != '-' && tracefs_is_name(name, NAME_CHARACTERS);
+	int event_count = 0;
+
+	if (!is_known && !is_for_android) {
+		note_unknown_category(selection, name);
+		return 0;
+	}
+	if (is_known && !config->atrace_userspace_only)
+		event_count = select_category_events(request, &category);
+	if (event_count < 0)
+		return event_count;
+
+	bool has_tag = is_for_android || category.tag_bit != ATRACE_NO_TAG;
+	if (has_tag)
+		names_add(&plan->atrace_categories, name);
+	if (has_tag || event_count || config->atrace_userspace_only)
+		plan->markers = true;
+	else
+		notes_add(selection->notes, NOTE_SHORTFALL,
+			  "this kernel has no event of category %s (%s)", name, category.subject);
+	return 0;
+}
+
+static int select_app(struct selection *selection, const char *app)
+{
+	if (app[0] == '-' || !app[0] || strchr(app, ','))
+		return error_say(selection->err, EINVAL,
+				 "atrace_apps: '%.100s' is not the name of one app", app);
+	names_add(&selection->plan->atrace_apps, app);
+	selection->plan->markers = true;
+	return 0;
+}
+
+/* A filter for raw_syscalls events. It is empty if none of the calls exists here. */
+static char *syscall_filter(struct selection *selection, const FtraceConfig *config)
+{
+	struct utsname system = { 0 };
+	char *filter = NULL;
+	size_t size;
+	FILE *out = open_memstream(&filter, &size);
+
+	if (!out)
+		return NULL;
+	uname(&system);
+	for (size_t i = 0; i < config->n_syscall_events; i++) {
+		int number =
+			syscall_number(syscall_abi_of(system.machine), config->syscall_events[i]);
+
+		if (number >= 0)
+			fprintf(out, "%sid==%d", ftell(out) ? "||" : "", number);
+		else
+			notes_add(selection->notes, NOTE_SHORTFALL,
+				  "syscall_events: no system call %s is known on %s",
+				  config->syscall_events[i], system.machine);
+	}
+	fclose(out);
+	return filter;
+}
+
+int select_block(struct selection *selection, const FtraceConfig *config, const char *instance)
+{
+	struct request request = { selection, instance, NULL, config->disable_generic_events };
+	AUTO_FREE char *filter = NULL;
+	int result = 0;
+
+	if (config->n_syscall_events) {
+		if (!(filter = syscall_filter(selection, config)))
+			return error_no_memory(selection->err);
+		/* A filter that names no call must not let them all through. */
+		request.syscall_filter = filter[0] ? filter : "id<0&&id>0";
+		if (filter[0])
+			result = select_event(request, config, "raw_syscalls/*");
+	}
+	for (size_t i = 0; result >= 0 && i < config->n_ftrace_events; i++)
+		result = select_event(request, config, config->ftrace_events[i]);
+	for (size_t i = 0; result >= 0 && i < config->n_atrace_categories; i++)
+		result = select_category(request, config, config->atrace_categories[i]);
+	for (size_t i = 0; result >= 0 && i < config->n_atrace_apps; i++)
+		result = select_app(selection, config->atrace_apps[i]);
+	return result;
+}
+
+static int keep_first(void *context, const char *group, const char *name)
+{
+	*(struct tracefs_path *)context = tracefs_path("%s/%s", group, name);
+	return -1;
+}
+
+static int find_tripwire_event(struct selection *selection, const char *text,
+			       struct tracefs_path *path)
+{
+	struct event_name event;
+
+	if (!parse_event_name(text, &event) || strpbrk(text, "*?["))
+		return error_say(selection->err, EINVAL, "it must start with GROUP/NAME or NAME");
+	if (names_markers(&event)) {
+		*path = tracefs_path(MARKER_EVENT);
+		return 0;
+	}
+	if (tracefs_each_event(selection->top, event.group, event.name, keep_first, path) < 0)
+		return 0;
+	struct tracefs_path meant = guess_event(selection, &event);
+	if (!meant.text[0] || strchr(meant.text, '*'))
+		return error_say(selection->err, EINVAL,
+				 "this kernel has no event %s; `tracetap events` lists them", text);
+	return error_say(selection->err, EINVAL, "this kernel has no event %s; did you mean %s?",
+			 text, meant.text);
+}
+
+static bool add_tripwire(struct ftrace_plan *plan, const char *path, const char *request,
+			 const char *filter)
+{
+	bool added;
+	struct planned_tripwire *tripwire = map_put(&plan->tripwires, path, strlen(path), &added);
+	char *name;
+
+	if (!tripwire || !widen_filter(&tripwire->filter, filter, added) ||
+	    asprintf(&name, "%s%s%s", added ? "" : tripwire->name, added ? "" : " or ", request) <
+		    0)
+		return false;
+	free(tripwire->name);
+	tripwire->name = name;
+	if (strcmp(path, MARKER_EVENT) != 0)
+		return ftrace_plan_add_event(plan, path, plan->home, filter);
+	plan->markers = true;
+	return true;
+}
+
+int select_tripwire(struct selection *selection, const char *request)
+{
+	size_t length = strcspn(request, ":");
+	const char *filter = request + length + (request[length] == ':');
+	struct tracefs_path path;
+
+	filter += strspn(filter, " \t");
+	if (strpbrk(filter, "\n\r"))
+		return error_say(selection->err, EINVAL, "--trigger-on: a filter is one line");
+	if (find_tripwire_event(selection, tracefs_path("%.*s", (int)length, request).text, &path) <
+	    0)
+		return error_wrap(selection->err, "--trigger-on '%.200s'", request);
+	if (!add_tripwire(selection->plan, path.text, request, filter[0] ? filter : NULL))
+		return error_no_memory(selection->err);
+	return 0;
+}
+
+int select_task_changes(struct selection *selection)
+{
+	/* Perfetto's importer needs the first three in the trace to tell reused pids apart. */
+	static const struct {
+		char path[28];
+		enum event_role role;
+	} helpers[] = {
+		{ "task/task_newtask", EVENT_RECORDED },
+		{ "task/task_rename", EVENT_RECORDED },
+		{ "sched/sched_process_free", EVENT_RECORDED },
+		{ "sched/sched_process_exec", EVENT_OBSERVED },
+	};
+	struct ftrace_plan *plan = selection->plan;
+
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
+		const char *path = helpers[i].path;
+		bool is_asked_for = map_find(&plan->events, path, strlen(path));
+
+		if (!tracefs_has(selection->top, tracefs_path("events/%s", path).text))
+			continue;
+		struct planned_event *event = ftrace_plan_add_event(plan, path, plan->home, NULL);
+		if (!event)
+			return error_no_memory(selection->err);
+		event->is_asked_for = is_asked_for;
+		event->role = is_asked_for ? EVENT_RECORDED : helpers[i].role;
+	}
+	return 0;
+}
+
+void selection_finish(struct selection *selection)
+{
+	if (selection->absent.list.count)
+		notes_add(selection->notes, NOTE_SHORTFALL,
+			  "this kernel has no event %s; `tracetap events` lists those it has",
+			  names_brief(&selection->absent, 20).text);
+	names_clear(&selection->absent);
+}

@@ -1,0 +1,223 @@
+#include "ftrace/source.h"
+
+#include "base/cleanup.h"
+#include "ftrace/android.h"
+#include "ftrace/formats.h"
+#include "ftrace/pid_filter.h"
+#include "ftrace/statistics.h"
+#include "ftrace/tripwire.h"
+
+#define ATRACE_TIMEOUT_MS 5000
+
+struct ftrace {
+	struct source source;
+	int top;
+	char *atrace_program;
+	struct ftrace_plan plan;
+	struct setup setup;
+	struct sequence events, reports;
+	struct decoder *decoder;
+	struct drain *drain; /* NULL until the start */
+	struct tripwires *tripwires;
+	bool is_atrace_on;
+	struct error atrace_error;
+};
+
+static struct ftrace *ftrace_of(struct source *source)
+{
+	return CONTAINER_OF(source, struct ftrace, source);
+}
+
+static void start_atrace(struct ftrace *ftrace)
+{
+	const struct ftrace_plan *plan = &ftrace->plan;
+
+	if (!plan->atrace_program ||
+	    (!plan->atrace_categories.list.count && !plan->atrace_apps.list.count))
+		return;
+	/* Even a start that fails may have switched some categories on. */
+	ftrace->is_atrace_on = true;
+	if (android_start_atrace(plan, ATRACE_TIMEOUT_MS, &ftrace->atrace_error) < 0)
+		notes_add(ftrace->source.env->notes, NOTE_SHORTFALL, "%s",
+			  ftrace->atrace_error.text);
+}
+
+static void stop_atrace(struct ftrace *ftrace)
+{
+	struct error err;
+
+	if (ftrace->is_atrace_on && android_stop_atrace(&ftrace->plan, ATRACE_TIMEOUT_MS, &err) < 0)
+		notes_add(ftrace->source.env->notes, NOTE_WARNING, "%s", err.text);
+	ftrace->is_atrace_on = false;
+}
+
+static void ftrace_destroy(struct source *source)
+{
+	struct ftrace *ftrace = ftrace_of(source);
+
+	stop_atrace(ftrace);
+	tripwires_free(ftrace->tripwires);
+	drain_free(ftrace->drain);
+	decoder_free(ftrace->decoder);
+	setup_release(&ftrace->setup);
+	ftrace_plan_release(&ftrace->plan);
+	free(ftrace->atrace_program);
+	fd_cleanup(&ftrace->top);
+	free(ftrace);
+}
+
+static bool wants_atrace(const struct source_env *env)
+{
+	for (size_t i = 0; i < env->entry_count; i++) {
+		const FtraceConfig *config = env->entries[i].config->ftrace_config;
+
+		if (config && (config->n_atrace_categories || config->n_atrace_apps))
+			return true;
+	}
+	return false;
+}
+
+static struct source *ftrace_create(const struct source_env *env, struct error *err)
+{
+	struct ftrace *ftrace = calloc(1, sizeof(*ftrace));
+
+	if (!ftrace)
+		return error_no_memory(err), NULL;
+	ftrace->source.env = env;
+	ftrace->top = tracefs_open_top(err);
+	ftrace->atrace_program = wants_atrace(env) ? android_find_atrace() : NULL;
+	ftrace->setup = (struct setup){ .top = ftrace->top, .plan = &ftrace->plan, .env = env };
+	if (ftrace->top < 0 ||
+	    ftrace_plan_build(&ftrace->plan, ftrace->top, ftrace->atrace_program, env, err) < 0 ||
+	    pid_filter_check(env->options, err) < 0) {
+		ftrace_destroy(&ftrace->source);
+		return NULL;
+	}
+	return &ftrace->source;
+}
+
+static void ftrace_explain(struct source *source, FILE *out)
+{
+	struct ftrace *ftrace = ftrace_of(source);
+	const struct ftrace_plan *plan = &ftrace->plan;
+	bool needs_top = plan->function_graph ||
+			 (plan->markers && !tracefs_has(ftrace->top, "options/copy_trace_marker"));
+
+	ftrace_plan_explain(plan, out);
+	if (needs_top && !plan->home && instance_is_in_use(ftrace->top))
+		notes_add(source->env->notes, NOTE_SHORTFALL,
+			  "%s the top-level ftrace buffer here, and another tracer is using it",
+			  plan->function_graph ? "the function graph needs" : "markers need");
+}
+
+static int ftrace_prepare(struct source *source, struct source_step step, struct error *err)
+{
+	struct ftrace *ftrace = ftrace_of(source);
+	const struct source_env *env = source->env;
+
+	(void)step;
+	sequence_init(&ftrace->events, env->writer, env->entries[0].buffer);
+	sequence_init(&ftrace->reports, env->writer, env->entries[0].buffer);
+	if (setup_prepare(&ftrace->setup, err) < 0)
+		return -err->code;
+	if (map_count(&ftrace->plan.tripwires) &&
+	    !(ftrace->tripwires = tripwires_new(&ftrace->setup, err)))
+		return -err->code;
+	if (!ftrace->setup.lane_count)
+		return error_say(err, ENODEV, "nothing that it names can be recorded here");
+	ftrace->decoder = formats_make_decoder(&ftrace->setup, &ftrace->events, err);
+	return ftrace->decoder ? SOURCE_DONE : -err->code;
+}
+
+static void on_markers_read(void *context)
+{
+	tripwires_check_markers(((struct ftrace *)context)->tripwires);
+}
+
+static int ftrace_start(struct source *source, struct source_step step, struct error *err)
+{
+	struct ftrace *ftrace = ftrace_of(source);
+	struct drain_options options = {
+		.setup = &ftrace->setup,
+		.decoder = ftrace->decoder,
+		.sequence = &ftrace->events,
+		.markers_read = on_markers_read,
+		.context = ftrace,
+	};
+
+	(void)step;
+	if (setup_enable(&ftrace->setup, err) < 0 || !(ftrace->drain = drain_new(&options, err)))
+		return -err->code;
+	/* Waiting for the program delays no drain while the buffers are still off. */
+	start_atrace(ftrace);
+	if (setup_turn_on(&ftrace->setup, err) < 0)
+		return -err->code;
+	return ftrace->tripwires ? tripwires_arm(ftrace->tripwires, err) : SOURCE_DONE;
+}
+
+static enum source_progress ftrace_flush(struct source *source, struct flush_flags flags,
+					 struct source_step step)
+{
+	struct ftrace *ftrace = ftrace_of(source);
+	bool is_last = flags.reason == FLUSH_TRACE_STOP;
+
+	(void)step;
+	if (!ftrace->drain)
+		return SOURCE_DONE;
+	if (is_last) {
+		tripwires_disarm(ftrace->tripwires);
+		setup_turn_off(&ftrace->setup);
+	}
+	drain_flush(ftrace->drain);
+	if (is_last)
+		drain_stop(ftrace->drain);
+	return SOURCE_DONE;
+}
+
+static struct statistics statistics_of(const struct ftrace *ftrace)
+{
+	return (struct statistics){
+		.setup = &ftrace->setup,
+		.drain = ftrace->drain,
+		.decoder = ftrace->decoder,
+		.atrace_error = ftrace->atrace_error.code ? ftrace->atrace_error.text : NULL,
+	};
+}
+
+static void ftrace_describe(struct source *source, const struct extent *extent)
+{
+	struct ftrace *ftrace = ftrace_of(source);
+	struct statistics statistics = statistics_of(ftrace);
+
+	(void)extent;
+	if (!ftrace->drain)
+		return;
+	statistics_write(&statistics, FTRACE_STATS__PHASE__START_OF_TRACE, &ftrace->reports);
+	statistics_write(&statistics, FTRACE_STATS__PHASE__END_OF_TRACE, &ftrace->reports);
+}
+
+static enum source_progress ftrace_stop(struct source *source, struct source_step step)
+{
+	struct ftrace *ftrace = ftrace_of(source);
+	struct statistics statistics = statistics_of(ftrace);
+
+	(void)step;
+	stop_atrace(ftrace);
+	if (ftrace->drain) {
+		drain_stop(ftrace->drain);
+		statistics_note_losses(&statistics, source->env->notes);
+	}
+	return SOURCE_DONE;
+}
+
+const struct source_type ftrace_source_type = {
+	.name = "linux.ftrace",
+	.create = ftrace_create,
+	.explain = ftrace_explain,
+	.prepare = ftrace_prepare,
+	.start = ftrace_start,
+	.flush = ftrace_flush,
+	.describe = ftrace_describe,
+	.stop = ftrace_stop,
+	.destroy = ftrace_destroy,
+};
