@@ -82,7 +82,7 @@ static inline void record_add_number(struct record *record, uint64_t value, size
 static inline void record_add_text(struct record *record, const char *text, size_t size)
 {
 	memset(record->data + record->size, 0, size);
-	memcpy(record->data + record->size, text, strnlen(text, size));
+	memcpy(record->data + record->size, text, MIN(strlen(text), size));
 	record->size += size;
 }
 

@@ -1,0 +1,200 @@
+/*
+ * The least that a recorder can do: take the kernel's pages every 50 ms and drop them.
+ *
+ *   drain read|splice|mmap NOTIFY_FD GROUP/EVENT...
+ *
+ * Runs until SIGTERM, then prints the number of events and the CPU nanoseconds of draining alone.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <tracefs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+#define BUFFER_KB "8192"
+#define PERIOD_NS (50 * NS_PER_MS)
+#define SPLICE_PAGES 16
+#define MAX_PAGE_SIZE (64 * KIB)
+
+/* From linux/trace_mmap.h, which older headers lack. */
+#define GET_READER _IO('R', 0x20)
+struct buffer_meta {
+	uint32_t meta_page_size, meta_size, page_size, page_count;
+	uint64_t lost_events;
+	uint32_t reader_id, reader_read;
+};
+
+struct cpu {
+	int fd;
+	const volatile struct buffer_meta *meta;
+	size_t mapped_size;
+};
+
+static struct tracefs_instance *instance;
+static size_t page_size;
+static uint8_t pages[SPLICE_PAGES * MAX_PAGE_SIZE];
+static int splice_pipe[2];
+
+/* A busy writer would never let a drain end, so a page that is not nearly full ends it. */
+static bool is_full(const uint8_t *page)
+{
+	uint32_t commit;
+
+	memcpy(&commit, page + 8, sizeof(commit));
+	return (commit & 0x7ffffff) > page_size / 2;
+}
+
+static void drain_by_read(const struct cpu *cpu)
+{
+	for (bool is_first = true; read(cpu->fd, pages, page_size) > 0; is_first = false)
+		if (!is_first && !is_full(pages))
+			break;
+}
+
+static void drain_by_splice(const struct cpu *cpu)
+{
+	ssize_t size;
+
+	while ((size = splice(cpu->fd, NULL, splice_pipe[1], NULL, SPLICE_PAGES * page_size,
+			      SPLICE_F_NONBLOCK)) > 0)
+		if (read(splice_pipe[0], pages, (size_t)size) < 0)
+			break;
+}
+
+static void drain_by_mmap(const struct cpu *cpu)
+{
+	const volatile struct buffer_meta *meta = cpu->meta;
+
+	/* One call may only finish the page that the last drain left, so two without a turn end it.
+	 */
+	for (unsigned calls_on_page = 0; calls_on_page++ < 2;) {
+		uint32_t last_id = meta->reader_id;
+
+		if (ioctl(cpu->fd, GET_READER) < 0)
+			return;
+		if (meta->reader_id == last_id)
+			continue;
+		calls_on_page = 0;
+
+		/* The other ways copy the page into the cache, and a decoder would fetch it too. */
+		const volatile uint8_t *page = (const volatile uint8_t *)meta +
+					       meta->meta_page_size + meta->reader_id * page_size;
+		for (size_t at = 0; at < page_size; at += 64)
+			pages[0] ^= page[at];
+	}
+}
+
+static bool map_buffer(struct cpu *cpu)
+{
+	struct buffer_meta *meta = mmap(NULL, page_size, PROT_READ, MAP_SHARED, cpu->fd, 0);
+
+	if (meta == MAP_FAILED)
+		return false;
+	cpu->mapped_size = meta->meta_page_size + (size_t)meta->page_count * meta->page_size;
+	munmap(meta, page_size);
+	cpu->meta = mmap(NULL, cpu->mapped_size, PROT_READ, MAP_SHARED, cpu->fd, 0);
+	return cpu->meta != MAP_FAILED;
+}
+
+static uint64_t events_read(int cpu)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "per_cpu/cpu%d/stats", cpu);
+	char *stats = tracefs_instance_file_read(instance, path, NULL);
+	const char *line = stats ? strstr(stats, "read events: ") : NULL;
+	uint64_t count = line ? strtoull(line + strlen("read events: "), NULL, 10) : 0;
+	free(stats);
+	return count;
+}
+
+static bool set_up(struct cpu *cpus, int cpu_count, bool maps, char **events)
+{
+	char path[256];
+
+	if (pipe(splice_pipe) < 0 ||
+	    tracefs_instance_file_write(instance, "trace_clock", "boot") < 0 ||
+	    tracefs_instance_file_write(instance, "buffer_size_kb", BUFFER_KB) < 0)
+		return false;
+	for (int i = 0; i < cpu_count; i++) {
+		snprintf(path, sizeof(path), "per_cpu/cpu%d/trace_pipe_raw", i);
+		cpus[i].fd = tracefs_instance_file_open(instance, path, O_RDONLY | O_NONBLOCK);
+		if (cpus[i].fd < 0 || (maps && !map_buffer(&cpus[i])))
+			return false;
+	}
+	for (; *events; events++) {
+		snprintf(path, sizeof(path), "events/%s/enable", *events);
+		if (tracefs_instance_file_write(instance, path, "1") < 0)
+			return false;
+	}
+	return true;
+}
+
+static void run(const struct cpu *cpus, int cpu_count, void (*drain)(const struct cpu *),
+		const sigset_t *stop)
+{
+	uint64_t begun_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t events = 0;
+
+	for (bool is_last = false; !is_last;) {
+		is_last = sigtimedwait(stop, NULL, &(struct timespec){ 0, PERIOD_NS }) > 0;
+		if (is_last)
+			tracefs_trace_off(instance);
+		for (int i = 0; i < cpu_count; i++)
+			drain(&cpus[i]);
+	}
+	uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - begun_ns;
+	for (int i = 0; i < cpu_count; i++)
+		events += events_read(i);
+	printf("%" PRIu64 " %" PRIu64 "\n", events, cpu_ns);
+}
+
+int main(int argc, char **argv)
+{
+	int cpu_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
+	char name[32];
+	sigset_t stop;
+
+	if (argc < 4) {
+		fputs("usage: drain read|splice|mmap NOTIFY_FD GROUP/EVENT...\n", stderr);
+		return 1;
+	}
+	bool maps = strcmp(argv[1], "mmap") == 0;
+	bool splices = strcmp(argv[1], "splice") == 0;
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTERM);
+	sigaddset(&stop, SIGINT);
+	sigprocmask(SIG_BLOCK, &stop, NULL);
+	page_size = (size_t)sysconf(_SC_PAGESIZE);
+	snprintf(name, sizeof(name), "drain-bench-%d", getpid());
+	instance = tracefs_instance_create(name);
+
+	struct cpu *cpus = calloc((size_t)cpu_count, sizeof(*cpus));
+	bool is_ready = instance && cpus && set_up(cpus, cpu_count, maps, argv + 3) &&
+			write((int)strtol(argv[2], NULL, 10), "", 1) == 1;
+	if (is_ready)
+		run(cpus, cpu_count,
+		    maps      ? drain_by_mmap
+		    : splices ? drain_by_splice
+			      : drain_by_read,
+		    &stop);
+	else
+		perror("drain");
+	for (int i = 0; cpus && i < cpu_count && cpus[i].fd > 0; i++) {
+		if (cpus[i].mapped_size)
+			munmap((void *)cpus[i].meta, cpus[i].mapped_size);
+		close(cpus[i].fd);
+	}
+	free(cpus);
+	if (instance)
+		tracefs_instance_destroy(instance);
+	return !is_ready;
+}
