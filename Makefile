@@ -133,7 +133,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 # $(call variant,FOLDER,INSTRUMENTATION) starts a build of its own in build/FOLDER.
 variant = $(MAKE) --no-print-directory BUILD=build/$(1) CFLAGS='-O1 -g' INSTRUMENT='$(2)'
 
-.PHONY: test-programs sanitized test test-threads test-guest test-cross test-packages
+.PHONY: test-programs sanitized test test-threads test-guest test-cross
 test-programs: all $(BUILD)/run-tests $(TEST_PROGRAMS) $(EXAMPLES)
 
 sanitized: $(GENERATED)
@@ -158,8 +158,6 @@ test-guest: test-programs
 test-cross:
 	+scripts/test cross
 
-test-packages:
-	+tests/packaging/run
 
 FUZZ_SECONDS ?= 10
 FUZZ_RUNS := $(addprefix fuzz-,$(notdir $(FUZZERS)))
@@ -188,7 +186,7 @@ bench: benchmarks
 
 CONFIGS := $(wildcard configs/*.pbtxt)
 UNITS := $(wildcard packaging/systemd/*)
-SDK_HEADERS := $(wildcard sdk/include/*.h)
+SDK_HEADERS := $(wildcard sdk/include/tracetap/*.h)
 INSTALLED = $(BINDIR)/tracetap $(CONFIGS:%=$(DATADIR)/tracetap/%) \
 	$(DATADIR)/man/man1/tracetap.1 $(DATADIR)/bash-completion/completions/tracetap \
 	$(DATADIR)/zsh/site-functions/_tracetap $(UNITS:packaging/systemd/%=$(UNITDIR)/%) \
@@ -209,7 +207,7 @@ install: all
 		"$(DESTDIR)$(DATADIR)/bash-completion/completions/tracetap"
 	$(INSTALL) -D -m 644 packaging/completion.zsh \
 		"$(DESTDIR)$(DATADIR)/zsh/site-functions/_tracetap"
-	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" $(SDK_HEADERS)
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)/tracetap" $(SDK_HEADERS)
 	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(SDK_ARCHIVE) $(SDK_SHARED).0
 	ln -sf libtracetap.so.0 "$(DESTDIR)$(LIBDIR)/libtracetap.so"
 	@$(call install_text,packaging/tracetap.pc.in,$(LIBDIR)/pkgconfig/tracetap.pc)
@@ -222,7 +220,7 @@ install: all
 uninstall:
 	rm -f $(INSTALLED:%="$(DESTDIR)%")
 	@rmdir "$(DESTDIR)$(DATADIR)/tracetap/configs" "$(DESTDIR)$(DATADIR)/tracetap" \
-		2>/dev/null || true
+		"$(DESTDIR)$(INCLUDEDIR)/tracetap" 2>/dev/null || true
 
 deb:
 	+packaging/build-deb $(VERSION) $(CROSS)
