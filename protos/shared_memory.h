@@ -27,19 +27,27 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the shared memory is 
 #define PRODUCER_SOCKET_IN_TMP "/tmp/perfetto-producer"
 #define PRODUCER_SOCKET_ON_ANDROID "/dev/socket/traced_producer"
 
-/* A leading '@' makes it an abstract name. */
-static inline const char *producer_socket_path(void)
+/* NULL if the environment names none. A leading '@' makes it an abstract name. */
+static inline const char *producer_socket_chosen(void)
 {
 	const char *chosen = secure_getenv(PRODUCER_SOCKET_VARIABLE);
 
-	if (chosen && *chosen)
-		return chosen;
+	return chosen && *chosen ? chosen : NULL;
+}
+
+static inline const char *producer_socket_standard(void)
+{
 #ifdef __ANDROID__
 	return PRODUCER_SOCKET_ON_ANDROID;
 #else
 	return access(PRODUCER_SOCKET_RUN_DIRECTORY, X_OK) == 0 ? PRODUCER_SOCKET_IN_RUN
 								: PRODUCER_SOCKET_IN_TMP;
 #endif
+}
+
+static inline const char *producer_socket_path(void)
+{
+	return producer_socket_chosen() ?: producer_socket_standard();
 }
 
 #define SHM_DEFAULT_SIZE ((size_t)256 << 10)

@@ -1,0 +1,28 @@
+/* Writing one event into every recording that wants it. */
+#pragma once
+
+#include <tracetap/track_event.h>
+
+#include "protos/wire.h"
+
+#define EVENT_DESCRIPTORS_ONLY ENUM_TrackEvent_TYPE_UNSPECIFIED
+
+enum counter_kind {
+	COUNTER_NONE,
+	COUNTER_INT,
+	COUNTER_DOUBLE,
+	COUNTER_INCREMENTAL,
+};
+
+struct event {
+	uint32_t type; /* a TrackEvent.Type */
+	enum counter_kind counter;
+	const struct tracetap_category *category;
+	const char *name;
+	const struct tracetap_track *track; /* NULL for the thread's */
+	const struct tracetap_option *options;
+	uint64_t value; /* a counter's integer, total, or the bits of its double */
+};
+
+/* `slots` may name recordings that are not live. */
+void tracetap_event_write(const struct event *event, uint32_t slots);

@@ -1,0 +1,138 @@
+#include "sdk/link.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+
+/* A recorder that leaves this much unread has stopped for good. */
+#define MAX_BACKLOG (2 * IPC_FRAME_LIMIT)
+
+/* Static, so that sending never allocates. Only the pages in use take memory. */
+static uint8_t input[IPC_FRAME_LIMIT];
+static uint8_t output[MAX_BACKLOG + IPC_FRAME_LIMIT];
+static size_t input_start, input_end, output_size;
+static int socket_fd = -1;
+static int received_fd = -1;
+
+void tracetap_link_open(int fd)
+{
+	socket_fd = fd;
+}
+
+void tracetap_link_close(void)
+{
+	fd_cleanup(&socket_fd);
+	fd_cleanup(&received_fd);
+	input_start = input_end = output_size = 0;
+}
+
+int tracetap_link_fd(void)
+{
+	return socket_fd;
+}
+
+/* The library's thread then reads the end of the stream, and does the rest. */
+static void give_up(void)
+{
+	shutdown(socket_fd, SHUT_RDWR);
+	output_size = 0;
+}
+
+uint8_t *tracetap_link_begin(void)
+{
+	if (output_size > MAX_BACKLOG)
+		tracetap_link_send();
+	if (output_size > MAX_BACKLOG)
+		give_up();
+	return output + output_size + IPC_FRAME_HEADER_SIZE;
+}
+
+void tracetap_link_end(const uint8_t *end)
+{
+	uint32_t size = (uint32_t)(end - (output + output_size)) - IPC_FRAME_HEADER_SIZE;
+
+	memcpy(output + output_size, &size, sizeof(size));
+	output_size = (size_t)(end - output);
+}
+
+void tracetap_link_send(void)
+{
+	if (output_size == 0)
+		return;
+
+	ssize_t sent = send(socket_fd, output, output_size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	if (sent >= 0) {
+		output_size -= (size_t)sent;
+		memmove(output, output + sent, output_size);
+	} else if (errno != EAGAIN && errno != EINTR) {
+		give_up();
+	}
+}
+
+size_t tracetap_link_backlog(void)
+{
+	return output_size;
+}
+
+static void keep_received_fd(struct msghdr *message)
+{
+	const struct cmsghdr *header = CMSG_FIRSTHDR(message);
+
+	if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
+		return;
+	for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
+		fd_cleanup(&received_fd);
+		memcpy(&received_fd, CMSG_DATA(header) + at, sizeof(int));
+	}
+}
+
+bool tracetap_link_receive(void)
+{
+	input_end -= input_start;
+	memmove(input, input + input_start, input_end);
+	input_start = 0;
+	if (input_end == sizeof(input))
+		return false; /* a frame over the limit */
+
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	struct iovec room = { input + input_end, sizeof(input) - input_end };
+	struct msghdr message = {
+		.msg_iov = &room,
+		.msg_iovlen = 1,
+		.msg_control = control,
+		.msg_controllen = sizeof(control),
+	};
+	ssize_t size = recvmsg(socket_fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+	if (size <= 0)
+		return size < 0 && (errno == EAGAIN || errno == EINTR);
+	input_end += (size_t)size;
+	keep_received_fd(&message);
+	return true;
+}
+
+bool tracetap_link_take_frame(struct span *frame)
+{
+	size_t available = input_end - input_start;
+	uint32_t size;
+
+	if (available < sizeof(size))
+		return false;
+	memcpy(&size, input + input_start, sizeof(size));
+	if (available - sizeof(size) < size)
+		return false;
+	*frame = span_of(input + input_start + sizeof(size), size);
+	input_start += sizeof(size) + size;
+	return true;
+}
+
+int tracetap_link_received_fd(void)
+{
+	return received_fd;
+}
+
+void tracetap_link_drop_fd(void)
+{
+	fd_cleanup(&received_fd);
+}

@@ -1,0 +1,142 @@
+#include "sdk/recordings.h"
+
+#include "sdk/categories.h"
+#include "sdk/threads.h"
+
+#define SLOTS_PER_KIND (MAX_RECORDINGS / 2)
+
+struct recording tracetap_recordings[MAX_RECORDINGS];
+uint32_t tracetap_recordings_live;
+
+static uint32_t last_serial;
+
+static uint32_t next_serial(void)
+{
+	return ++last_serial ?: ++last_serial;
+}
+
+/* track_event gets the low slots, so its buffer takes the events that both kinds enable. */
+static int free_slot(enum recording_kind kind)
+{
+	for (int slot = (int)kind * SLOTS_PER_KIND; slot < ((int)kind + 1) * SLOTS_PER_KIND; slot++)
+		if (!(recordings_live() >> slot & 1))
+			return slot;
+	return -1;
+}
+
+static bool asks_for_atrace(struct span ftrace_config)
+{
+	return wire_find(ftrace_config, FIELD_FtraceConfig_atrace_categories).number ||
+	       wire_find(ftrace_config, FIELD_FtraceConfig_atrace_categories_prefer_sdk).number ||
+	       wire_find(ftrace_config, FIELD_FtraceConfig_atrace_apps).number;
+}
+
+int tracetap_recording_prepare(uint64_t instance_id, struct span config, struct pool *pool)
+{
+	bool atrace = span_is(wire_find(config, FIELD_DataSourceConfig_name).bytes, "linux.ftrace");
+	enum recording_kind kind = atrace ? RECORDING_ATRACE : RECORDING_TRACK_EVENT;
+	struct span events = wire_find(config, FIELD_DataSourceConfig_track_event_config).bytes;
+	struct span own =
+		atrace ? wire_find(config, FIELD_DataSourceConfig_ftrace_config).bytes : events;
+	int slot = free_slot(kind);
+
+	if (!pool || slot < 0 || (atrace && !asks_for_atrace(own)))
+		return -1;
+
+	uint8_t *copy = malloc(own.size + 1);
+	if (!copy)
+		return -1;
+	if (own.size)
+		memcpy(copy, own.data, own.size);
+	free((void *)tracetap_recordings[slot].config.data);
+	tracetap_recordings[slot] = (struct recording){
+		.epoch = next_serial(),
+		.serial = next_serial(),
+		.buffer = (uint32_t)wire_find(config, FIELD_DataSourceConfig_target_buffer).value,
+		.pool = pool,
+		.samples_thread_time =
+			wire_find(events, FIELD_TrackEventConfig_enable_thread_time_sampling).value,
+		.drops_arguments =
+			wire_find(events, FIELD_TrackEventConfig_filter_debug_annotations).value,
+		.kind = kind,
+		.instance_id = instance_id,
+		.session_id = wire_find(config, FIELD_DataSourceConfig_tracing_session_id).value,
+		.config = span_of(copy, own.size),
+	};
+	return slot;
+}
+
+static void set_live(uint32_t slots)
+{
+	SLOT_FOR_EACH(slot, slots) {
+		uint32_t twins = 0;
+
+		SLOT_FOR_EACH(other, slots)
+			if (tracetap_recordings[other].session_id ==
+			    tracetap_recordings[slot].session_id)
+				twins |= 1U << other;
+		__atomic_store_n(&tracetap_recordings[slot].twins, twins, __ATOMIC_RELAXED);
+	}
+	__atomic_store_n(&tracetap_recordings_live, slots, __ATOMIC_SEQ_CST);
+	tracetap_categories_refresh();
+}
+
+void tracetap_recording_start(unsigned slot)
+{
+	set_live(recordings_live() | 1U << slot);
+}
+
+uint32_t tracetap_recording_find(uint64_t instance_id)
+{
+	SLOT_FOR_EACH(slot, recordings_live())
+		if (tracetap_recordings[slot].instance_id == instance_id)
+			return 1U << slot;
+	return 0;
+}
+
+void tracetap_recordings_clear_state(uint32_t slots)
+{
+	SLOT_FOR_EACH(slot, slots)
+		__atomic_store_n(&tracetap_recordings[slot].epoch, next_serial(), __ATOMIC_RELEASE);
+}
+
+static bool close_writers(unsigned slot)
+{
+	struct writer *last = NULL;
+	bool unreported = tracetap_threads_turned_away();
+	bool all_closed = true;
+
+	/* One chunk stays open to the end, to report for the threads that never got one. */
+	for (struct thread *thread = tracetap_threads_first(); thread; thread = thread->next) {
+		struct writer *writer = &thread->writers[slot];
+
+		if (!tracetap_thread_await(thread))
+			all_closed = false;
+		else if (writer->recording_serial != tracetap_recordings[slot].serial)
+			continue;
+		else if (!last && writer->cursor)
+			last = writer;
+		else if (!tracetap_writer_close(writer))
+			unreported = true;
+	}
+	if (last && unreported)
+		tracetap_writer_note_loss(last);
+	if (last)
+		tracetap_writer_close(last);
+	return all_closed;
+}
+
+bool tracetap_recordings_stop(uint32_t slots)
+{
+	bool all_closed = true;
+
+	set_live(recordings_live() & ~slots);
+	SLOT_FOR_EACH(slot, slots)
+		all_closed &= close_writers(slot);
+	return all_closed;
+}
+
+void tracetap_recordings_after_fork(void)
+{
+	set_live(0);
+}

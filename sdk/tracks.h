@@ -1,0 +1,26 @@
+/* The packets that events rest on: the start of a sequence's state, and track descriptors. */
+#pragma once
+
+#include "sdk/event.h"
+#include "sdk/threads.h"
+
+#define MAX_NAME 1024
+#define MAX_TRACK_DEPTH 8
+
+/* Bits of sequence_flags. */
+#define SEQUENCE_STATE_CLEARED 1
+#define SEQUENCE_NEEDS_STATE 2
+
+/* Each returns false if shared memory is full. */
+
+/* Clears the sequence's state, and declares the process, the thread and the defaults. */
+bool tracetap_tracks_restart(struct thread *thread, unsigned slot, uint64_t now);
+
+struct track_use {
+	uint64_t uuid;
+	struct declared *declared; /* NULL for the process's and the thread's own tracks */
+};
+
+/* Declares the event's track and its ancestors, unless the sequence already has. */
+bool tracetap_tracks_use(const struct thread *thread, struct writer *writer,
+			 const struct event *event, uint64_t now, struct track_use *use);
