@@ -1,0 +1,157 @@
+/*
+ * What libtracetap's macros cost the thread that runs them, beside a write to trace_marker.
+ * Run as root, with tracetap on PATH and tracefs mounted. Exits with 1 if an enabled event costs
+ * more than a twelfth of the write, or if the recorder reports a loss.
+ */
+#define ATRACE_TAG ATRACE_TAG_GRAPHICS
+#include <tracetap/atrace.h>
+#include <tracetap/track_event.h>
+
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/macros.h"
+
+#define ROUNDS 9
+#define PAIRS 200000
+#define TARGET_RATIO 12
+
+TRACETAP_CATEGORY(bench, "bench");
+
+static int marker_fd;
+
+static void atrace_pair(void)
+{
+	ATRACE_BEGIN("draw_frame");
+	ATRACE_END();
+}
+
+static void slice_pair(void)
+{
+	TRACETAP_BEGIN(bench, "draw_frame");
+	TRACETAP_END(bench);
+}
+
+static void counter_pair(void)
+{
+	static const struct tracetap_track depth = { .name = "queue_depth" };
+
+	TRACETAP_COUNTER(bench, &depth, 1);
+	TRACETAP_COUNTER(bench, &depth, 0);
+}
+
+static void clock_pair(void)
+{
+	clock_boot_ns();
+	clock_boot_ns();
+}
+
+static void marker_pair(void)
+{
+	static const char begin[] = "B|1234|draw_frame";
+	static const char end[] = "E|1234";
+
+	if (write(marker_fd, begin, sizeof(begin) - 1) < 0 ||
+	    write(marker_fd, end, sizeof(end) - 1) < 0)
+		err(2, "write to trace_marker");
+}
+
+static int by_value(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+/* The median of the thread's CPU time for one event. Inlined, to leave out the cost of a call. */
+static inline __attribute__((always_inline)) double measure(const char *label, void (*pair)(void))
+{
+	double costs[ROUNDS];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		for (int i = 0; i < PAIRS; i++)
+			pair();
+		costs[round] = (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / (2 * PAIRS);
+	}
+	qsort(costs, ROUNDS, sizeof(costs[0]), by_value);
+	printf("%-28s %8.1f ns\n", label, costs[ROUNDS / 2]);
+	return costs[ROUNDS / 2];
+}
+
+/* An instance of its own keeps the markers out of other people's traces. */
+static double measure_marker(void)
+{
+	char instance[64];
+	char path[96];
+
+	snprintf(instance, sizeof(instance), "/sys/kernel/tracing/instances/sdk_cost.%d", getpid());
+	snprintf(path, sizeof(path), "%s/trace_marker", instance);
+	if (mkdir(instance, 0700) < 0 || (marker_fd = open(path, O_WRONLY | O_CLOEXEC)) < 0)
+		err(2, "%s", instance);
+
+	double cost = measure("trace_marker write", marker_pair);
+	close(marker_fd);
+	rmdir(instance);
+	return cost;
+}
+
+static pid_t start_recorder(void)
+{
+	AUTO_FILE FILE *config = fopen("config", "we");
+
+	if (!config)
+		err(2, "config");
+	fputs("buffers { size_kb: 32768 } data_sources { config { name: \"track_event\" } }",
+	      config);
+	fflush(config);
+
+	pid_t pid = fork();
+	if (pid == 0) {
+		execlp("tracetap", "tracetap", "--strict", "-c", "config", "-o", "trace", NULL);
+		warn("tracetap");
+		_exit(127);
+	}
+	while (!TRACETAP_ENABLED(bench)) {
+		if (waitpid(pid, NULL, WNOHANG) != 0)
+			errx(2, "tracetap did not start");
+		usleep(1000);
+	}
+	return pid;
+}
+
+int main(void)
+{
+	char directory[] = "/tmp/sdk_cost.XXXXXX";
+	double marker = measure_marker();
+	int status = -1;
+
+	if (!mkdtemp(directory) || chdir(directory) < 0)
+		err(2, "%s", directory);
+	setenv("PERFETTO_PRODUCER_SOCK_NAME", "socket", 1);
+	tracetap_init();
+	measure("clock read", clock_pair);
+	measure("disabled ATRACE_BEGIN/END", atrace_pair);
+	measure("disabled TRACETAP_BEGIN/END", slice_pair);
+
+	pid_t recorder = start_recorder();
+	double atrace = measure("enabled ATRACE_BEGIN/END", atrace_pair);
+	double slice = measure("enabled TRACETAP_BEGIN/END", slice_pair);
+	double counter = measure("enabled TRACETAP_COUNTER", counter_pair);
+	double ratio = marker / MAX(MAX(atrace, slice), counter);
+
+	printf("the dearest event is 1/%.1f of the write; the target is 1/%d\n", ratio,
+	       TARGET_RATIO);
+	fflush(stdout);
+	kill(recorder, SIGTERM);
+	waitpid(recorder, &status, 0);
+	unlink("config");
+	unlink("trace");
+	rmdir(directory);
+	return ratio >= TARGET_RATIO && status == 0 ? 0 : 1;
+}
