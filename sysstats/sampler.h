@@ -1,0 +1,54 @@
+/* The families of counters that one linux.sys_stats block reads together, at one period. */
+#pragma once
+
+#include "sysstats/readers.h"
+#include "trace/source.h"
+
+/* Families in different lanes never wait for each other. */
+enum lane {
+	LANE_LOOP,    /* quick enough for the loop's thread */
+	LANE_KERNEL,  /* takes milliseconds on a large machine */
+	LANE_DEVICES, /* takes as long as the hardware likes */
+};
+
+struct family {
+	const char *name; /* of the config field, without "_period_ms" */
+	size_t period_offset;
+	enum lane lane;
+	void (*read)(struct reading *reading);
+	const char *needs;
+};
+
+#define FAMILY_COUNT 12
+
+extern const struct family families[FAMILY_COUNT];
+
+struct sampler {
+	const struct source_env *env;
+	uint32_t period_ms;
+	enum lane lane;
+	unsigned family_bits;
+	struct sequence sequence;
+	struct timer timer;
+	struct worker *worker;
+	struct sampler_job *job; /* NULL while the worker has it */
+	uint64_t skipped;	 /* periods in which the last reading was still going on */
+	bool is_awaited;	 /* by a flush, until the reading under way is written */
+	void (*on_written)(void *context);
+	void *context;
+};
+
+/* The caller then sets the period, the lane and on_written. */
+struct sampler *sampler_new(const struct source_env *env, const struct source_entry *entry,
+			    int root, struct error *err);
+void sampler_free(struct sampler *sampler); /* NULL is fine */
+/* Notes what this machine lacks of the family. Returns whether there is anything to read. */
+int sampler_add_family(struct sampler *sampler, const SysStatsConfig *config, unsigned family,
+		       struct error *err);
+int sampler_start(struct sampler *sampler, struct error *err);
+void sampler_stop(struct sampler *sampler);
+
+static inline bool sampler_is_reading(const struct sampler *sampler)
+{
+	return sampler->worker && !sampler->job;
+}
