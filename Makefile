@@ -102,8 +102,9 @@ $(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 .PHONY: static
 static: $(BUILD)/tracetap-static
 
+# libtraceevent's plugin loader is unused. Without a dlopen, the link fails if that ever changes.
 $(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS)
-	$(CC) $(ALL_LDFLAGS) -static -s -o $@ $^ $(ALL_LDLIBS)
+	$(CC) $(ALL_LDFLAGS) -static -s -Wl,--wrap=dlopen -o $@ $^ $(ALL_LDLIBS)
 
 $(SDK_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
 
