@@ -90,6 +90,15 @@ struct slice block_slice(struct block *block)
 	return (struct slice){ block, block->used, block->events };
 }
 
+uint64_t slice_list_size(const slice_list *slices)
+{
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < slices->count; i++)
+		size += slices->items[i].size;
+	return size;
+}
+
 void slice_list_release(slice_list *slices)
 {
 	for (size_t i = 0; i < slices->count; i++)

@@ -46,4 +46,5 @@ struct slice block_slice(struct block *block);
 
 typedef ARRAY(struct slice) slice_list;
 
+uint64_t slice_list_size(const slice_list *slices);
 void slice_list_release(slice_list *slices);

@@ -40,6 +40,7 @@ bool buffer_accept(struct buffer *buffer, size_t size, uint32_t events)
 	if (!has_room(buffer, size)) {
 		buffer->is_closed = buffer->policy == BUFFER_DISCARD;
 		buffer->stats.packets_refused++;
+		buffer->stats.events_refused += events;
 		return false;
 	}
 	buffer->newest->used += size;
@@ -68,7 +69,8 @@ struct block *buffer_pop(struct buffer *buffer)
 
 struct block *buffer_pop_overwritten(struct buffer *buffer)
 {
-	if (buffer->held <= buffer->ceiling || buffer->oldest == buffer->newest)
+	if (buffer->held / (1 + buffer->is_stretched) <= buffer->ceiling ||
+	    buffer->oldest == buffer->newest)
 		return NULL;
 
 	struct block *block = buffer_pop(buffer);

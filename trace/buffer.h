@@ -12,6 +12,7 @@ enum buffer_policy {
 struct buffer_stats {
 	uint64_t bytes_written, packets_written, packets_refused;
 	uint64_t bytes_overwritten, blocks_overwritten, events_overwritten;
+	uint64_t events_refused;
 	uint64_t bytes_read;
 };
 
@@ -24,6 +25,7 @@ struct buffer {
 	size_t held;
 	struct block *oldest, *newest;
 	bool is_closed;
+	bool is_stretched; /* a ring may hold twice its ceiling for now */
 	bool has_held_events;
 	uint64_t complete_from_ns; /* what was written before this may be gone */
 	struct buffer_stats stats;

@@ -9,6 +9,9 @@
 #include "protos/trace.pb-c.h"
 #include "trace/buffer.h"
 
+/* Sets an optional scalar field of a protobuf-c message. */
+#define PROTO_SET(message, field, value) ((message)->has_##field = 1, (message)->field = (value))
+
 struct writer;
 
 /* Embedded in its owner; it needs no clean-up. */
