@@ -1,0 +1,22 @@
+/* Puts packets into one file, blocking as it must: compression, limits and the budget. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "collector/output/output.h"
+
+struct trace_sink {
+	struct output_options options;
+	struct target target;
+	uint64_t series_ordinal;
+	struct compressor *compressor;
+	uint64_t bytes, events;
+	uint64_t credit; /* charged to the budget and not yet written */
+	bool is_over_budget;
+	atomic_bool is_abandoned; /* with a signal, ends a write that blocks */
+};
+
+int trace_sink_open(struct trace_sink *sink, struct error *err);
+int trace_sink_write(struct trace_sink *sink, struct slice slice, bool is_data, struct error *err);
+/* `failed` says that `err` already holds a failure. The file then keeps a partial name. */
+int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err);
