@@ -1,0 +1,6 @@
+/* Warns of settings that are known but do nothing here. Sources do so for their own blocks. */
+#pragma once
+
+#include "collector/config/plan.h"
+
+void idle_fields_note(const struct plan *plan, struct notes *notes);

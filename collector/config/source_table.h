@@ -1,0 +1,15 @@
+/* The data sources that this program has. A new one costs a folder and a row here. */
+#pragma once
+
+#include "trace/source.h"
+
+#define SOURCE_TABLE_SIZE 7
+
+struct source_row {
+	const struct source_type *type;
+	/* Whether its blocks give a trace worth having without any other source. NULL: always. */
+	bool (*stands_alone)(const DataSourceConfig *config);
+};
+
+/* In the order of flushing: ftrace's read mentions the pids and inodes that the others name. */
+extern const struct source_row source_table[SOURCE_TABLE_SIZE];
