@@ -1,0 +1,228 @@
+#include "collector/control/server.h"
+
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/private_dir.h"
+
+#define MOST_CALLS 64
+#define NAMES_FILE "names.lock"
+
+struct control_call {
+	struct control_server *server;
+	struct watch watch; /* until the request has come */
+	int fd;
+	struct control_call *older;
+	void *room[CONTROL_CALL_ROOM / sizeof(void *)];
+};
+
+struct control_server {
+	struct loop *loop;
+	control_handler handler;
+	void *context;
+	int dir_fd, listen_fd, names_fd;
+	char socket_name[48];
+	struct watch watch;
+	struct timer retry;
+	struct control_call *calls;
+	unsigned call_count;
+};
+
+static void end_call(struct control_call *call)
+{
+	struct control_call **link = &call->server->calls;
+
+	while (*link != call)
+		link = &(*link)->older;
+	*link = call->older;
+	call->server->call_count--;
+	watch_cancel(&call->watch);
+	close(call->fd);
+	free(call);
+}
+
+void control_reply(struct control_call *call, const ControlReply *reply)
+{
+	control_send(call->fd, &reply->base, -1);
+	end_call(call);
+}
+
+void *control_call_room(struct control_call *call)
+{
+	return call->room;
+}
+
+static void on_request(void *context, uint32_t events)
+{
+	struct control_call *call = context;
+	ControlRequest *request = NULL;
+	AUTO_FD int fd = -1;
+
+	(void)events;
+	if (control_receive(call->fd, &control_request__descriptor, &request, &fd) < 0) {
+		end_call(call);
+		return;
+	}
+	watch_cancel(&call->watch);
+	call->server->handler(call->server->context, call, request, &fd);
+	control_request__free_unpacked(request, NULL);
+}
+
+/* The client that has been silent longest gives way. */
+static bool make_room(struct control_server *server)
+{
+	struct control_call *silent = NULL;
+
+	if (server->call_count < MOST_CALLS)
+		return true;
+	for (struct control_call *call = server->calls; call; call = call->older)
+		if (call->watch.loop)
+			silent = call;
+	if (silent)
+		end_call(silent);
+	return silent;
+}
+
+static bool is_trusted(int fd)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+	       (peer.uid == 0 || peer.uid == geteuid());
+}
+
+static void on_connection(void *context, uint32_t events)
+{
+	struct control_server *server = context;
+	AUTO_FD int fd = accept4(server->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct error err;
+
+	(void)events;
+	/* Out of fds or memory, the socket stays readable, and watching it would spin. */
+	if (fd < 0 && errno != EAGAIN) {
+		watch_cancel(&server->watch);
+		timer_after(&server->retry, server->loop, 100);
+	}
+	if (fd < 0 || !is_trusted(fd) || !make_room(server))
+		return;
+
+	AUTO_FREE struct control_call *call = calloc(1, sizeof(*call));
+	if (!call)
+		return;
+	call->watch = (struct watch){ .ready = on_request, .context = call };
+	if (watch_start(&call->watch, server->loop, fd, EPOLLIN, &err) < 0)
+		return;
+	call->server = server;
+	call->fd = fd_take(&fd);
+	call->older = server->calls;
+	server->calls = TAKE(call);
+	server->call_count++;
+}
+
+static void listen_again(void *context)
+{
+	struct control_server *server = context;
+	struct error err;
+
+	if (watch_start(&server->watch, server->loop, server->listen_fd, EPOLLIN, &err) < 0)
+		timer_after(&server->retry, server->loop, 100);
+}
+
+static int start_listening(struct control_server *server, struct error *err)
+{
+	char unready[40];
+
+	/* Not the pid alone: recordings in other pid namespaces may share the directory. */
+	snprintf(unready, sizeof(unready), "%d-%llx", getpid(),
+		 (unsigned long long)clock_boot_ns());
+	snprintf(server->socket_name, sizeof(server->socket_name), "%s" CONTROL_SUFFIX, unready);
+
+	/* It gets its name once it listens, for a socket that refuses is taken for a leftover. */
+	struct sockaddr_un address = control_address(server->dir_fd, unready);
+	server->listen_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (server->listen_fd < 0 || fchmod(server->listen_fd, 0600) < 0 ||
+	    bind(server->listen_fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(server->listen_fd, MOST_CALLS) < 0 ||
+	    renameat(server->dir_fd, unready, server->dir_fd, server->socket_name) < 0)
+		return error_set(err, errno, "listen in %s", private_dir_path(PRIVATE_DIR_RUNTIME));
+	return watch_start(&server->watch, server->loop, server->listen_fd, EPOLLIN, err);
+}
+
+struct control_server *control_server_new(struct loop *loop, control_handler handler, void *context,
+					  struct error *err)
+{
+	struct control_server *server = malloc(sizeof(*server));
+
+	if (!server) {
+		error_no_memory(err);
+		return NULL;
+	}
+	*server = (struct control_server){
+		.loop = loop,
+		.handler = handler,
+		.context = context,
+		.dir_fd = private_dir_open(PRIVATE_DIR_RUNTIME, err),
+		.listen_fd = -1,
+		.names_fd = -1,
+		.watch = { .ready = on_connection, .context = server },
+		.retry = { .fire = listen_again, .context = server },
+	};
+	if (server->dir_fd >= 0)
+		control_survey(server->dir_fd, NULL, NULL);
+	if (server->dir_fd < 0 || start_listening(server, err) < 0) {
+		control_server_free(server);
+		return NULL;
+	}
+	return server;
+}
+
+/* A name is a lock on one byte of a shared file: it leaves nothing behind, even after kill -9. */
+int control_server_claim(struct control_server *server, const char *kind, const char *name,
+			 struct error *err)
+{
+	uint64_t high =
+		libdeflate_crc32(libdeflate_crc32(0, kind, strlen(kind)), name, strlen(name));
+	struct flock byte = {
+		.l_type = F_WRLCK,
+		.l_start = (off_t)(high << 30 ^ libdeflate_adler32(1, name, strlen(name))),
+		.l_len = 1,
+	};
+
+	if (server->names_fd < 0)
+		server->names_fd = openat(server->dir_fd, NAMES_FILE,
+					  O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (server->names_fd >= 0 && fcntl(server->names_fd, F_OFD_SETLK, &byte) == 0)
+		return 0;
+	if (errno == EAGAIN)
+		return error_say(
+			err, EEXIST,
+			"a recording with the %s '%s' is already running; see 'tracetap list'",
+			kind, name);
+	return error_set(err, errno, "lock %s/" NAMES_FILE, private_dir_path(PRIVATE_DIR_RUNTIME));
+}
+
+void control_server_withdraw(struct control_server *server)
+{
+	watch_cancel(&server->watch);
+	timer_cancel(&server->retry);
+	if (server->listen_fd >= 0)
+		unlinkat(server->dir_fd, server->socket_name, 0);
+	fd_cleanup(&server->listen_fd);
+	fd_cleanup(&server->names_fd);
+	fd_cleanup(&server->dir_fd);
+}
+
+void control_server_free(struct control_server *server)
+{
+	if (!server)
+		return;
+	control_server_withdraw(server);
+	while (server->calls)
+		end_call(server->calls);
+	free(server);
+}

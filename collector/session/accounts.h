@@ -1,0 +1,11 @@
+/* What was kept and what was lost, for the user and for whoever reads the trace. */
+#pragma once
+
+#include "collector/session/sources.h"
+
+/* Events that happened and are in no file, apart from those a ring overwrote. */
+uint64_t accounts_events_lost(const struct writer *writer);
+/* Adds notes on buffers that refused or overwrote data. */
+void accounts_note_buffers(struct sources *sources);
+/* Writes TraceStats, and the notes and totals as trace attributes. */
+void accounts_write(struct sources *sources, struct sequence *service);

@@ -1,0 +1,46 @@
+/* What surrounds the data in every file, so that each one opens alone. */
+#pragma once
+
+#include "collector/output/output.h"
+#include "collector/session/clock_log.h"
+#include "collector/session/sources.h"
+
+struct fired_trigger {
+	uint64_t time_ns;
+	char name[256], producer_name[128];
+	uint32_t uid, stop_delay_ms;
+};
+
+struct frame {
+	struct sources *sources;
+	TraceConfig__BuiltinDataSource switches;
+	struct clock_log clocks;
+	uint64_t started_ns, all_started_ns, disabled_ns;
+	ARRAY(struct fired_trigger) triggers;
+};
+
+/* One file's own part of that. */
+struct frame_file {
+	struct extent extent;
+	bool is_main; /* the one file that bears the config's UUID */
+	uint64_t clocks_written;
+};
+
+void frame_init(struct frame *frame, struct sources *sources);
+void frame_release(struct frame *frame);
+void frame_add_trigger(struct frame *frame, const struct trigger_request *request,
+		       uint32_t stop_delay_ms);
+
+/* These append to `slices`. */
+int frame_head(struct frame *frame, struct frame_file *file, slice_list *slices, struct error *err);
+int frame_new_clocks(struct frame *frame, struct frame_file *file, slice_list *slices,
+		     struct error *err);
+int frame_names(struct frame *frame, const struct extent *extent, slice_list *slices,
+		struct error *err);
+int frame_tail(struct frame *frame, struct frame_file *file, slice_list *slices, struct error *err);
+/* A head, all that the buffers hold, and a tail. Fills in file->extent. */
+int frame_buffers(struct frame *frame, struct frame_file *file, slice_list *slices,
+		  struct error *err);
+
+/* What all of the recording's outputs have in common. */
+struct output_options frame_output_options(const struct frame *frame);

@@ -1,0 +1,23 @@
+/* What a recording has put into files. */
+#pragma once
+
+#include <string.h>
+
+#include "collector/output/output.h"
+
+struct saved {
+	unsigned files;
+	uint64_t bytes, events;
+	char last_path[PATH_MAX];
+};
+
+/* For an output that is done. */
+static inline void saved_add(struct saved *saved, struct output *output)
+{
+	struct output_status status = output_status(output);
+
+	saved->files++;
+	saved->bytes += status.bytes;
+	saved->events += status.events;
+	memcpy(saved->last_path, output_target(output)->path, PATH_MAX);
+}
