@@ -2,8 +2,33 @@
 
 #include <getopt.h>
 #include <stdarg.h>
+#include <syslog.h>
 
+#include "base/cleanup.h"
 #include "base/text.h"
+
+/* The state of the process's one stderr. */
+static bool has_live_line, uses_syslog;
+
+void cli_show_live_line(const char *line)
+{
+	if (line || has_live_line) {
+		fprintf(stderr, "\r%s\033[K", line ?: "");
+		fflush(stderr);
+	}
+	has_live_line = line;
+}
+
+void cli_switch_to_syslog(void)
+{
+	openlog("tracetap", LOG_PID, LOG_DAEMON);
+	uses_syslog = true;
+}
+
+void cli_say_nothing(const char *format, ...)
+{
+	(void)format;
+}
 
 void cli_say(const char *format, ...)
 {
@@ -13,6 +38,13 @@ void cli_say(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
+	if (uses_syslog) {
+		AUTO_FREE char *escaped = text_escape(span_of_text(text));
+
+		syslog(LOG_NOTICE, "%s", escaped ?: "out of memory");
+		return;
+	}
+	cli_show_live_line(NULL);
 	fputs("tracetap: ", stderr);
 	text_print_escaped(stderr, span_of_text(text));
 	fputc('\n', stderr);

@@ -13,6 +13,11 @@ enum exit_status {
 
 /* One line, "tracetap: ...", with control characters escaped. */
 void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
+void cli_say_nothing(const char *format, ...) PRINTF_LIKE(1, 2);
+/* A line on the terminal that the next one replaces, and messages erase. NULL erases it too. */
+void cli_show_live_line(const char *line);
+/* For a background process that has given up its stderr. */
+void cli_switch_to_syslog(void);
 /* These print the cause and return EXIT_FAILED. */
 int cli_fail(const struct error *err);
 int cli_misuse(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);

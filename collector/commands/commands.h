@@ -9,3 +9,8 @@ int command_report(int argc, char **argv);
 int command_dump(int argc, char **argv);
 /* list, flush, snapshot, trigger and stop */
 int command_control(int argc, char **argv);
+
+/* Runs the command that argv[1] names, or else records. */
+int command_dispatch(int argc, char **argv);
+/* The command that a misspelt word was meant to be, or NULL. */
+const char *command_nearest(const char *word);

@@ -1,0 +1,40 @@
+#include "collector/commands/commands.h"
+
+#include "base/macros.h"
+#include "base/text.h"
+
+#pragma weak command_events
+#pragma weak command_report
+#pragma weak command_dump
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+} commands[] = {
+	{ "record", command_record },	 { "check", command_check },
+	{ "encode", command_encode },	 { "events", command_events },
+	{ "report", command_report },	 { "dump", command_dump },
+	{ "list", command_control },	 { "flush", command_control },
+	{ "snapshot", command_control }, { "trigger", command_control },
+	{ "stop", command_control },
+};
+
+int command_dispatch(int argc, char **argv)
+{
+	if (argc == 2 && strcmp(argv[1], "help") == 0)
+		return command_record(2, (char *[]){ argv[0], "--help", NULL });
+	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(commands); i++)
+		if (strcmp(argv[1], commands[i].name) == 0)
+			return commands[i].run(argc - 1, argv + 1);
+	return command_record(argc, argv);
+}
+
+const char *command_nearest(const char *word)
+{
+	struct suggestion nearest = { .typed = word };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		suggestion_offer(&nearest, commands[i].name);
+	return nearest.distance > 0 && nearest.distance <= 1 + (strlen(word) > 5) ? nearest.best
+										  : NULL;
+}

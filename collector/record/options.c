@@ -1,0 +1,364 @@
+#include "collector/record/options.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "collector/commands/cli.h"
+
+#define SMALLEST_PIECE (64 * KIB)
+#define SHORTEST_PIECE_NS (100 * NS_PER_MS)
+
+enum {
+	WORD = 1, /* what getopt gives for an argument that is no option */
+	TXT = 256,
+	TXT_LOSSY,
+	NO_CLOBBER,
+	NOTIFY_FD,
+	ADD_ATTRIBUTE,
+	ALERT_ID,
+	CONFIG_ID,
+	CONFIG_UID,
+	SUBSCRIPTION_ID,
+	NAME,
+	COMPRESS,
+	PID,
+	ONLY_COMMAND,
+	TRIGGER_ON,
+	WAIT_FOR_PRODUCERS,
+	ROTATE_SIZE,
+	ROTATE_TIME,
+	KEEP,
+	STRICT,
+	REPORT,
+	NO_GUARDRAILS,
+	RESET_GUARDRAILS,
+	VERSION,
+	DETACH,
+	ATTACH,
+	STOP,
+	IS_DETACHED,
+	QUERY,
+	QUERY_RAW,
+	LONG,
+	CLONE,
+	CLONE_FOR_BUGREPORT,
+	SAVE_FOR_BUGREPORT,
+	SAVE_ALL_FOR_BUGREPORT,
+	UPLOAD,
+};
+
+static const char short_options[] = "-:c:o:t:b:s:a:dDvqh";
+static const struct option long_options[] = {
+	{ "config", required_argument, NULL, 'c' },
+	{ "out", required_argument, NULL, 'o' },
+	{ "time", required_argument, NULL, 't' },
+	{ "buffer", required_argument, NULL, 'b' },
+	{ "size", required_argument, NULL, 's' },
+	{ "app", required_argument, NULL, 'a' },
+	{ "background", no_argument, NULL, 'd' },
+	{ "background-wait", no_argument, NULL, 'D' },
+	{ "verbose", no_argument, NULL, 'v' },
+	{ "quiet", no_argument, NULL, 'q' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "txt", no_argument, NULL, TXT },
+	{ "txt-lossy", no_argument, NULL, TXT_LOSSY },
+	{ "no-clobber", no_argument, NULL, NO_CLOBBER },
+	{ "notify-fd", required_argument, NULL, NOTIFY_FD },
+	{ "add-attribute", required_argument, NULL, ADD_ATTRIBUTE },
+	{ "add-note", required_argument, NULL, ADD_ATTRIBUTE },
+	{ "alert-id", required_argument, NULL, ALERT_ID },
+	{ "config-id", required_argument, NULL, CONFIG_ID },
+	{ "config-uid", required_argument, NULL, CONFIG_UID },
+	{ "subscription-id", required_argument, NULL, SUBSCRIPTION_ID },
+	{ "name", required_argument, NULL, NAME },
+	{ "compress", required_argument, NULL, COMPRESS },
+	{ "pid", required_argument, NULL, PID },
+	{ "only-command", no_argument, NULL, ONLY_COMMAND },
+	{ "trigger-on", required_argument, NULL, TRIGGER_ON },
+	{ "wait-for-producers", required_argument, NULL, WAIT_FOR_PRODUCERS },
+	{ "rotate-size", required_argument, NULL, ROTATE_SIZE },
+	{ "rotate-time", required_argument, NULL, ROTATE_TIME },
+	{ "keep", required_argument, NULL, KEEP },
+	{ "strict", no_argument, NULL, STRICT },
+	{ "report", no_argument, NULL, REPORT },
+	{ "no-guardrails", no_argument, NULL, NO_GUARDRAILS },
+	{ "reset-guardrails", no_argument, NULL, RESET_GUARDRAILS },
+	{ "version", no_argument, NULL, VERSION },
+	{ "detach", required_argument, NULL, DETACH },
+	{ "attach", required_argument, NULL, ATTACH },
+	{ "stop", no_argument, NULL, STOP },
+	{ "is_detached", required_argument, NULL, IS_DETACHED },
+	{ "query", no_argument, NULL, QUERY },
+	{ "query-raw", no_argument, NULL, QUERY_RAW },
+	{ "long", no_argument, NULL, LONG },
+	{ "clone", required_argument, NULL, CLONE },
+	{ "clone-by-name", required_argument, NULL, CLONE },
+	{ "clone-for-bugreport", no_argument, NULL, CLONE_FOR_BUGREPORT },
+	{ "save-for-bugreport", no_argument, NULL, SAVE_FOR_BUGREPORT },
+	{ "save-all-for-bugreport", no_argument, NULL, SAVE_ALL_FOR_BUGREPORT },
+	{ "upload", no_argument, NULL, UPLOAD },
+	{ "dropbox", required_argument, NULL, UPLOAD },
+	{ 0 },
+};
+
+static int parse_integer(const char *text, long long least, long long most, long long *value,
+			 struct error *err)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoll(text, &end, 10);
+	if (errno || end == text || *end || *value < least || *value > most)
+		return error_say(err, EINVAL, "'%s' is not a whole number from %lld to %lld", text,
+				 least, most);
+	return 0;
+}
+
+static int set_id(struct optional_number *id, long long most, struct error *err)
+{
+	long long value;
+	int result = parse_integer(optarg, -most - 1, most, &value, err);
+
+	*id = (struct optional_number){ true, value };
+	return result;
+}
+
+static int set_remote(struct record_options *options, enum remote_action action, struct error *err)
+{
+	if (options->remote)
+		return error_say(err, EINVAL, "one running recording can be addressed at a time");
+	options->remote = action;
+	options->remote_subject = optarg;
+	return 0;
+}
+
+static int set_syntax(struct record_options *options, enum config_syntax syntax, struct error *err)
+{
+	if (options->syntax != CONFIG_BINARY && options->syntax != syntax)
+		return error_say(err, EINVAL, "give --txt or --txt-lossy, not both");
+	options->syntax = syntax;
+	return 0;
+}
+
+static bool *switch_of(struct record_options *options, int option)
+{
+	const struct {
+		int option;
+		bool *value;
+	} switches[] = {
+		{ 'd', &options->background },
+		{ 'D', &options->background_wait },
+		{ 'v', &options->verbose },
+		{ 'q', &options->quiet },
+		{ 'h', &options->wants_help },
+		{ VERSION, &options->wants_version },
+		{ NO_CLOBBER, &options->no_clobber },
+		{ ONLY_COMMAND, &options->only_command },
+		{ STRICT, &options->strict },
+		{ REPORT, &options->report },
+		{ NO_GUARDRAILS, &options->no_guardrails },
+		{ RESET_GUARDRAILS, &options->reset_guardrails },
+		{ STOP, &options->stop },
+		{ CLONE_FOR_BUGREPORT, &options->for_bugreport },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(switches); i++)
+		if (switches[i].option == option)
+			return switches[i].value;
+	return NULL;
+}
+
+static const char **text_of(struct record_options *options, int option)
+{
+	switch (option) {
+	case 'c':
+		return &options->config_path;
+	case 'o':
+		return &options->output_path;
+	case NAME:
+		return &options->name;
+	case COMPRESS:
+		return &options->compress;
+	case DETACH:
+		return &options->detach_key;
+	default:
+		return NULL;
+	}
+}
+
+static int take_number(struct record_options *options, int option, struct error *err)
+{
+	long long value = 0;
+	int result = parse_integer(optarg, option == NOTIFY_FD ? 0 : 1, INT_MAX, &value, err);
+
+	if (result < 0)
+		return result;
+	if (option == KEEP)
+		options->keep = value;
+	else if (option == PID)
+		return ARRAY_PUSH(&options->pids, value) ? 0 : error_no_memory(err);
+	else if (fcntl(options->notify_fd = value, F_GETFD) < 0)
+		return error_set(err, errno, "fd %lld", value);
+	return 0;
+}
+
+static int take_option(struct record_options *options, int option, struct error *err)
+{
+	switch (option) {
+	case WORD:
+		return ARRAY_PUSH(&options->words, optarg) ? 0 : error_no_memory(err);
+	case 'a':
+		return ARRAY_PUSH(&options->apps, optarg) ? 0 : error_no_memory(err);
+	case ADD_ATTRIBUTE:
+		if (*optarg == '\0' || *optarg == '=')
+			return error_say(err, EINVAL, "the key is empty");
+		return ARRAY_PUSH(&options->attributes, optarg) ? 0 : error_no_memory(err);
+	case TRIGGER_ON:
+		return ARRAY_PUSH(&options->trigger_on, optarg) ? 0 : error_no_memory(err);
+	case 't':
+		options->time_ns.is_set = true;
+		return units_parse_time(optarg, &options->time_ns.value, err);
+	case 'b':
+		options->buffer_size.is_set = true;
+		return units_parse_size(optarg, &options->buffer_size.value, err);
+	case 's':
+		options->file_size.is_set = true;
+		return units_parse_size(optarg, &options->file_size.value, err);
+	case WAIT_FOR_PRODUCERS:
+		return units_parse_time(optarg, &options->wait_for_producers_ns, err);
+	case ROTATE_SIZE:
+		if (units_parse_size(optarg, &options->rotate_size, err) < 0)
+			return -err->code;
+		return options->rotate_size < SMALLEST_PIECE
+			       ? error_say(err, EINVAL, "the least is 64kb")
+			       : 0;
+	case ROTATE_TIME:
+		if (units_parse_time(optarg, &options->rotate_time_ns, err) < 0)
+			return -err->code;
+		return options->rotate_time_ns < SHORTEST_PIECE_NS
+			       ? error_say(err, EINVAL, "the least is 100ms")
+			       : 0;
+	case KEEP:
+	case PID:
+	case NOTIFY_FD:
+		return take_number(options, option, err);
+	case ALERT_ID:
+		return set_id(&options->alert_id, INT64_MAX, err);
+	case CONFIG_ID:
+		return set_id(&options->config_id, INT64_MAX, err);
+	case CONFIG_UID:
+		return set_id(&options->config_uid, INT32_MAX, err);
+	case SUBSCRIPTION_ID:
+		return set_id(&options->subscription_id, INT64_MAX, err);
+	case TXT:
+		return set_syntax(options, CONFIG_TEXT, err);
+	case TXT_LOSSY:
+		return set_syntax(options, CONFIG_TEXT_LOSSY, err);
+	case QUERY:
+		return set_remote(options, REMOTE_QUERY, err);
+	case CLONE:
+		return set_remote(options, REMOTE_CLONE, err);
+	case SAVE_FOR_BUGREPORT:
+		return set_remote(options, REMOTE_SAVE_FOR_BUGREPORT, err);
+	case SAVE_ALL_FOR_BUGREPORT:
+		return set_remote(options, REMOTE_SAVE_ALL_FOR_BUGREPORT, err);
+	case ATTACH:
+		return set_remote(options, REMOTE_ATTACH, err);
+	case IS_DETACHED:
+		return set_remote(options, REMOTE_IS_DETACHED, err);
+	case QUERY_RAW:
+		return error_say(err, ENOTSUP,
+				 "there is no service to describe; use 'tracetap list --json'");
+	case UPLOAD:
+		return error_say(err, ENOTSUP, "nothing is uploaded from here; use -o FILE");
+	default: /* --long: the listing has one form */
+		return 0;
+	}
+}
+
+static const char *find_conflict(const struct record_options *options)
+{
+	bool goes_to_background =
+		options->background || options->background_wait || options->detach_key;
+	bool goes_to_stdout = options->output_path && strcmp(options->output_path, "-") == 0;
+	bool rotates = options->rotate_size || options->rotate_time_ns;
+	const struct {
+		bool applies;
+		const char *text;
+	} conflicts[] = {
+		{ options->config_path && (options->words.count || options->apps.count),
+		  "with -c, events and apps belong in the config; a command goes after --" },
+		{ options->command && !options->command[0], "no command follows --" },
+		{ options->only_command && !options->command, "--only-command needs -- COMMAND" },
+		{ options->stop && options->remote != REMOTE_ATTACH,
+		  "--stop needs --attach KEY; or use 'tracetap stop'" },
+		{ options->for_bugreport && options->remote != REMOTE_CLONE,
+		  "--clone-for-bugreport needs --clone or --clone-by-name" },
+		{ options->remote == REMOTE_CLONE && !options->output_path,
+		  "a clone needs -o FILE" },
+		{ goes_to_background && goes_to_stdout,
+		  "a background recording cannot write to stdout" },
+		{ options->report && (goes_to_stdout || goes_to_background),
+		  "--report needs a file to read and a recording in the foreground" },
+		{ rotates && options->trigger_on.count,
+		  "--trigger-on takes snapshots of a ring, which a rotating recording does not "
+		  "have" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)
+		if (conflicts[i].applies)
+			return conflicts[i].text;
+	return NULL;
+}
+
+static const char *long_name_of(int option, int index)
+{
+	for (int i = 0; index < 0 && long_options[i].name; i++)
+		if (long_options[i].val == option)
+			index = i;
+	return index < 0 ? "" : long_options[index].name;
+}
+
+int record_options_parse(struct record_options *options, const char *command, int argc, char **argv)
+{
+	struct error err;
+
+	*options = (struct record_options){ .syntax = CONFIG_BINARY, .notify_fd = -1 };
+	for (optind = 0;;) {
+		int next = MAX(optind, 1);
+		int index = -1;
+		int option = getopt_long(argc, argv, short_options, long_options, &index);
+
+		if (option == -1) {
+			options->command = next < argc ? argv + optind : NULL; /* it met "--" */
+			break;
+		}
+		if (option == '?' || option == ':')
+			return cli_bad_option(command, option, argv);
+		if (switch_of(options, option))
+			*switch_of(options, option) = true;
+		else if (text_of(options, option) && !*optarg)
+			return cli_misuse(command, "--%s is empty", long_name_of(option, index));
+		else if (text_of(options, option))
+			*text_of(options, option) = optarg;
+		else if (take_option(options, option, &err) < 0)
+			return cli_misuse(command, "--%s: %s", long_name_of(option, index),
+					  err.text);
+	}
+
+	const char *conflict = find_conflict(options);
+	return conflict ? cli_misuse(command, "%s", conflict) : EXIT_OK;
+}
+
+void record_options_release(struct record_options *options)
+{
+	free(options->words.items);
+	free(options->apps.items);
+	free(options->attributes.items);
+	free(options->trigger_on.items);
+	free(options->pids.items);
+}

@@ -1,0 +1,56 @@
+/* The flags of `tracetap record` and `tracetap check`, read but not yet acted on. */
+#pragma once
+
+#include "base/array.h"
+#include "collector/config/load.h"
+
+/* The perfetto command's ways of addressing a recording that is already running. */
+enum remote_action {
+	REMOTE_NONE,
+	REMOTE_QUERY,
+	REMOTE_CLONE,
+	REMOTE_SAVE_FOR_BUGREPORT,
+	REMOTE_SAVE_ALL_FOR_BUGREPORT,
+	REMOTE_ATTACH,
+	REMOTE_IS_DETACHED,
+};
+
+struct optional_number {
+	bool is_set;
+	uint64_t value;
+};
+
+struct record_options {
+	const char *config_path;
+	enum config_syntax syntax;
+	ARRAY(char *) words, apps, attributes, trigger_on;
+	ARRAY(int32_t) pids;
+	char **command; /* NULL-terminated, or NULL */
+	bool only_command;
+
+	struct optional_number time_ns, buffer_size, file_size;
+	struct optional_number alert_id, config_id, config_uid, subscription_id;
+	const char *name, *compress;
+	uint64_t wait_for_producers_ns;
+
+	const char *output_path;
+	bool no_clobber;
+	uint64_t rotate_size, rotate_time_ns;
+	unsigned keep;
+
+	bool background, background_wait;
+	const char *detach_key;
+	int notify_fd;
+	bool strict, verbose, quiet, report;
+	bool no_guardrails, reset_guardrails;
+	bool wants_help, wants_version;
+
+	enum remote_action remote;
+	const char *remote_subject;
+	bool for_bugreport, stop;
+};
+
+/* Says what is wrong, if anything, and returns the exit status. */
+int record_options_parse(struct record_options *options, const char *command, int argc,
+			 char **argv);
+void record_options_release(struct record_options *options);

@@ -1,0 +1,14 @@
+/* What the user sees of a recording: a live line on a terminal, and the summary. */
+#pragma once
+
+#include "collector/session/session.h"
+
+struct progress {
+	struct session *session;
+	struct timer timer;
+};
+
+/* Does nothing unless stderr is a terminal. */
+void progress_start(struct progress *progress, struct session *session);
+void progress_stop(struct progress *progress);
+void progress_summarize(const struct session *session, char *text, size_t size);

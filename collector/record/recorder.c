@@ -1,0 +1,216 @@
+#include "collector/record/recorder.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "collector/commands/cli.h"
+#include "collector/commands/commands.h"
+#include "collector/record/child.h"
+#include "collector/record/progress.h"
+
+#pragma weak command_report
+/* sudo and timeout(1) deliver one signal twice. A later one means that the user insists. */
+#define SAME_SIGNAL_NS NS_PER_S
+
+struct recorder {
+	const struct record_options *options;
+	struct readiness *readiness;
+	struct session *session;
+	struct child child;
+	struct progress progress;
+	struct watch signals;
+	uint64_t first_signal_ns;
+	char trace_path[PATH_MAX];
+};
+
+static void on_ending_signal(struct recorder *recorder, const struct signalfd_siginfo *info)
+{
+	uint64_t now = clock_boot_ns();
+
+	/* The terminal has already signalled the whole group. */
+	if (recorder->child.pid && !recorder->child.has_exited && info->ssi_code != SI_KERNEL)
+		kill(recorder->child.pid, (int)info->ssi_signo);
+	recorder->first_signal_ns = recorder->first_signal_ns ?: now;
+	session_stop(recorder->session, FLUSH_BY_COMMAND_LINE);
+	if (now - recorder->first_signal_ns > SAME_SIGNAL_NS &&
+	    session_progress(recorder->session).is_writing_out)
+		session_abandon(recorder->session);
+}
+
+static void on_signal(void *context, uint32_t events)
+{
+	struct recorder *recorder = context;
+	struct signalfd_siginfo info;
+
+	(void)events;
+	while (read(recorder->signals.fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGUSR1)
+			session_snapshot(recorder->session);
+		else if (info.ssi_signo != SIGCHLD)
+			on_ending_signal(recorder, &info);
+		else if (child_poll(&recorder->child))
+			session_stop(recorder->session, FLUSH_BY_COMMAND_LINE);
+	}
+}
+
+static int catch_signals(struct error *err)
+{
+	struct sigaction hangup;
+	sigset_t set;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGUSR1);
+	sigaddset(&set, SIGCHLD);
+	/* nohup */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+
+	int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	return fd < 0 ? error_set(err, errno, "catch signals") : fd;
+}
+
+/* After the fork, so that the command runs as it would have. */
+static void claim_resources(void)
+{
+	struct rlimit files;
+
+	/* On a crowded machine, a drain that waits its turn loses events. A given niceness stands.
+	 */
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, -20);
+	/* Each CPU and each producer takes a file descriptor. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+static void on_waiting(void *context)
+{
+	readiness_waiting(((struct recorder *)context)->readiness);
+}
+
+static int on_live(void *context, struct error *err)
+{
+	struct recorder *recorder = context;
+
+	return recorder->child.pid ? child_release(&recorder->child, err) : 0;
+}
+
+static void on_ready(void *context)
+{
+	struct recorder *recorder = context;
+
+	readiness_ready(recorder->readiness);
+	/* A command has the terminal to itself. */
+	if (!recorder->child.pid && !recorder->options->quiet)
+		progress_start(&recorder->progress, recorder->session);
+}
+
+static void print_summary(const struct session_options *options, const char *summary)
+{
+	options->say("%s", summary);
+	MAP_FOR_EACH(struct note, note, &options->notes->kept)
+		if (note->kind == NOTE_REMARK)
+			options->say("%s", note_text(note));
+}
+
+static int record(struct recorder *recorder, const struct session_options *options, int signal_fd,
+		  struct error *err)
+{
+	struct session_hooks hooks = { on_waiting, on_live, on_ready, recorder };
+	char summary[PATH_MAX + 256] = "";
+
+	recorder->session = session_new(options, err);
+	if (!recorder->session)
+		return -err->code;
+	recorder->signals = (struct watch){ .ready = on_signal, .context = recorder };
+	int result = watch_start(&recorder->signals, session_loop(recorder->session), signal_fd,
+				 EPOLLIN, err)
+			     ?: session_run(recorder->session, &hooks, err);
+	progress_stop(&recorder->progress);
+	watch_cancel(&recorder->signals);
+	if (result == 0) {
+		progress_summarize(recorder->session, summary, sizeof(summary));
+		print_summary(options, summary);
+		memcpy(recorder->trace_path, session_saved(recorder->session)->last_path, PATH_MAX);
+	}
+	session_free(TAKE(recorder->session), result < 0 ? err : NULL, summary);
+	return result;
+}
+
+static int fork_command(struct recorder *recorder, struct request *request,
+			struct record_options *options, struct error *err)
+{
+	bool stdout_is_taken = strcmp(request->session.output_path, "-") == 0;
+
+	if (child_fork(&recorder->child, options->command, stdout_is_taken, err) < 0)
+		return -err->code;
+	if (options->only_command && !ARRAY_PUSH(&options->pids, recorder->child.pid))
+		return error_no_memory(err);
+	request->session.sources.pids = options->pids.items;
+	request->session.sources.pid_count = options->pids.count;
+	return 0;
+}
+
+/* The trace is finished, and signals are the command's business until it ends too. */
+static void outlast_command(struct recorder *recorder, int signal_fd)
+{
+	struct signalfd_siginfo info;
+
+	if (!recorder->child.pid)
+		return;
+	fd_cleanup(&recorder->child.gate_fd);
+	fcntl(signal_fd, F_SETFL, 0);
+	while (!child_poll(&recorder->child) &&
+	       read(signal_fd, &info, sizeof(info)) == sizeof(info))
+		if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGUSR1 &&
+		    info.ssi_code != SI_KERNEL)
+			kill(recorder->child.pid, (int)info.ssi_signo);
+	child_wait(&recorder->child);
+}
+
+static int print_report(struct recorder *recorder)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGPIPE, SIG_DFL);
+	return command_report(2, (char *[]){ "report", recorder->trace_path, NULL });
+}
+
+int recorder_run(struct request *request, struct record_options *options,
+		 struct readiness *readiness)
+{
+	struct recorder recorder = { .options = options, .readiness = readiness };
+	AUTO_FD int signal_fd = -1;
+	struct error err;
+	int result = options->command ? fork_command(&recorder, request, options, &err) : 0;
+
+	if (result == 0) {
+		claim_resources();
+		signal_fd = catch_signals(&err);
+		result = signal_fd < 0 ? signal_fd
+				       : record(&recorder, &request->session, signal_fd, &err);
+	}
+	if (result < 0)
+		cli_fail(&err);
+	readiness_release(readiness);
+	outlast_command(&recorder, signal_fd);
+	if (result < 0)
+		return recorder.child.failed_to_run ? recorder.child.status : EXIT_FAILED;
+
+	int status = options->report && *recorder.trace_path ? print_report(&recorder) : EXIT_OK;
+	if (recorder.child.status || status)
+		return recorder.child.status ?: status;
+	return options->strict && request->session.notes->has_shortfall ? EXIT_SHORTFALL : EXIT_OK;
+}

@@ -1,0 +1,8 @@
+/* Runs a session as this process's job: signals, the command, readiness and the exit status. */
+#pragma once
+
+#include "collector/record/readiness.h"
+#include "collector/record/request.h"
+
+int recorder_run(struct request *request, struct record_options *options,
+		 struct readiness *readiness);

@@ -1,0 +1,206 @@
+#include "collector/record/request.h"
+
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "collector/commands/cli.h"
+#include "collector/config/light.h"
+
+#define DEFAULT_TIME_MS 10000
+#define TEST_CONFIG ":test"
+#define TEST_TIME_MS 2000
+
+static uint64_t ms_of(uint64_t ns)
+{
+	return (ns + NS_PER_MS - 1) / NS_PER_MS;
+}
+
+static bool rotates(const struct record_options *options)
+{
+	return options->rotate_size || options->rotate_time_ns;
+}
+
+static bool has_config_file(const struct record_options *options)
+{
+	return options->config_path && strcmp(options->config_path, TEST_CONFIG) != 0;
+}
+
+static void print_duration(FILE *out, const struct record_options *options)
+{
+	bool ends_otherwise = options->command || rotates(options) || options->trigger_on.count;
+
+	if (options->time_ns.is_set)
+		fprintf(out, "duration_ms: %" PRIu64 "\n", ms_of(options->time_ns.value));
+	else if (!has_config_file(options) && !ends_otherwise)
+		fprintf(out, "duration_ms: %d\n",
+			options->config_path ? TEST_TIME_MS : DEFAULT_TIME_MS);
+}
+
+static void print_streaming(FILE *out, const struct record_options *options)
+{
+	/* Nobody knows how long a command will take, and a ring would lose its beginning. */
+	bool follows_command = options->command && !has_config_file(options) &&
+			       !options->buffer_size.is_set && !options->trigger_on.count;
+
+	if (options->file_size.value || rotates(options) || follows_command)
+		fputs("write_into_file: true\n", out);
+	if (options->file_size.is_set)
+		fprintf(out, "max_file_size_bytes: %" PRIu64 "\n", options->file_size.value);
+}
+
+static void print_id(FILE *out, const char *field, struct optional_number id)
+{
+	if (id.is_set)
+		fprintf(out, "triggering_%s: %" PRId64 "\n", field, (int64_t)id.value);
+}
+
+static void print_labels(FILE *out, const struct record_options *options)
+{
+	if (options->name)
+		config_print_string(out, "unique_session_name", span_of_text(options->name));
+	if (options->alert_id.is_set || options->config_id.is_set || options->config_uid.is_set ||
+	    options->subscription_id.is_set) {
+		fputs("statsd_metadata {\n", out);
+		print_id(out, "alert_id", options->alert_id);
+		print_id(out, "config_id", options->config_id);
+		print_id(out, "config_uid", options->config_uid);
+		print_id(out, "subscription_id", options->subscription_id);
+		fputs("}\n", out);
+	}
+	if (!options->attributes.count)
+		return;
+	fputs("trace_attributes {\n", out);
+	for (size_t i = 0; i < options->attributes.count; i++) {
+		const char *pair = options->attributes.items[i];
+		size_t key_size = strcspn(pair, "=");
+
+		fputs("attribute {", out);
+		config_print_string(out, "key", span_of(pair, key_size));
+		config_print_string(out, "string_value",
+				    span_of_text(pair + key_size + !!pair[key_size]));
+		fputs("}\n", out);
+	}
+	fputs("}\n", out);
+}
+
+static bool has_ftrace_block(const TraceConfig *config)
+{
+	for (size_t i = 0; i < config->n_data_sources; i++) {
+		const DataSourceConfig *source = config->data_sources[i]->config;
+
+		if (source && source->name && strcmp(source->name, "linux.ftrace") == 0)
+			return true;
+	}
+	return false;
+}
+
+static int print_compression(FILE *out, TraceConfig *config, const char *codec, struct error *err)
+{
+	if (!codec)
+		return 0;
+	if (strcmp(codec, "zstd") != 0 && strcmp(codec, "deflate") != 0 &&
+	    strcmp(codec, "none") != 0)
+		return error_say(err, EINVAL, "--compress takes zstd, deflate or none, not '%s'",
+				 codec);
+	config->has_compression_type = false;
+	protobuf_c_message_free_unpacked((ProtobufCMessage *)TAKE(config->compression), NULL);
+	if (strcmp(codec, "none") != 0)
+		fprintf(out, "compression { %s {} }\n", codec);
+	return 0;
+}
+
+static int apply_flags(TraceConfig **config, const struct record_options *options,
+		       struct error *err)
+{
+	uint64_t buffer_kb = (options->buffer_size.value + KIB - 1) / KIB;
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	AUTO_FILE FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return error_no_memory(err);
+	if (ms_of(options->time_ns.value) > UINT32_MAX)
+		return error_say(err, ERANGE,
+				 "--time is limited to 49 days; 0 records until stopped");
+	if (options->buffer_size.is_set && (buffer_kb == 0 || buffer_kb >= 4 * MIB))
+		return error_say(err, ERANGE, "--buffer must be at least 1kb and under 4gb");
+	if (options->buffer_size.is_set && (*config)->n_buffers)
+		PROTO_SET((*config)->buffers[0], size_kb, buffer_kb);
+	print_duration(out, options);
+	print_streaming(out, options);
+	print_labels(out, options);
+	if (options->trigger_on.count && !has_ftrace_block(*config))
+		fputs("data_sources { config { name: 'linux.ftrace' } }\n", out);
+	if (print_compression(out, *config, options->compress, err) < 0)
+		return -err->code;
+	if (fflush(out) != 0 || ferror(out))
+		return error_no_memory(err);
+	return size ? config_amend(config, text, err) : 0;
+}
+
+int request_load(struct request *request, const struct record_options *options, struct notes *notes,
+		 struct error *err)
+{
+	struct light_request light = { options->words.items, options->words.count,
+				       options->apps.items, options->apps.count };
+	enum config_syntax syntax = options->syntax;
+
+	*request = (struct request){ 0 };
+	if (has_config_file(options)) {
+		if (syntax == CONFIG_BINARY)
+			syntax = config_syntax_of_path(options->config_path);
+		request->config = config_load(options->config_path, syntax, notes, err);
+	} else {
+		request->config = light_config(&light, err);
+	}
+	return request->config ? apply_flags(&request->config, options, err) : -err->code;
+}
+
+int request_check(struct request *request, const struct record_options *options,
+		  struct notes *notes, struct error *err)
+{
+	const TraceConfig *config = request->config;
+	bool has_path = config->output_path && *config->output_path;
+
+	if (plan_make(&request->plan, request->config, options->no_guardrails, notes, err) < 0)
+		return -err->code;
+	if (rotates(options) && config->max_file_size_bytes)
+		return error_say(err, EINVAL,
+				 "max_file_size_bytes would end a rotating recording; "
+				 "pass -s 0, and bound it with --keep");
+	if (rotates(options) && request->plan.trigger_mode == TRIGGERS_SNAPSHOT)
+		return error_say(err, EINVAL,
+				 "CLONE_SNAPSHOT takes snapshots of a ring, which a "
+				 "rotating recording does not have");
+	if (has_path && options->output_path)
+		notes_add(notes, NOTE_WARNING, "output_path has no effect beside -o");
+
+	request->session = (struct session_options){
+		.plan = &request->plan,
+		.notes = notes,
+		.output_path = options->output_path ?: (has_path ? config->output_path : NULL),
+		/* A config may come from anywhere, so its path never replaces a file. */
+		.no_clobber = options->no_clobber || !options->output_path,
+		.rotate_size = options->rotate_size,
+		.rotate_time_ms = ms_of(options->rotate_time_ns),
+		.keep = options->keep,
+		.detach_key = options->detach_key,
+		.sources = {
+			.pids = options->pids.items,
+			.pid_count = options->pids.count,
+			.trigger_on = options->trigger_on.items,
+			.trigger_on_count = options->trigger_on.count,
+			.wait_for_producers_ms = ms_of(options->wait_for_producers_ns),
+		},
+		.say = options->quiet ? cli_say_nothing : cli_say,
+		.is_verbose = options->verbose,
+	};
+	return 0;
+}
+
+void request_release(struct request *request)
+{
+	plan_release(&request->plan);
+	config_free(TAKE(request->config));
+}

@@ -1,0 +1,20 @@
+/* What the user asked to record: a config file or the light form, with the flags applied. */
+#pragma once
+
+#include "collector/config/plan.h"
+#include "collector/record/options.h"
+#include "collector/session/session.h"
+
+struct request {
+	TraceConfig *config;
+	struct plan plan;
+	struct session_options session;
+};
+
+/* Sets `config`. */
+int request_load(struct request *request, const struct record_options *options, struct notes *notes,
+		 struct error *err);
+/* Sets the rest. `options` must outlive the request. */
+int request_check(struct request *request, const struct record_options *options,
+		  struct notes *notes, struct error *err);
+void request_release(struct request *request);
