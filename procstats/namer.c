@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "procstats/learn.h"
 
-#define MAX_QUEUED_FACTS 8192
+#define MAX_QUEUED_FACTS 32768
 /* A little over the longest drain period. */
 #define MAX_FTRACE_DELAY_NS (65 * NS_PER_S)
 
@@ -172,10 +172,10 @@ void namer_see(struct namer *namer, const struct seen *seen)
 	for (size_t i = 0; i < seen->change_count; i++)
 		queue_change(namer, &seen->changes[i], now_ns);
 	namer->complete_ns = MAX(from_ns, seen->complete_until_ns);
+	if (namer->queue.count && seen->complete_until_ns)
+		learn_until(namer, seen->complete_until_ns);
 	if (namer->queue.count > MAX_QUEUED_FACTS)
 		learn_until(namer, UINT64_MAX);
-	else if (namer->queue.count && seen->complete_until_ns)
-		learn_until(namer, seen->complete_until_ns);
 	tasks_mention(&namer->tasks, seen->tids, seen->tid_count, from_ns, now_ns);
 	if (seen->complete_until_ns || namer->tasks.due.count > MAX_QUEUED_FACTS)
 		write_and_sweep(namer, now_ns);

@@ -63,12 +63,14 @@ static const char *children_of(const char *path, pid_t pid, const char *columns)
 
 static long count_children(const char *path, pid_t pid, const char *condition)
 {
-	return strtol(children_of(path, pid, test_format("ifnull(sum(%s), 0)", condition)), NULL, 10);
+	return strtol(children_of(path, pid, test_format("ifnull(sum(%s), 0)", condition)), NULL,
+		      10);
 }
 
 static const char *process_row(pid_t pid, const char *columns)
 {
-	return trace_query(TRACE, test_format("select %s from process where pid = %d", columns, pid));
+	return trace_query(TRACE,
+			   test_format("select %s from process where pid = %d", columns, pid));
 }
 
 TEST(a_thousand_short_processes_are_named)
@@ -77,17 +79,19 @@ TEST(a_thousand_short_processes_are_named)
 	pid_t parent = run("lifecycle short 1000");
 
 	assert_contains(recording_stop(&recording), "processes named");
-	ck_assert_str_eq(children_of(TRACE, parent,
-				     "count(*), sum(c.name glob 'brief-*' or c.name glob '*/lifecycle'),"
-				     "sum(c.cmdline glob 'brief-* nap 300') >= 900"),
-			 "1000,1000,1\n");
+	ck_assert_str_eq(
+		children_of(TRACE, parent,
+			    "count(*), sum(c.name glob 'brief-*' or c.name glob '*/lifecycle'),"
+			    "sum(c.cmdline glob 'brief-* nap 300') >= 900"),
+		"1000,1000,1\n");
 	trace_assert_imports_cleanly(TRACE);
 }
 
 TEST(without_the_connector_short_processes_still_get_a_name)
 {
 	test_need_kernel();
-	test_write_file("c.pbtxt", test_format("buffers { size_kb: 8192 } %s", config_with(NULL, "")));
+	test_write_file("c.pbtxt",
+			test_format("buffers { size_kb: 8192 } %s", config_with(NULL, "")));
 	run("lifecycle offline true");
 
 	struct outcome outcome = shell("lifecycle offline tracetap -c c.pbtxt -o " TRACE
@@ -108,7 +112,8 @@ TEST(a_stopped_recorder_loses_arguments_but_no_names)
 	kill(recording.pid, SIGCONT);
 	recording_stop(&recording);
 	ck_assert_int_eq(
-		count_children(TRACE, parent, "c.name glob 'brief-*' or c.name glob '*/lifecycle'"), 50);
+		count_children(TRACE, parent, "c.name glob 'brief-*' or c.name glob '*/lifecycle'"),
+		50);
 }
 
 TEST(fleeting_threads_belong_to_their_process)
@@ -118,10 +123,11 @@ TEST(fleeting_threads_belong_to_their_process)
 
 	recording_stop(&recording);
 	ck_assert_str_eq(
-		trace_query(TRACE, test_format("select count(*), count(distinct upid) from thread join "
-					       "process using (upid) where pid = %d and "
-					       "thread.name = 'fleeting'",
-					       pid)),
+		trace_query(TRACE,
+			    test_format("select count(*), count(distinct upid) from thread join "
+					"process using (upid) where pid = %d and "
+					"thread.name = 'fleeting'",
+					pid)),
 		"200,1\n");
 }
 
@@ -135,11 +141,12 @@ TEST(exec_rename_and_fork_come_out_right)
 
 	recording_stop(&recording);
 	ck_assert_str_eq(
-		trace_query(TRACE,
-			    test_format("select p.cmdline, p.name, t.name from process p join thread t "
-					"using (upid) where tid = pid and pid in (%d, %d, %d) order by "
-					"p.start_ts",
-					chained, threaded, renamed)),
+		trace_query(
+			TRACE,
+			test_format("select p.cmdline, p.name, t.name from process p join thread t "
+				    "using (upid) where tid = pid and pid in (%d, %d, %d) order by "
+				    "p.start_ts",
+				    chained, threaded, renamed)),
 		"\"lifecycle nap 20001\",\"lifecycle\",\"lifecycle\"\n"
 		"\"successor nap 20000\",\"successor\",\"lifecycle\"\n"
 		"\"lifecycle rename new (name)\",\"lifecycle\",\"new (name)\"\n");
@@ -219,16 +226,18 @@ TEST(containerised_tasks_carry_their_own_pids)
 TEST(inside_a_pid_namespace_no_host_pid_gets_its_names)
 {
 	test_need_kernel();
-	test_write_file("c.pbtxt", test_format("buffers { size_kb: 8192 } %s", config_with(NULL, SCAN)));
+	test_write_file("c.pbtxt",
+			test_format("buffers { size_kb: 8192 } %s", config_with(NULL, SCAN)));
 	run("lifecycle nested true");
 
 	struct outcome outcome =
 		shell("lifecycle nested tracetap -c c.pbtxt -o " TRACE " -- lifecycle short 5");
 	ck_assert_msg(outcome.status == 0, "%s", outcome.err);
 	assert_contains(outcome.err, "runs in a pid namespace");
-	ck_assert_str_eq(trace_query(TRACE, "select sum(pid < 10 and (name glob '*tracetap' or name "
-					    "glob '*lifecycle')), sum(name glob '*/lifecycle') >= 5 "
-					    "from process"),
+	ck_assert_str_eq(trace_query(TRACE,
+				     "select sum(pid < 10 and (name glob '*tracetap' or name "
+				     "glob '*lifecycle')), sum(name glob '*/lifecycle') >= 5 "
+				     "from process"),
 			 "0,1\n");
 }
 
@@ -245,10 +254,11 @@ TEST(a_scan_of_ten_thousand_threads_loses_no_event)
 	end(&load);
 	recording_stop(&recording);
 	end(&crowd);
-	ck_assert_int_eq(trace_query_number(TRACE, test_format("select count(thread.name) from thread "
-							       "join process using (upid) where pid = %d",
-							       pid)),
-			 10001);
+	ck_assert_int_eq(
+		trace_query_number(TRACE, test_format("select count(thread.name) from thread "
+						      "join process using (upid) where pid = %d",
+						      pid)),
+		10001);
 	trace_assert_imports_cleanly(TRACE);
 }
 
@@ -269,11 +279,12 @@ TEST(one_block_names_and_another_polls)
 	end(&subject);
 	ck_assert_int_eq(count_children(TRACE, parent, "c.cmdline is not null"), 3);
 	ck_assert_str_eq(
-		trace_query(TRACE, test_format("select p.name, count(distinct t.name) from "
-					       "process_counter_track t join process p using (upid) "
-					       "where pid = %d and t.name in ('mem.rss', 'mem.smaps.pss', "
-					       "'oom_score_adj', 'runtime.user_ns')",
-					       pid)),
+		trace_query(TRACE,
+			    test_format("select p.name, count(distinct t.name) from "
+					"process_counter_track t join process p using (upid) "
+					"where pid = %d and t.name in ('mem.rss', 'mem.smaps.pss', "
+					"'oom_score_adj', 'runtime.user_ns')",
+					pid)),
 		"\"lifecycle\",4\n");
 	trace_assert_imports_cleanly(TRACE);
 }

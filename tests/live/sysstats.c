@@ -23,12 +23,13 @@ TEST(every_family_is_recorded_or_reported)
 	if (access("/sys/class/thermal/thermal_zone0", F_OK) != 0)
 		assert_contains(messages, "thermal_period_ms records nothing");
 	ck_assert_str_eq(
-		trace_query(TRACE, "select cast(max(iif(name = 'MemTotal', value, 0)) / 1024 as int), "
-				   "count(distinct iif(name in ('pgfault', 'num_forks', "
-				   "'cpu.times.idle_ns'), name, null)), "
-				   "max(name glob 'mem.buddyinfo*'), "
-				   "(select count(processor) > 0 from cpu) "
-				   "from counter join counter_track t on track_id = t.id"),
+		trace_query(TRACE,
+			    "select cast(max(iif(name = 'MemTotal', value, 0)) / 1024 as int), "
+			    "count(distinct iif(name in ('pgfault', 'num_forks', "
+			    "'cpu.times.idle_ns'), name, null)), "
+			    "max(name glob 'mem.buddyinfo*'), "
+			    "(select count(processor) > 0 from cpu) "
+			    "from counter join counter_track t on track_id = t.id"),
 		test_format("%lld,3,1,1\n", strtoll(total + strlen("MemTotal:"), NULL, 10)));
 	trace_assert_imports_cleanly(TRACE);
 }

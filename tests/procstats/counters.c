@@ -18,8 +18,9 @@ static void set_up(void)
 	fake_process(20, 0, "a) b (c", "hog", MEMORY "800 kB\n");
 	fake_file(20, "oom_score_adj", "-500\n");
 	fake_file(20, "stat", STAT);
-	fake_file(20, "smaps_rollup", "00400000-7fff ---p [rollup]\nRss: 70 kB\nPss: 60 kB\n"
-				      "Pss_Dirty: 1 kB\nPss_Anon: 50 kB\nSwapPss: 4 kB\n");
+	fake_file(20, "smaps_rollup",
+		  "00400000-7fff ---p [rollup]\nRss: 70 kB\nPss: 60 kB\n"
+		  "Pss_Dirty: 1 kB\nPss_Anon: 50 kB\nSwapPss: 4 kB\n");
 	fake_file(20, "dmabuf_rss", "8192\n");
 }
 
@@ -33,7 +34,8 @@ static const ProcessStats__Process *sample_at(size_t index, uint32_t sequence)
 
 		for (size_t i = 0; stats && i < stats->n_processes; i++) {
 			ck_assert_int_eq(stats->processes[i]->pid, 20);
-			if ((!sequence || packet->trusted_packet_sequence_id == sequence) && !index--)
+			if ((!sequence || packet->trusted_packet_sequence_id == sequence) &&
+			    !index--)
 				return stats->processes[i];
 		}
 	}
@@ -101,7 +103,8 @@ TEST(each_block_gets_its_own_counters_and_names_come_once)
 	fake_start(&fake);
 	/* Sequence 1 is the recording's, and 2 has the names. */
 	test_wait_until(sample_at(0, 3) && sample_at(0, 4));
-	ck_assert(!sample_at(0, 3)->has_runtime_user_mode && sample_at(0, 4)->has_runtime_user_mode);
+	ck_assert(!sample_at(0, 3)->has_runtime_user_mode &&
+		  sample_at(0, 4)->has_runtime_user_mode);
 	ck_assert_str_eq(fake_entries(&fake), "P 20<0 hog\nT 20 in 20\n");
 	assert_contains(rig_notes(&fake.rig), "raised to its minimum, 100");
 	assert_contains(rig_notes(&fake.rig), "no /proc/self/dmabuf_rss");

@@ -17,7 +17,11 @@ static void add(fact_list *facts, struct fact fact, const char *command)
 	fact_list_add(facts, &fact);
 }
 
-enum { HAS_FTRACE = 1, HAS_CONNECTOR = 2, HAS_READING = 4 };
+enum {
+	HAS_FTRACE = 1,
+	HAS_CONNECTOR = 2,
+	HAS_READING = 4
+};
 
 /* One process from fork to free, as the given witnesses tell it. */
 static void add_life(fact_list *facts, int32_t pid, uint64_t at_ns, unsigned witnesses)
@@ -27,9 +31,13 @@ static void add_life(fact_list *facts, int32_t pid, uint64_t at_ns, unsigned wit
 
 	snprintf(path, sizeof(path), "path%llu", (unsigned long long)at_ns);
 	snprintf(line, sizeof(line), "line%llu", (unsigned long long)at_ns);
-#define FACT(step, what, who, ...)                                                   \
-	((struct fact){ .time_ns = at_ns + (step)*STEP_NS, .kind = FACT_##what, \
-			.reporter = (who), .tid = pid, .tgid = pid, __VA_ARGS__ })
+#define FACT(step, what, who, ...)                         \
+	((struct fact){ .time_ns = at_ns + (step)*STEP_NS, \
+			.kind = FACT_##what,               \
+			.reporter = (who),                 \
+			.tid = pid,                        \
+			.tgid = pid,                       \
+			__VA_ARGS__ })
 	if (witnesses & HAS_CONNECTOR) {
 		add(facts, FACT(0, BORN, REPORTER_CONNECTOR, .ppid = 1), NULL);
 		add(facts, FACT(3, EXECUTED, REPORTER_CONNECTOR), NULL);
@@ -59,7 +67,9 @@ static void learn_all(struct tasks *tasks, fact_list *facts)
 /* Witnesses fail at random, and for odd seeds ftrace reports only after all the others. */
 TEST_LOOP(lives_of_a_few_pids_never_mix, 6)
 {
-	enum { LIVES = 300 };
+	enum {
+		LIVES = 300
+	};
 	struct tasks tasks = TASKS_INIT;
 	fact_list facts = { 0 };
 	fact_list late = { 0 };
@@ -80,17 +90,18 @@ TEST_LOOP(lives_of_a_few_pids_never_mix, 6)
 
 	size_t count = 0;
 	TASKS_FOR_EACH(task, &tasks)
-		count += task->tid != 1;
+	count += task->tid != 1;
 	ck_assert_uint_eq(count, LIVES);
 	for (size_t i = 0; i < LIVES; i++) {
 		unsigned long long at_ns = FIRST_NS + i * LIFE_NS;
 		const struct task *task = tasks_at(&tasks, pids[i], at_ns + 4 * STEP_NS);
-		const char *expected = witnesses[i] & HAS_READING ? test_format("line%llu", at_ns) :
-				       witnesses[i] & HAS_FTRACE  ? test_format("path%llu", at_ns) :
-								    "";
+		const char *expected = witnesses[i] & HAS_READING  ? test_format("line%llu", at_ns)
+				       : witnesses[i] & HAS_FTRACE ? test_format("path%llu", at_ns)
+								   : "";
 
 		ck_assert_str_eq(task->command ? task->command->text : "", expected);
-		ck_assert(at_ns + 2 * STEP_NS < task->stamp_ns && task->stamp_ns < at_ns + 6 * STEP_NS);
+		ck_assert(at_ns + 2 * STEP_NS < task->stamp_ns &&
+			  task->stamp_ns < at_ns + 6 * STEP_NS);
 	}
 	tasks_clear(&tasks);
 	ck_assert_uint_eq(tasks.bytes, 0);
