@@ -364,3 +364,39 @@ TEST(fields_without_effect_get_one_warning)
 	ck_assert(!fake.rig.notes.has_shortfall);
 	rig_finish(&fake.rig);
 }
+
+/* Events that were lost or reordered leave histories that no kernel could have made. */
+TEST_LOOP(any_history_gives_a_well_formed_trace, 3)
+{
+	uint64_t seed = _i + 1;
+
+	set_up();
+	fake_start(&fake);
+	for (int batch = 0; batch < 400; batch++) {
+		struct task_change changes[20];
+		int32_t tid = 1 + (int32_t)(test_random(&seed) % 40);
+		uint64_t now_ns = clock_boot_ns();
+
+		for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
+			changes[i] = (struct task_change){
+				.time_ns = now_ns - test_random(&seed) % (5 * NS_PER_MS),
+				.kind = test_random(&seed) % (TASK_FREED + 1),
+				.tid = (int32_t)(test_random(&seed) % 40),
+				.actor = (int32_t)(test_random(&seed) % 40),
+				.comm = "name",
+				.path = "/bin/path",
+			};
+		fake.rig.type->on_seen(fake.rig.source,
+				       &(struct seen){ changes, ARRAY_SIZE(changes), &tid, 1,
+						       .complete_until_ns = batch % 3 ? now_ns : 0 });
+		if (batch % 50 == 25) {
+			rig_flush(&fake.rig, FLUSH_PERIODIC);
+			wrap_ring();
+		}
+	}
+	const char *entries = fake_entries(&fake);
+	assert_contains(entries, "/bin/path");
+	assert_lacks(entries, "P 0<");
+	assert_lacks(entries, " in 0");
+	rig_finish(&fake.rig);
+}
