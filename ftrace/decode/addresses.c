@@ -4,11 +4,11 @@
 #include <sys/auxv.h>
 
 #include "base/file.h"
+#include "ftrace/decode/bytes.h"
 
 #define MAX_FUNCTIONS 16384
 #define MAX_STRINGS_FILE (16 * MIB)
 #define MAX_ERRNO 4095
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 void addresses_init(struct addresses *addresses, unsigned word_size)
 {
@@ -120,10 +120,10 @@ uint64_t addresses_scramble(const struct addresses *addresses, uint64_t address)
 {
 	if (!addresses_is_kernel(addresses, address))
 		return address;
-	for (size_t round = 0; round < 4; round++) {
-		address = (address ^ addresses->key[round % 2]) * GOLDEN_RATIO;
+	for (size_t round = 0; round < 2; round++) {
+		address = (address ^ addresses->key[round]) * GOLDEN_RATIO;
 		address ^= address >> 32;
 	}
 	/* Six bytes on the wire, and too many values for two live objects to meet by chance. */
-	return address >> 22;
+	return address * GOLDEN_RATIO >> 22;
 }

@@ -7,6 +7,8 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pages are read as little-endian");
 
 #define BYTES_OVERRUN 16
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15) /* a multiplier for hashing */
+#define NEVER_INLINE static __attribute__((noinline))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 ALWAYS_INLINE uint16_t load16(const uint8_t *at)
@@ -52,7 +54,7 @@ ALWAYS_INLINE uint8_t *put_varint(uint8_t *out, uint64_t value)
 {
 	const uint64_t continuations = 0x8080808080808080;
 
-	if (value < 0x80) {
+	if (LIKELY(value < 0x80)) {
 		*out = (uint8_t)value;
 		return out + 1;
 	}
@@ -68,6 +70,18 @@ ALWAYS_INLINE uint8_t *put_varint(uint8_t *out, uint64_t value)
 	groups |= continuations >> (~top_bit & 56) >> 8;
 	memcpy(out, &groups, sizeof(groups));
 	return out + top_bit / 8 + 1;
+}
+
+/* The same again, and quicker for the times between events, which are mostly short. */
+ALWAYS_INLINE uint8_t *put_short_varint(uint8_t *out, uint64_t value)
+{
+	if (LIKELY(value - 0x80 < 0x4000 - 0x80)) {
+		uint16_t groups = (uint16_t)((value + (value & 0x3f80)) | 0x80);
+
+		memcpy(out, &groups, sizeof(groups));
+		return out + 2;
+	}
+	return put_varint(out, value);
 }
 
 /* The most that end_nested adds. */

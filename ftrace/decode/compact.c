@@ -5,54 +5,62 @@
 /* Only the start of each is ever touched. The odd size keeps them in different cache sets. */
 #define COLUMN_SIZE ((size_t)COMPACT_MAX_EVENTS * WIRE_MAX_VARINT + 320)
 #define LENGTH_SIZE 3
-#define FRAMES_SIZE ((size_t)(COLUMN_COUNT + 1) * (1 + LENGTH_SIZE))
+#define ALL_COLUMNS ((size_t)COMPACT_KINDS * COLUMN_COUNT)
+#define FRAMES_SIZE (ALL_COLUMNS * (1 + LENGTH_SIZE))
+#define NUMBER_OF(field) FIELD_FtraceEventBundle_CompactSched_##field
 
-static const uint8_t column_numbers[COLUMN_COUNT] = {
-	[COLUMN_SWITCH_TIME] = FIELD_FtraceEventBundle_CompactSched_switch_timestamp,
-	[COLUMN_SWITCH_STATE] = FIELD_FtraceEventBundle_CompactSched_switch_prev_state,
-	[COLUMN_SWITCH_PID] = FIELD_FtraceEventBundle_CompactSched_switch_next_pid,
-	[COLUMN_SWITCH_PRIO] = FIELD_FtraceEventBundle_CompactSched_switch_next_prio,
-	[COLUMN_SWITCH_COMM] = FIELD_FtraceEventBundle_CompactSched_switch_next_comm_index,
-	[COLUMN_WAKING_TIME] = FIELD_FtraceEventBundle_CompactSched_waking_timestamp,
-	[COLUMN_WAKING_PID] = FIELD_FtraceEventBundle_CompactSched_waking_pid,
-	[COLUMN_WAKING_CPU] = FIELD_FtraceEventBundle_CompactSched_waking_target_cpu,
-	[COLUMN_WAKING_PRIO] = FIELD_FtraceEventBundle_CompactSched_waking_prio,
-	[COLUMN_WAKING_COMM] = FIELD_FtraceEventBundle_CompactSched_waking_comm_index,
-	[COLUMN_WAKING_FLAGS] = FIELD_FtraceEventBundle_CompactSched_waking_common_flags,
+static const uint8_t column_numbers[ALL_COLUMNS] = {
+	NUMBER_OF(switch_timestamp),
+	NUMBER_OF(switch_prev_state),
+	NUMBER_OF(switch_next_pid),
+	NUMBER_OF(switch_next_prio),
+	NUMBER_OF(switch_next_comm_index),
+	0, /* switches have no flags */
+	NUMBER_OF(waking_timestamp),
+	NUMBER_OF(waking_target_cpu),
+	NUMBER_OF(waking_pid),
+	NUMBER_OF(waking_prio),
+	NUMBER_OF(waking_comm_index),
+	NUMBER_OF(waking_common_flags),
 };
 
 static struct span column_bytes(const struct compact *compact, size_t column)
 {
 	const uint8_t *start = compact->columns + column * COLUMN_SIZE;
 
-	return span_of(start, (size_t)(compact->ends[column] - start));
+	return span_of(start, (size_t)(compact->ends[column / COLUMN_COUNT][column % COLUMN_COUNT] -
+				       start));
 }
 
 static void start_afresh(struct compact *compact)
 {
-	for (size_t column = 0; column < COLUMN_COUNT; column++)
-		compact->ends[column] = compact->columns + column * COLUMN_SIZE;
-	compact->last_switch_ns = 0;
-	compact->last_waking_ns = 0;
-	compact->events_left = COMPACT_MAX_EVENTS;
+	for (size_t column = 0; column < ALL_COLUMNS; column++)
+		compact->ends[column / COLUMN_COUNT][column % COLUMN_COUNT] =
+			compact->columns + column * COLUMN_SIZE;
+	memset(compact->last_ns, 0, sizeof(compact->last_ns));
+	compact->events = 0;
 	compact->comm_count = 0;
+	memset(compact->comm_slots, 0, sizeof(compact->comm_slots));
 	if (++compact->era == 0) {
-		memset(compact->recent, 0, sizeof(compact->recent));
+		memset(compact->tasks, 0, COMPACT_RECENT_TASKS * sizeof(*compact->tasks));
 		compact->era = 1;
 	}
 }
 
 bool compact_init(struct compact *compact)
 {
-	compact->columns = malloc(COLUMN_COUNT * COLUMN_SIZE);
-	if (compact->columns)
-		start_afresh(compact);
-	return compact->columns;
+	compact->columns = malloc(ALL_COLUMNS * COLUMN_SIZE);
+	if (!compact->columns)
+		return false;
+	start_afresh(compact);
+	compact->tasks = calloc(COMPACT_RECENT_TASKS, sizeof(*compact->tasks));
+	return compact->tasks;
 }
 
 void compact_clear(struct compact *compact)
 {
 	free(compact->columns);
+	free(compact->tasks);
 }
 
 size_t compact_size(const struct compact *compact)
@@ -60,7 +68,7 @@ size_t compact_size(const struct compact *compact)
 	if (!compact->columns)
 		return 0;
 	size_t size = FRAMES_SIZE + (size_t)compact->comm_count * (2 + COMM_SIZE);
-	for (size_t column = 0; column < COLUMN_COUNT; column++)
+	for (size_t column = 0; column < ALL_COLUMNS; column++)
 		size += column_bytes(compact, column).size;
 	return size;
 }
@@ -79,7 +87,7 @@ uint8_t *compact_write(struct compact *compact, uint8_t *out)
 		out = wire_put_bytes(out, FIELD_FtraceEventBundle_CompactSched_intern_table, comm,
 				     strnlen(comm, COMM_SIZE));
 	}
-	for (size_t column = 0; column < COLUMN_COUNT; column++) {
+	for (size_t column = 0; column < ALL_COLUMNS; column++) {
 		struct span bytes = column_bytes(compact, column);
 
 		if (bytes.size)
@@ -90,18 +98,34 @@ uint8_t *compact_write(struct compact *compact, uint8_t *out)
 	return out;
 }
 
-void compact_intern(struct compact *compact, struct recent_comm *recent, const uint8_t *comm)
+static uint8_t intern(struct compact *compact, const char *comm)
 {
 	struct comm name = { 0 };
-	uint32_t index = 0;
 
-	memcpy(&name, comm, strnlen((const char *)comm, COMM_SIZE));
-	while (index < compact->comm_count &&
-	       (compact->comms[index].low != name.low || compact->comms[index].high != name.high))
-		index++;
-	if (index == compact->comm_count)
-		compact->comms[compact->comm_count++] = name;
+	memcpy(&name, comm, strnlen(comm, COMM_SIZE));
+	size_t at = (size_t)((name.low + name.high * 31) * GOLDEN_RATIO >> 56);
+	for (;; at++) {
+		uint8_t *slot = &compact->comm_slots[at % COMPACT_COMM_SLOTS];
+
+		if (*slot == 0) {
+			compact->comms[compact->comm_count] = name;
+			*slot = (uint8_t)++compact->comm_count;
+		}
+		if (memcmp(&compact->comms[*slot - 1], &name, sizeof(name)) == 0)
+			return *slot - 1;
+	}
+}
+
+void compact_learn_task(struct compact *compact, struct recent_task *task, const uint8_t *fields)
+{
+	struct task_fields parts;
+
+	memcpy(&parts, fields, sizeof(parts));
+	memcpy(task->raw, fields, sizeof(task->raw));
+	task->era = compact->era;
+	task->comm_index = intern(compact, parts.comm);
+	task->pid_size = (uint8_t)(put_varint(task->pid, (uint64_t)(int64_t)parts.pid) - task->pid);
+	task->prio = parts.prio;
 	if (compact->comm_count == COMPACT_MAX_COMMS)
-		compact->events_left = 0;
-	*recent = (struct recent_comm){ { load64(comm), load64(comm + 8) }, compact->era, index };
+		compact->events = COMPACT_MAX_EVENTS;
 }

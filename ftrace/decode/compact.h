@@ -5,45 +5,58 @@
 
 #define COMPACT_MAX_EVENTS 4096
 #define COMPACT_MAX_COMMS 128 /* so that an index takes one byte */
-#define COMPACT_RECENT_BITS 8
+#define COMPACT_COMM_SLOTS 256
+#define COMPACT_RECENT_TASKS 512
 #define COMM_SIZE 16
 /* The most that one event adds: four numbers, two more bytes and a new name. */
 #define COMPACT_EVENT_ROOM (4 * WIRE_MAX_VARINT + 3 + 2 + COMM_SIZE)
 
+enum compact_kind {
+	COMPACT_SWITCH,
+	COMPACT_WAKING,
+	COMPACT_KINDS
+};
+
 enum column {
-	COLUMN_SWITCH_TIME,
-	COLUMN_SWITCH_STATE,
-	COLUMN_SWITCH_PID,
-	COLUMN_SWITCH_PRIO,
-	COLUMN_SWITCH_COMM,
-	COLUMN_WAKING_TIME,
-	COLUMN_WAKING_PID,
-	COLUMN_WAKING_CPU,
-	COLUMN_WAKING_PRIO,
-	COLUMN_WAKING_COMM,
-	COLUMN_WAKING_FLAGS,
+	COLUMN_TIME,
+	COLUMN_DETAIL,
+	COLUMN_PID,
+	COLUMN_PRIO,
+	COLUMN_COMM,
+	COLUMN_FLAGS,
 	COLUMN_COUNT,
+};
+
+/* What both events say of a task, as the kernel lays it out. */
+struct task_fields {
+	char comm[COMM_SIZE];
+	int32_t pid, prio;
+};
+
+/* Those fields, ready to be copied into the columns. */
+struct recent_task {
+	uint64_t raw[3]; /* with whatever follows the NUL of the name */
+	uint32_t era;	 /* it counts only in the era that set it */
+	uint8_t comm_index;
+	uint8_t pid_size;
+	uint8_t pid[WIRE_MAX_VARINT + BYTES_OVERRUN];
+	int64_t prio;
 };
 
 struct comm {
 	uint64_t low, high;
 };
 
-struct recent_comm {
-	struct comm raw; /* with whatever follows its NUL */
-	uint32_t era;	 /* it counts only in the era that set it */
-	uint32_t index;
-};
-
 struct compact {
-	uint8_t *ends[COLUMN_COUNT];
-	uint64_t last_switch_ns, last_waking_ns;
-	unsigned events_left; /* 0: the bundle must end before the next one */
+	uint8_t *ends[COMPACT_KINDS][COLUMN_COUNT];
+	uint64_t last_ns[COMPACT_KINDS];
+	unsigned events; /* at COMPACT_MAX_EVENTS, the bundle must end before the next one */
 	unsigned comm_count;
-	uint32_t era;
+	uint32_t era; /* a bundle's */
 	uint8_t *columns;
+	struct recent_task *tasks;
 	struct comm comms[COMPACT_MAX_COMMS];
-	struct recent_comm recent[1 << COMPACT_RECENT_BITS];
+	uint8_t comm_slots[COMPACT_COMM_SLOTS]; /* an open hash table of their indexes plus one */
 };
 
 /* Until this, an all-zero struct is an empty one that takes no events. False: out of memory. */
@@ -55,25 +68,38 @@ size_t compact_size(const struct compact *compact);
 /* Writes the bundle's compact_sched field, if there are events, and starts afresh. */
 uint8_t *compact_write(struct compact *compact, uint8_t *out);
 
-void compact_intern(struct compact *compact, struct recent_comm *recent, const uint8_t *comm);
-
-ALWAYS_INLINE void compact_add(struct compact *compact, enum column column, uint64_t value)
+/* `fields` is a struct task_fields, which may be unaligned. */
+ALWAYS_INLINE struct recent_task *compact_task_slot(const struct compact *compact,
+						    const uint8_t *fields)
 {
-	compact->ends[column] = put_varint(compact->ends[column], value);
+	return &compact->tasks[load32(fields + COMM_SIZE) % COMPACT_RECENT_TASKS];
 }
 
-/* Comes last in an event, and counts it. */
-ALWAYS_INLINE void compact_add_comm(struct compact *compact, enum column column,
-				    const uint8_t *comm)
+ALWAYS_INLINE bool compact_knows_task(const struct compact *compact, const struct recent_task *task,
+				      const uint8_t *fields)
 {
-	uint64_t low = load64(comm);
-	uint64_t high = load64(comm + 8);
-	uint64_t hash = (low + high * 31) * UINT64_C(0x9e3779b97f4a7c15);
-	struct recent_comm *recent = &compact->recent[hash >> (64 - COMPACT_RECENT_BITS)];
+	return task->era == compact->era && task->raw[0] == load64(fields) &&
+	       task->raw[1] == load64(fields + 8) && task->raw[2] == load64(fields + 16);
+}
 
-	compact->events_left--;
-	if (UNLIKELY(recent->raw.low != low || recent->raw.high != high ||
-		     recent->era != compact->era))
-		compact_intern(compact, recent, comm);
-	*compact->ends[column]++ = (uint8_t)recent->index;
+void compact_learn_task(struct compact *compact, struct recent_task *task, const uint8_t *fields);
+
+/* A switch's `detail` is its prev_state, and a waking's its target CPU. */
+ALWAYS_INLINE void compact_add(struct compact *compact, enum compact_kind kind, uint64_t time,
+			       const struct recent_task *task, uint64_t detail, uint8_t flags)
+{
+	uint8_t **ends = compact->ends[kind];
+	uint8_t *pid = ends[COLUMN_PID];
+	uint64_t delta = time - compact->last_ns[kind];
+
+	compact->events++;
+	compact->last_ns[kind] = time;
+	ends[COLUMN_TIME] = put_short_varint(ends[COLUMN_TIME], delta);
+	ends[COLUMN_DETAIL] = put_varint(ends[COLUMN_DETAIL], detail);
+	ends[COLUMN_PID] = pid + task->pid_size;
+	memcpy(pid, task->pid, 16);
+	ends[COLUMN_PRIO] = put_varint(ends[COLUMN_PRIO], (uint64_t)task->prio);
+	*ends[COLUMN_COMM]++ = task->comm_index;
+	if (kind == COMPACT_WAKING)
+		ends[COLUMN_FLAGS] = put_varint(ends[COLUMN_FLAGS], flags);
 }

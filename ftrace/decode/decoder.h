@@ -87,7 +87,10 @@ void decoder_begin(struct decoder *decoder, struct decoder_cpu *cpu);
 struct page_summary decoder_page(struct decoder *decoder, const uint8_t *page);
 void decoder_end(struct decoder *decoder);
 
-/* What was mentioned since the last decoder_forget_seen, and valid until it or the next page. */
+/*
+ * What was mentioned since the last decoder_forget_seen, and valid until it or the next page.
+ * Neither is called between begin and end.
+ */
 struct seen decoder_seen(struct decoder *decoder);
 void decoder_forget_seen(struct decoder *decoder);
 

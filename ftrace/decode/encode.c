@@ -166,6 +166,14 @@ static uint8_t *put_cpu_list(uint8_t *out, struct span mask)
 	return out;
 }
 
+ALWAYS_INLINE uint8_t *put_tag(const struct step *step, uint8_t *out)
+{
+	size_t size = step->tag_size;
+
+	memcpy(out, &step->tag, sizeof(step->tag));
+	return out + size;
+}
+
 static uint8_t *put_span(uint8_t *out, struct span bytes)
 {
 	return mempcpy(put_varint(out, bytes.size), bytes.data, bytes.size);
@@ -177,8 +185,6 @@ static uint8_t *put_value(const struct encoder *encoder, const struct step *step
 	uint8_t *body = out + 1;
 
 	switch ((enum step_op)step->op) {
-	case STEP_NUMBER:
-		return put_varint(out, first_element(step, bytes));
 	case STEP_PARSE:
 		return wire_put_varint(out, parse_number(bytes));
 	case STEP_TEXT:
@@ -202,35 +208,46 @@ static uint8_t *put_value(const struct encoder *encoder, const struct step *step
 	}
 }
 
+/* `unclaimed`: fields of varying size cannot overlap, and room was measured on that ground. */
+ALWAYS_INLINE uint8_t *put_field(const struct encoder *encoder, const struct step *step,
+				 struct span record, size_t *unclaimed, uint8_t *out)
+{
+	uint8_t *labelled = NULL;
+	struct span bytes;
+
+	if (UNLIKELY(!step_locate(step, record, &bytes) ||
+		     (step->place != PLACE_FIXED && bytes.size > *unclaimed))) {
+		encoder->stats->fields_damaged++;
+		return out;
+	}
+	if (step->place != PLACE_FIXED)
+		*unclaimed -= bytes.size;
+	if (UNLIKELY(step->label)) {
+		labelled = wire_begin(out, FIELD_GenericFtraceEvent_field, 1);
+		out = wire_put_bytes(labelled, FIELD_GenericFtraceEvent_Field_name, step->label,
+				     strlen(step->label));
+	}
+	out = put_value(encoder, step, put_tag(step, out), bytes);
+	return labelled ? end_nested(labelled, out) : out;
+}
+
 uint8_t *encode_steps(const struct encoder *encoder, const struct plan *plan, struct span record,
 		      uint8_t *out)
 {
-	/* Fields of varying size cannot overlap, and the room was measured on that ground. */
+	const struct step *step = plan->steps.items;
 	size_t unclaimed = record.size;
 
-	if (plan->opening.size)
+	if (UNLIKELY(plan->opening.size))
 		out = mempcpy(out, plan->opening.data, plan->opening.size);
-	for (size_t i = 0; i < plan->steps.count; i++) {
-		const struct step *step = &plan->steps.items[i];
-		uint8_t *labelled = NULL;
-		struct span bytes;
-
-		if (UNLIKELY(!step_locate(step, record, &bytes) ||
-			     (step->place != PLACE_FIXED && bytes.size > unclaimed))) {
-			encoder->stats->fields_damaged++;
+	for (size_t left = plan->steps.count; left > 0; left--, step++) {
+		if (step->scalar_end > record.size) {
+			out = put_field(encoder, step, record, &unclaimed, out);
 			continue;
 		}
-		if (step->place != PLACE_FIXED)
-			unclaimed -= bytes.size;
-		if (step->label) {
-			labelled = wire_begin(out, FIELD_GenericFtraceEvent_field, 1);
-			out = wire_put_bytes(labelled, FIELD_GenericFtraceEvent_Field_name,
-					     step->label, strlen(step->label));
-		}
-		memcpy(out, &step->tag, sizeof(step->tag));
-		out = put_value(encoder, step, out + step->tag_size, bytes);
-		if (labelled)
-			out = end_nested(labelled, out);
+		uint64_t value = step_number(step, record.data);
+		if (step->op != STEP_NUMBER)
+			value = convert(encoder, step->op, value);
+		out = put_varint(put_tag(step, out), value);
 	}
 	return out;
 }

@@ -15,8 +15,7 @@ enum record_type {
 	RECORD_TIME_ABSOLUTE = 31,
 };
 
-static __attribute__((noinline)) void restamp(struct decoder *decoder, uint64_t time_high,
-					      int32_t pid)
+NEVER_INLINE void restamp(struct decoder *decoder, uint64_t time_high, int32_t pid)
 {
 	struct stamp *stamp = &decoder->stamp;
 	uint8_t *out = put_varint(stamp->bytes, time_high);
@@ -55,15 +54,14 @@ ALWAYS_INLINE uint8_t *put_numbers(const struct plan *plan, const uint8_t *recor
 
 ALWAYS_INLINE uint8_t *put_words(const struct plan *plan, const uint8_t *record, uint8_t *out)
 {
-	const struct step *step = plan->steps.items;
-	const struct step *end = step + plan->steps.count;
-	const uint8_t *word = record + step->offset;
+	const uint8_t *word = record + plan->words_offset;
+	uint64_t tags = plan->word_tags;
 
 	do {
-		*out = (uint8_t)step->tag;
+		*out = (uint8_t)tags;
 		out = put_varint(out + 1, load64(word));
 		word += 8;
-	} while (++step < end);
+	} while (tags >>= 8);
 	return out;
 }
 
@@ -88,24 +86,27 @@ ALWAYS_INLINE void write_event(struct decoder *decoder, struct plan *plan, enum 
 	out = put_stamp(decoder, event, time, pid);
 	memcpy(out, &plan->payload_tag, sizeof(plan->payload_tag));
 	uint8_t *payload = out + plan->payload_tag_size + 1;
-	if (shape == SHAPE_WORDS)
+	if (shape == SHAPE_WORDS) {
 		out = put_words(plan, record.data, payload);
-	else if (shape == SHAPE_NUMBERS)
-		out = put_numbers(plan, record.data, payload);
-	else
-		out = encode_steps(&decoder->encoder, plan, record, payload);
-	out = end_nested(event, end_nested(payload, out));
+		payload[-1] = (uint8_t)(out - payload);
+		event[-1] = (uint8_t)(out - event);
+	} else {
+		out = shape == SHAPE_NUMBERS
+			      ? put_numbers(plan, record.data, payload)
+			      : encode_steps(&decoder->encoder, plan, record, payload);
+		out = end_nested(event, end_nested(payload, out));
+	}
 
 	bundle->out = out;
 	bundle->room -= (size_t)(out - start);
 	bundle->events++;
 	bundle->last_event_ns = time;
-	if (UNLIKELY(plan->mentions.count))
+	if (shape != SHAPE_WORDS && plan->mentions.count)
 		mentions_add_record(&decoder->mentions, &plan->mentions, record, pid, time);
 }
 
-static __attribute__((noinline)) void write_by_steps(struct decoder *decoder, struct plan *plan,
-						     struct span record, uint64_t time)
+NEVER_INLINE void write_by_steps(struct decoder *decoder, struct plan *plan, struct span record,
+				 uint64_t time)
 {
 	if (plan->shape == SHAPE_OBSERVED) {
 		int32_t pid = (int32_t)load32(record.data + plan->pid_offset);
@@ -118,19 +119,14 @@ static __attribute__((noinline)) void write_by_steps(struct decoder *decoder, st
 	}
 }
 
-ALWAYS_INLINE uint64_t load_int(const uint8_t *at)
-{
-	return (uint64_t)(int64_t)(int32_t)load32(at);
-}
-
 ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct plan *plan,
-				 enum plan_shape shape, const uint8_t *record, uint64_t time)
+				 enum compact_kind kind, const uint8_t *record, uint64_t time)
 {
 	struct bundle *bundle = &decoder->bundle;
 	struct compact *compact = &bundle->compact;
 	const struct sched_fields *at = &plan->sched;
 
-	if (UNLIKELY(compact->events_left == 0))
+	if (UNLIKELY(compact->events >= COMPACT_MAX_EVENTS))
 		bundle_close(bundle);
 	if (UNLIKELY(bundle->room < COMPACT_EVENT_ROOM) &&
 	    !bundle_make_room(bundle, COMPACT_EVENT_ROOM))
@@ -139,29 +135,20 @@ ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct plan *pla
 	bundle->events++;
 	bundle->last_event_ns = time;
 
-	uint64_t pid = load_int(record + at->pid);
-	mentions_add_tid(&decoder->mentions, (int32_t)pid);
-	mentions_add_tid(&decoder->mentions, (int32_t)load32(record + plan->pid_offset));
-	if (shape == SHAPE_SWITCH) {
-		compact_add(compact, COLUMN_SWITCH_TIME, time - compact->last_switch_ns);
-		compact->last_switch_ns = time;
-		compact_add(compact, COLUMN_SWITCH_STATE, step_number(&at->state, record));
-		compact_add(compact, COLUMN_SWITCH_PID, pid);
-		compact_add(compact, COLUMN_SWITCH_PRIO, load_int(record + at->prio));
-		compact_add_comm(compact, COLUMN_SWITCH_COMM, record + at->comm);
-	} else {
-		compact_add(compact, COLUMN_WAKING_TIME, time - compact->last_waking_ns);
-		compact->last_waking_ns = time;
-		compact_add(compact, COLUMN_WAKING_PID, pid);
-		compact_add(compact, COLUMN_WAKING_CPU, load_int(record + at->cpu));
-		compact_add(compact, COLUMN_WAKING_PRIO, load_int(record + at->prio));
-		compact_add(compact, COLUMN_WAKING_FLAGS, record[at->flags]);
-		compact_add_comm(compact, COLUMN_WAKING_COMM, record + at->comm);
+	const uint8_t *fields = record + at->task;
+	struct recent_task *task = compact_task_slot(compact, fields);
+	if (UNLIKELY(!compact_knows_task(compact, task, fields))) {
+		/* No bundle outlasts a batch of mentions, so a task that it knows is in the batch.
+		 */
+		mentions_add_tid(&decoder->mentions, (int32_t)load32(fields + COMM_SIZE));
+		compact_learn_task(compact, task, fields);
 	}
+	mentions_add_tid(&decoder->mentions, (int32_t)load32(record + plan->pid_offset));
+	compact_add(compact, kind, time, task, step_number(&at->detail, record), record[at->flags]);
 }
 
-static __attribute__((noinline)) void write_short(struct decoder *decoder, struct plan *plan,
-						  struct span record, uint64_t time)
+NEVER_INLINE void write_short(struct decoder *decoder, struct plan *plan, struct span record,
+			      uint64_t time)
 {
 	decoder->stats.records_short++;
 	if (record.size >= plan->pid_offset + 4)
@@ -180,9 +167,9 @@ ALWAYS_INLINE void decode_record(struct decoder *decoder, struct span record, ui
 	else if (plan->shape == SHAPE_WORDS)
 		write_event(decoder, plan, SHAPE_WORDS, record, time);
 	else if (plan->shape == SHAPE_SWITCH)
-		write_compact(decoder, plan, SHAPE_SWITCH, record.data, time);
+		write_compact(decoder, plan, COMPACT_SWITCH, record.data, time);
 	else if (plan->shape == SHAPE_WAKING)
-		write_compact(decoder, plan, SHAPE_WAKING, record.data, time);
+		write_compact(decoder, plan, COMPACT_WAKING, record.data, time);
 	else if (plan->shape == SHAPE_NUMBERS)
 		write_event(decoder, plan, SHAPE_NUMBERS, record, time);
 	else

@@ -63,8 +63,12 @@ static void measure(struct plan *plan)
 {
 	plan->room = EVENT_FRAME_ROOM + plan->opening.size + plan->descriptor.size;
 	for (size_t i = 0; i < plan->steps.count; i++) {
-		const struct step *step = &plan->steps.items[i];
+		struct step *step = &plan->steps.items[i];
+		bool is_scalar = step->op < STEP_PARSE && step->place == PLACE_FIXED &&
+				 !step->label && step->size == step->element_size &&
+				 step->element_op < STEP_PARSE;
 
+		step->scalar_end = is_scalar ? step->offset + step->size : UINT32_MAX;
 		plan->fixed_size = MAX(plan->fixed_size, step->offset + step->size);
 		plan->room += encode_step_room(step);
 		if (step->place == PLACE_FIXED)
@@ -77,21 +81,30 @@ static void measure(struct plan *plan)
 	}
 }
 
-static enum plan_shape shape_of(const struct plan *plan)
+static bool is_plain_number(const struct step *step)
 {
-	bool are_words = plan->steps.count > 0;
+	return step->op == STEP_NUMBER && step->scalar_end != UINT32_MAX && step->tag_size == 1;
+}
+
+static enum plan_shape choose_shape(struct plan *plan)
+{
+	const struct step *steps = plan->steps.items;
+	size_t count = plan->steps.count;
+	bool are_words = count > 0 && count <= PLAN_MAX_WORDS && plan->mentions.count == 0;
 
 	if (plan->opening.size || plan->marker_text)
 		return SHAPE_STEPS;
-	for (size_t i = 0; i < plan->steps.count; i++) {
-		const struct step *step = &plan->steps.items[i];
-
-		if (step->op != STEP_NUMBER || step->place != PLACE_FIXED || step->tag_size != 1 ||
-		    step->size != step->element_size || step->element_op != STEP_NUMBER)
+	for (size_t i = 0; i < count; i++) {
+		if (!is_plain_number(&steps[i]))
 			return SHAPE_STEPS;
-		are_words &= step->size == 8 && step->offset == plan->steps.items[0].offset + 8 * i;
+		are_words &= steps[i].size == 8 && steps[i].offset == steps[0].offset + 8 * i;
 	}
-	return are_words ? SHAPE_WORDS : SHAPE_NUMBERS;
+	if (!are_words)
+		return SHAPE_NUMBERS;
+	plan->words_offset = steps[0].offset;
+	for (size_t i = 0; i < count; i++)
+		plan->word_tags |= (uint64_t)steps[i].tag << 8 * i;
+	return SHAPE_WORDS;
 }
 
 static bool find_offset(const struct format *format, const char *name, size_t size,
@@ -104,38 +117,37 @@ static bool find_offset(const struct format *format, const char *name, size_t si
 	return field;
 }
 
-static bool find_comm(const struct format *format, const char *name, uint32_t *offset)
+static bool find_task(const struct format *format, const char *const names[3], uint32_t *offset)
 {
-	const struct field *field = format_find(format, name);
+	const struct field *comm = format_find(format, names[0]);
+	const struct field *pid = format_find_number(format, names[1], 4);
+	const struct field *prio = format_find_number(format, names[2], 4);
 
-	if (!field || field->kind != KIND_TEXT || field->size != COMM_SIZE)
+	if (!comm || !pid || !prio || comm->kind != KIND_TEXT || comm->size != COMM_SIZE)
 		return false;
-	*offset = field->offset;
-	return true;
+	*offset = comm->offset;
+	return pid->offset == *offset + offsetof(struct task_fields, pid) &&
+	       prio->offset == *offset + offsetof(struct task_fields, prio);
 }
 
 static enum plan_shape compile_compact(struct plan *plan, const struct format *format,
 				       const struct event_spec *spec)
 {
+	static const char *const switch_names[] = { "next_comm", "next_pid", "next_prio",
+						    "prev_state" };
+	static const char *const waking_names[] = { "comm", "pid", "prio", "target_cpu" };
+	bool is_switch = is_event(spec, "sched", "sched_switch");
+	const char *const *names = is_switch ? switch_names : waking_names;
+	const struct field *detail = format_find(format, names[3]);
 	struct sched_fields *sched = &plan->sched;
-	const struct field *state = format_find(format, "prev_state");
 
-	if (is_event(spec, "sched", "sched_switch") && state && field_is_number(state) &&
-	    find_comm(format, "next_comm", &sched->comm) &&
-	    find_offset(format, "next_pid", 4, &sched->pid) &&
-	    find_offset(format, "next_prio", 4, &sched->prio)) {
-		sched->state = step_reading(state);
-		return SHAPE_SWITCH;
-	}
-	if (is_event(spec, "sched", "sched_waking") && find_comm(format, "comm", &sched->comm) &&
-	    find_offset(format, "pid", 4, &sched->pid) &&
-	    find_offset(format, "prio", 4, &sched->prio) &&
-	    find_offset(format, "target_cpu", 4, &sched->cpu) &&
-	    find_offset(format, "common_flags", 1, &sched->flags)) {
-		plan->fixed_size = MAX(plan->fixed_size, sched->flags + 1);
-		return SHAPE_WAKING;
-	}
-	return SHAPE_STEPS;
+	if ((!is_switch && !is_event(spec, "sched", "sched_waking")) || !detail ||
+	    !field_is_number(detail) || !find_task(format, names, &sched->task) ||
+	    !find_offset(format, "common_flags", 1, &sched->flags))
+		return SHAPE_STEPS;
+	sched->detail = step_reading(detail);
+	plan->fixed_size = MAX(plan->fixed_size, sched->flags + 1);
+	return is_switch ? SHAPE_SWITCH : SHAPE_WAKING;
 }
 
 static int compile(struct plan *plan, const struct format *format, const struct event_spec *spec,
@@ -153,7 +165,7 @@ static int compile(struct plan *plan, const struct format *format, const struct 
 	measure(plan);
 	if (options->print_filter && is_event(spec, "ftrace", "print"))
 		plan->marker_text = plan->steps.items;
-	plan->shape = spec->role == EVENT_OBSERVED ? SHAPE_OBSERVED : shape_of(plan);
+	plan->shape = spec->role == EVENT_OBSERVED ? SHAPE_OBSERVED : choose_shape(plan);
 	plan->compact_shape =
 		spec->role == EVENT_RECORDED ? compile_compact(plan, format, spec) : SHAPE_STEPS;
 	return 0;

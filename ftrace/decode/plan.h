@@ -3,6 +3,9 @@
 
 #include "ftrace/decode/mentions.h"
 
+/* So few that their tags fit a word, and the length of their event a byte. */
+#define PLAN_MAX_WORDS 8
+
 enum plan_shape {
 	SHAPE_SWITCH, /* these two go into the compact columns */
 	SHAPE_WAKING,
@@ -14,8 +17,9 @@ enum plan_shape {
 
 /* Offsets in a sched_switch or sched_waking record. */
 struct sched_fields {
-	uint32_t comm, pid, prio, cpu, flags;
-	struct step state;
+	uint32_t task; /* a struct task_fields */
+	uint32_t flags;
+	struct step detail;
 };
 
 struct plan {
@@ -24,6 +28,8 @@ struct plan {
 	uint32_t pid_offset;
 	uint32_t payload_tag;
 	uint32_t payload_tag_size;
+	uint32_t words_offset;
+	uint64_t word_tags; /* the first in the lowest byte */
 	/* A record never makes more than room + growth * its size bytes. */
 	size_t room, growth;
 	ARRAY(struct step) steps;

@@ -28,6 +28,7 @@ enum step_op {
 struct step {
 	uint64_t mask, sign_bit; /* of one element; no sign bit if it is unsigned */
 	uint32_t offset, size;	 /* a size of 0 at a fixed place: there is no such field */
+	uint32_t scalar_end;	 /* where an unlabelled, fixed integer ends; else UINT32_MAX */
 	uint16_t tag;
 	uint8_t tag_size;
 	uint8_t op, element_op; /* enum step_op */

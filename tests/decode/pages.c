@@ -25,6 +25,9 @@ TEST(fast_varints_are_the_same_as_plain_ones)
 		if (put_varint(fast, value) - fast != size ||
 		    memcmp(fast, plain, (size_t)size) != 0)
 			ck_abort_msg("%" PRIx64, value);
+		if (put_short_varint(fast, value) - fast != size ||
+		    memcmp(fast, plain, (size_t)size) != 0)
+			ck_abort_msg("%" PRIx64, value);
 	}
 }
 

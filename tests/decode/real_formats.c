@@ -22,7 +22,8 @@ static void fill_record(struct record *record, const struct format *format, unsi
 	for (size_t i = 0; i < format->fields.count; i++) {
 		const struct field *field = &format->fields.items[i];
 		uint8_t *at = record->data + field->offset;
-		bool is_address = field->shown == SHOWN_AS_SYMBOL || (strchr(field->type, '*') && !field->is_array);
+		bool is_address = field->shown == SHOWN_AS_SYMBOL ||
+				  (strchr(field->type, '*') && !field->is_array);
 
 		if (field->place == PLACE_DATA_LOC)
 			memcpy(at, &(uint32_t){ (uint32_t)tail | 2 << 16 }, 4);
