@@ -1,0 +1,49 @@
+/* What is known of the inodes that events mentioned, for as long as a file may need it. */
+#pragma once
+
+#include "base/map.h"
+#include "inode/inode.h"
+
+struct known_path {
+	struct known_path *next;	  /* of the same inode, later in time */
+	struct known_path *next_replaced; /* of any inode */
+	struct known_inode *inode;
+	uint64_t replaced_ns; /* 0 for an inode's last path */
+	bool is_directory, is_file;
+	char text[];
+};
+
+struct known_inode {
+	struct inode_key key;
+	struct known_path *first, *last;
+	uint64_t mentioned_ns;
+	uint64_t due_ns;      /* when the dearer routes may be tried again */
+	uint32_t asked_round; /* see finder_begin_asking */
+	uint32_t written_era; /* when `last` was written */
+	enum inode_state state;
+};
+
+struct catalog {
+	struct map inodes; /* of struct known_inode, the least recently mentioned first */
+	struct known_path *oldest_replaced, *newest_replaced;
+	size_t bytes;
+	size_t kept_bytes;	/* beyond this, names from before the horizon are forgotten */
+	size_t most_bytes;	/* and beyond this, any */
+	uint64_t lost_until_ns; /* the last mention of a name that was forgotten too early */
+	uint64_t counts[INODE_STATE_COUNT]; /* forgotten inodes included */
+};
+
+void catalog_init(struct catalog *catalog);
+void catalog_clear(struct catalog *catalog);
+
+/* Entries are valid until catalog_trim. These give NULL if there is none, or no memory. */
+struct known_inode *catalog_find(const struct catalog *catalog, struct inode_key key);
+struct known_inode *catalog_add(struct catalog *catalog, struct inode_key key);
+/* NULL also if that is the inode's last path already. */
+struct known_path *catalog_add_path(struct catalog *catalog, struct known_inode *inode,
+				    const char *text, mode_t mode, uint64_t now_ns);
+
+void catalog_mention(struct catalog *catalog, struct known_inode *inode, uint64_t now_ns);
+/* A named inode stays named. */
+void catalog_set_state(struct catalog *catalog, struct known_inode *inode, enum inode_state state);
+void catalog_trim(struct catalog *catalog, uint64_t horizon_ns);

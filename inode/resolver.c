@@ -1,0 +1,294 @@
+#include "inode/resolver.h"
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/cleanup.h"
+#include "inode/btrfs.h"
+#include "inode/toucher.h"
+
+#define MOST_ANNOUNCED_POINTS 16
+#define QUESTIONS_PER_READ 256 /* of the kernel's queue of changes, which must not overflow */
+#define KERNEL_MINOR_BITS 20
+#define LAST_BOOT_TIME_MINOR 8 /* of the file systems that the kernel mounts for itself */
+
+static struct resolver *resolver_of(struct inode_sink *relay)
+{
+	return CONTAINER_OF(relay, struct resolver, relay);
+}
+
+static void announce(struct resolver *resolver, struct volume *volume)
+{
+	if (!volume || volume->is_announced)
+		return;
+	volume->is_announced = true;
+	for (size_t i = 0; i < MIN(volume->mount_count, MOST_ANNOUNCED_POINTS); i++)
+		resolver->sink->mounted(resolver->sink, volume->device, volume->mounts[i].point,
+					i == 0);
+}
+
+static void relay_named(struct inode_sink *relay, struct inode_key key, const char *path,
+			mode_t mode)
+{
+	struct resolver *resolver = resolver_of(relay);
+
+	announce(resolver, mounts_volume(&resolver->mounts, key.device));
+	scan_learn(&resolver->scan, key, path);
+	resolver->sink->named(resolver->sink, key, path, mode);
+}
+
+/* The file may have been moved or deleted while it waited for the scan. */
+static void relay_gave_up(struct inode_sink *relay, struct inode_key key, enum inode_state state)
+{
+	struct resolver *resolver = resolver_of(relay);
+	struct volume *volume = mounts_volume(&resolver->mounts, key.device);
+
+	scan_forget(&resolver->scan, key);
+	if (!volume || !history_find_last(&resolver->history, volume, key, relay))
+		resolver->sink->gave_up(resolver->sink, key, state);
+}
+
+static void relay_warn(struct inode_sink *relay, const char *text)
+{
+	struct inode_sink *sink = resolver_of(relay)->sink;
+
+	sink->warn(sink, text);
+}
+
+void resolver_init(struct resolver *resolver, const struct inode_settings *settings,
+		   struct inode_sink *sink)
+{
+	*resolver = (struct resolver){
+		.relay = { .named = relay_named, .gave_up = relay_gave_up, .warn = relay_warn },
+		.sink = sink,
+		.settings = settings,
+		.overlays = MAP_OF(uint64_t),
+	};
+	notify_open(&resolver->notify);
+	history_init(&resolver->history);
+	scan_init(&resolver->scan, settings, &resolver->mounts, &resolver->relay);
+}
+
+void resolver_clear(struct resolver *resolver)
+{
+	map_clear(&resolver->overlays, NULL);
+	scan_clear(&resolver->scan);
+	history_clear(&resolver->history);
+	mounts_clear(&resolver->mounts);
+	notify_close(&resolver->notify);
+}
+
+void resolver_load_mounts(struct resolver *resolver)
+{
+	if (mounts_load(&resolver->mounts) < 0)
+		relay_warn(&resolver->relay, "cannot read " MOUNTS_FILE "; mount /proc");
+	notify_read(&resolver->notify, &resolver->history);
+	notify_forget_volumes(&resolver->notify);
+	map_clear(&resolver->overlays, NULL);
+	MAP_FOR_EACH(struct volume, volume, &resolver->mounts.volumes)
+		if (inode_settings_cover(resolver->settings, volume))
+			notify_watch(&resolver->notify, volume);
+}
+
+void resolver_rest(struct resolver *resolver, uint64_t since_ns)
+{
+	history_rest(&resolver->history, since_ns);
+	mounts_release(&resolver->mounts);
+}
+
+static bool is_internal(const struct volume *volume, uint64_t inode)
+{
+	switch (volume ? volume->kind : VOLUME_FOREIGN) {
+	case VOLUME_EXT:
+		return inode < 11 && inode != 2;
+	case VOLUME_F2FS:
+		return inode < 3;
+	case VOLUME_BTRFS:
+		return inode < 256 || inode > (uint64_t)-256;
+	default:
+		return inode == 0;
+	}
+}
+
+/* Of the events that name an inode but no device, only those of btrfs can be placed. */
+static struct volume *next_volume(struct resolver *resolver, struct inode_key key,
+				  struct volume *after)
+{
+	if (key.device)
+		return after ? NULL : mounts_volume(&resolver->mounts, key.device);
+	struct volume *volume = after ? map_next(after) : map_first(&resolver->mounts.volumes);
+	while (volume &&
+	       (volume->kind != VOLUME_BTRFS || !inode_settings_cover(resolver->settings, volume)))
+		volume = map_next(volume);
+	return volume;
+}
+
+static bool find_in_history(struct resolver *resolver, const struct inode_question *question)
+{
+	struct history *history = &resolver->history;
+	struct inode_question again = *question;
+	bool is_named = false;
+
+	again.is_first = false;
+	for (struct volume *volume = NULL; (volume = next_volume(resolver, again.key, volume));) {
+		enum history_result result =
+			history_find(history, volume, question, &resolver->relay);
+
+		if (result == HISTORY_INCOMPLETE && notify_read(&resolver->notify, history))
+			result = history_find(history, volume, &again, &resolver->relay);
+		is_named |= result == HISTORY_NAMED;
+	}
+	return is_named;
+}
+
+/* The routes that cost a few system calls at most. INODE_NAMED also if nothing is to be done. */
+static enum inode_state ask_kernel(struct resolver *resolver, struct volume *volume,
+				   const struct inode_question *question)
+{
+	enum inode_state state = INODE_SOUGHT;
+	char path[PATH_MAX];
+	mode_t mode;
+
+	if (find_in_history(resolver, question))
+		return INODE_NAMED;
+	if (question->state == INODE_NAMED && !question->is_due)
+		return INODE_NAMED;
+	if (question->key.device && volume)
+		state = handle_find_number(volume, question->key.inode, path, &mode);
+	if (state == INODE_NAMED)
+		relay_named(&resolver->relay, question->key, path, mode);
+	/* It may have gone since the last look at the changes. */
+	if (state == INODE_DELETED && notify_read(&resolver->notify, &resolver->history) &&
+	    find_in_history(resolver, question))
+		return INODE_NAMED;
+	return question->state == INODE_NAMED ? INODE_NAMED : state;
+}
+
+/* True if the question is still open, and `lead` was filled in. */
+static bool open_lead(struct resolver *resolver, const struct inode_question *question,
+		      struct lead *lead)
+{
+	struct volume *volume = next_volume(resolver, question->key, NULL);
+	bool is_covered = inode_settings_cover(resolver->settings, volume);
+
+	if (!is_covered || is_internal(volume, question->key.inode)) {
+		if (question->is_due)
+			resolver->sink->gave_up(resolver->sink, question->key,
+						is_covered ? INODE_INTERNAL : INODE_EXCLUDED);
+		return false;
+	}
+	*lead = (struct lead){ .question = *question,
+			       .state = ask_kernel(resolver, volume, question),
+			       .may_show_other_device = !volume || volume->kind == VOLUME_BTRFS };
+	return lead->state != INODE_NAMED && question->is_due;
+}
+
+static void ask_touchers(struct resolver *resolver, struct lead *leads, size_t count)
+{
+	char directory[PATH_MAX];
+
+	qsort(leads, count, sizeof(*leads), lead_compare);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		int32_t tid = leads[first].question.tid;
+
+		while (end < count && leads[end].question.tid == tid)
+			end++;
+		if (toucher_directory(tid, directory))
+			scan_hint(&resolver->scan, directory);
+		toucher_find(leads + first, end - first, &resolver->relay);
+		notify_read(&resolver->notify, &resolver->history);
+	}
+}
+
+/* A disk's own page cache, which holds metadata, has the disk's number as its inode number. */
+static bool find_block_device(struct resolver *resolver, struct inode_key key)
+{
+	char link[64];
+	char target[PATH_MAX] = "";
+	char path[NAME_MAX + 8];
+
+	if (!key.device || key.device > makedev(0, LAST_BOOT_TIME_MINOR) || key.inode > UINT32_MAX)
+		return false;
+	snprintf(link, sizeof(link), "/sys/dev/block/%u:%u",
+		 (unsigned)key.inode >> KERNEL_MINOR_BITS,
+		 (unsigned)key.inode & ((1U << KERNEL_MINOR_BITS) - 1));
+	if (readlink(link, target, sizeof(target) - 1) < 0)
+		return false;
+	snprintf(path, sizeof(path), "/dev/%.*s", NAME_MAX, basename(target));
+	resolver->sink->named(resolver->sink, key, path, S_IFBLK);
+	return true;
+}
+
+static void learn_overlay(struct resolver *resolver, const struct lead *lead)
+{
+	const uint64_t *device = &lead->question.key.device;
+
+	if (!lead->overlay_device || !mounts_volume(&resolver->mounts, lead->overlay_device))
+		return;
+	uint64_t *overlay = map_put(&resolver->overlays, device, sizeof(*device), NULL);
+	if (overlay)
+		*overlay = lead->overlay_device;
+}
+
+/* INODE_SOUGHT if the scan took it. */
+static enum inode_state hand_to_scan(struct resolver *resolver, const struct lead *lead)
+{
+	struct inode_key key = lead->question.key;
+	const uint64_t *overlay = map_find(&resolver->overlays, &key.device, sizeof(key.device));
+	struct volume *volume = mounts_volume(&resolver->mounts, overlay ? *overlay : key.device);
+
+	if (!volume)
+		return INODE_UNMOUNTED;
+	/* A second scan would miss it too, and so on for as long as it is in use. */
+	if (lead->question.state == INODE_NOT_FOUND)
+		return INODE_NOT_FOUND;
+	if (!inode_settings_allow_walk(resolver->settings, volume))
+		return INODE_NOT_SCANNED;
+	return scan_seek(&resolver->scan, key, volume) ? INODE_SOUGHT : INODE_NOT_SCANNED;
+}
+
+static void close_lead(struct resolver *resolver, const struct lead *lead,
+		       struct subvolumes *subvolumes)
+{
+	struct inode_key key = lead->question.key;
+	struct volume *first = next_volume(resolver, key, NULL);
+	bool is_named = !first && find_block_device(resolver, key);
+
+	for (struct volume *volume = first; volume; volume = next_volume(resolver, key, volume))
+		if (volume->kind == VOLUME_BTRFS)
+			is_named |= btrfs_find(subvolumes, volume, key, &resolver->relay);
+	if (is_named)
+		return;
+	enum inode_state state =
+		lead->state == INODE_DELETED ? INODE_DELETED : hand_to_scan(resolver, lead);
+	if (state != INODE_SOUGHT)
+		relay_gave_up(&resolver->relay, key, state);
+	else if (lead->question.state != INODE_SOUGHT)
+		resolver->sink->gave_up(resolver->sink, key, INODE_SOUGHT);
+}
+
+void resolver_answer(struct resolver *resolver, const struct inode_question *questions,
+		     size_t count)
+{
+	AUTO(subvolumes_clear) struct subvolumes subvolumes = { 0 };
+	ARRAY(struct lead) leads = { 0 };
+	struct lead lead;
+
+	for (size_t i = 0; i < count; i++) {
+		if (i % QUESTIONS_PER_READ == 0)
+			notify_read(&resolver->notify, &resolver->history);
+		if (open_lead(resolver, &questions[i], &lead) && !ARRAY_PUSH(&leads, lead))
+			close_lead(resolver, &lead, &subvolumes);
+	}
+	if (leads.count)
+		ask_touchers(resolver, leads.items, leads.count);
+	for (size_t i = 0; i < leads.count; i++)
+		learn_overlay(resolver, &leads.items[i]);
+	for (size_t i = 0; i < leads.count; i++) {
+		if (i % QUESTIONS_PER_READ == 0)
+			notify_read(&resolver->notify, &resolver->history);
+		if (leads.items[i].state != INODE_NAMED)
+			close_lead(resolver, &leads.items[i], &subvolumes);
+	}
+	free(leads.items);
+}

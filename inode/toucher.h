@@ -1,0 +1,22 @@
+/* Looks for inodes among the open files, mappings and working directory of a thread. */
+#pragma once
+
+#include <limits.h>
+#include <stddef.h>
+
+#include "inode/inode.h"
+
+/* A question that is still open. */
+struct lead {
+	struct inode_question question;
+	enum inode_state state;	    /* what the routes so far made of it */
+	bool may_show_other_device; /* stat() need not report the event's device for it */
+	uint64_t overlay_device;    /* set if it was found in an overlay that keeps its number */
+};
+
+/* Orders leads by thread, then by inode number. For qsort. */
+int lead_compare(const void *left, const void *right);
+
+/* `leads` are sorted and have one thread. Those it finds become INODE_NAMED. */
+void toucher_find(struct lead *leads, size_t count, struct inode_sink *sink);
+bool toucher_directory(int32_t tid, char path[PATH_MAX]);
