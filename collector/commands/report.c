@@ -1,0 +1,20 @@
+#include "collector/commands/commands.h"
+#include "collector/commands/reading.h"
+
+static const struct reading_command report_command = {
+	.name = "report",
+	.usage = "Usage: tracetap report [OPTION...] TRACE\n"
+		 "Summarise a trace: losses, CPU load, processes, wake-up latency, files,\n"
+		 "slices, counters, system calls, and the events that take the most room.\n"
+		 "\n"
+		 "  --json              print JSON, for scripts\n"
+		 "  --top N             show N rows in each table; 0 shows all\n"
+		 "  --wide              do not cut long names and paths to fit\n",
+	.has_tables = true,
+	.print = report_print,
+};
+
+int command_report(int argc, char **argv)
+{
+	return reading_command_run(&report_command, argc, argv);
+}

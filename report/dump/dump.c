@@ -1,0 +1,261 @@
+#include "report/report.h"
+
+#include <sys/sysmacros.h>
+
+#include "report/dump/line.h"
+#include "report/replay/marker.h"
+#include "report/replay/nesting.h"
+#include "report/replay/syscall_names.h"
+#include "report/replay/task_state.h"
+
+struct dump {
+	struct reader *reader;
+	struct replay *replay;
+	struct focus focus;
+	struct nesting nesting;
+	struct syscall_names syscall_names;
+	struct state_codes codes;
+	struct dump_line line;
+	char state[16], device[32]; /* texts of the current line */
+};
+
+/* Fields that hold the index of a kernel symbol, where the trace has symbols. */
+static const char *const symbol_fields[] = { "caller", "call_site", "callsite",
+					     "func",   "function",  "fn",
+					     "shrink", "ip",	    "parent_ip" };
+
+static void add_text(struct dump *dump, const char *name, struct span text)
+{
+	fields_add(&dump->line.fields, (struct field){ span_of_text(name), VALUE_TEXT, 0, text });
+}
+
+static void add_name(struct dump *dump, const char *name, const struct name *value)
+{
+	if (value)
+		add_text(dump, name, name_span(value));
+}
+
+static void add_number(struct dump *dump, const char *name, int64_t value)
+{
+	fields_add(&dump->line.fields,
+		   (struct field){ span_of_text(name), VALUE_SIGNED, (uint64_t)value });
+}
+
+static struct span spell_state(struct dump *dump, uint16_t state)
+{
+	state_spell(dump->codes, state, dump->state);
+	return span_of_text(dump->state);
+}
+
+static void describe_compact(struct dump *dump, const struct step *step)
+{
+	const struct event *event = step->event;
+
+	if (step->role == ROLE_WAKING) {
+		add_name(dump, "comm", event->compact.comm);
+		add_number(dump, "pid", event->compact.tid);
+		add_number(dump, "prio", event->compact.priority);
+		add_number(dump, "target_cpu", event->compact.state_or_cpu);
+		return;
+	}
+	if (step->thread) {
+		add_name(dump, "prev_comm", dump->line.thread_name);
+		add_number(dump, "prev_pid", step->thread->tid);
+	}
+	add_text(dump, "prev_state", spell_state(dump, step->prev_state));
+	add_name(dump, "next_comm", event->compact.comm);
+	add_number(dump, "next_pid", event->compact.tid);
+	add_number(dump, "next_prio", event->compact.priority);
+}
+
+static const struct name *symbol_in(const struct dump *dump, const struct field *field)
+{
+	const struct name *symbol = field->kind == VALUE_UNSIGNED
+					    ? merge_symbol(&dump->replay->merge, field->number)
+					    : NULL;
+
+	for (size_t i = 0; symbol && i < ARRAY_SIZE(symbol_fields); i++)
+		if (span_is(field->name, symbol_fields[i]))
+			return symbol;
+	return NULL;
+}
+
+/* Turns numbers that stand for names into the names. */
+static void spell_field(struct dump *dump, const struct step *step, struct field *field)
+{
+	const struct name *symbol = symbol_in(dump, field);
+
+	if (symbol)
+		field->text = name_span(symbol);
+	else if (step->role == ROLE_SWITCH && span_is(field->name, "prev_state"))
+		field->text = spell_state(dump, step->prev_state);
+	else if (step->role == ROLE_MARKER && field->kind == VALUE_TEXT)
+		field->text = marker_trim(field->text);
+	else
+		return;
+	field->kind = VALUE_TEXT;
+}
+
+static void add_file(struct dump *dump, struct file_id file)
+{
+	struct fields *fields = &dump->line.fields;
+
+	path_table_learn(&dump->reader->paths, file, fields);
+	snprintf(dump->device, sizeof(dump->device), "%u:%u", major(file.device),
+		 minor(file.device));
+	for (struct field *field = fields->items; field < fields->items + fields->count; field++)
+		if (field_is_device(field))
+			*field = (struct field){ field->name, VALUE_TEXT, 0,
+						 span_of_text(dump->device) };
+
+	const struct inode_paths *paths = path_table_find(&dump->reader->paths, file);
+	add_name(dump, "path", inode_paths_latest(paths));
+	if (paths && paths->names.count > 1)
+		add_number(dump, "other_paths", (int64_t)paths->names.count - 1);
+}
+
+static void describe_kernel_event(struct dump *dump, const struct step *step)
+{
+	struct fields *fields = &dump->line.fields;
+	struct file_id file;
+
+	fields_of_event(fields, step->event);
+	for (size_t i = 0; i < fields->count; i++)
+		spell_field(dump, step, &fields->items[i]);
+	if (step->role == ROLE_SYSCALL_ENTER || step->role == ROLE_SYSCALL_EXIT)
+		add_name(dump, "call", syscall_names_find(&dump->syscall_names, step));
+	if (step->event->type->may_name_file && fields_find_file(fields, &file))
+		add_file(dump, file);
+}
+
+static void describe_mark(struct dump *dump, const struct step *step)
+{
+	static const char *const kinds[] = {
+		[MARK_BEGIN] = "slice_begin", [MARK_END] = "slice_end",
+		[MARK_INSTANT] = "instant",   [MARK_COMPLETE] = "slice",
+		[MARK_COUNTER] = "counter",   [MARK_OTHER] = "track_event",
+	};
+	const struct mark *mark = &step->mark;
+	struct span payload = step->event->payload;
+
+	dump->line.event = span_of_text(kinds[mark->kind]);
+	if (mark->kind != MARK_END)
+		add_name(dump, "name", mark->name);
+	add_name(dump, "category", mark->category);
+	if (mark->kind == MARK_COUNTER) {
+		struct field value = { span_of_text("value"), VALUE_REAL };
+
+		memcpy(&value.number, &mark->value, sizeof(value.number));
+		fields_add(&dump->line.fields, value);
+	} else if (mark->track) {
+		add_name(dump, "track", mark->track->name);
+	}
+	if (mark->kind == MARK_COMPLETE)
+		add_number(dump, "duration_ns", mark->duration);
+	if (mark->has_thread_time)
+		add_number(dump, "thread_time_ns", (int64_t)mark->thread_time);
+	if (mark->has_instructions)
+		add_number(dump, "instructions", (int64_t)mark->instructions);
+	fields_add_generic(&dump->line.fields,
+			   span_of(payload.data + sizeof(*mark), payload.size - sizeof(*mark)));
+}
+
+static void describe_origin(struct dump *dump, const struct step *step)
+{
+	const struct event *event = step->event;
+	struct dump_line *line = &dump->line;
+
+	line->timestamp = event->time;
+	line->time = event->time - dump->focus.origin;
+	line->cpu = event_is_from_kernel(event) ? event->cpu : LINE_UNKNOWN;
+	line->tid = step->thread ? step->thread->tid : LINE_UNKNOWN;
+	line->pid = step->thread ? replay_pid(dump->replay, step->thread) : LINE_UNKNOWN;
+	line->thread_name = step->thread ? replay_name(dump->replay, step->thread) : NULL;
+	if (!step->thread && step->process) {
+		line->pid = step->process->pid;
+		line->thread_name = name_of(&dump->reader->names,
+					    name_without_folder(name_span(step->process->name)));
+	}
+	line->event = name_span(event->type ? event->type->name : NULL);
+	line->fields.count = 0;
+}
+
+static void describe(struct dump *dump, const struct step *step)
+{
+	describe_origin(dump, step);
+	switch (step->event->kind) {
+	case EVENT_KERNEL:
+		describe_kernel_event(dump, step);
+		break;
+	case EVENT_LOST:
+		dump->line.event = span_of_text("lost_events");
+		break;
+	case EVENT_MARK:
+		describe_mark(dump, step);
+		break;
+	case EVENT_PROCESS:
+		dump->line.event = span_of_text("process");
+		add_number(dump, "ppid", step->process->parent_pid);
+		add_name(dump, "cmdline", step->process->command_line);
+		break;
+	case EVENT_TRIGGER:
+		dump->line.event = span_of_text("trigger");
+		add_text(dump, "name", step->event->payload);
+		break;
+	default:
+		describe_compact(dump, step);
+		break;
+	}
+}
+
+static bool is_wanted(const struct dump *dump, const struct step *step)
+{
+	const struct focus *focus = &dump->focus;
+	int64_t time = step->event->time;
+
+	/* Descriptions and triggers can be from before the first event, or after the last. */
+	return step->event->kind != EVENT_THREAD &&
+	       !(step->event->kind == EVENT_MARK && step->mark.is_hidden) &&
+	       (!focus->options->from.is_set || time >= focus->period.first) &&
+	       (!focus->options->to.is_set || time <= focus->period.last) &&
+	       (step->event->kind == EVENT_LOST || focus_has_step(focus, step));
+}
+
+static void print_steps(struct dump *dump, bool as_json, FILE *out)
+{
+	for (const struct step *step; !ferror(out) && (step = replay_next(dump->replay));) {
+		struct slice slice;
+		bool ends_slice =
+			nesting_take(&dump->nesting, step, &slice) && step->mark.kind == MARK_END;
+
+		if (!is_wanted(dump, step))
+			continue;
+		describe(dump, step);
+		if (ends_slice) {
+			add_name(dump, "name", slice.name);
+			add_number(dump, "duration_ns", slice.duration);
+		}
+		if (as_json)
+			trouble_check_memory(&dump->reader->trouble,
+					     dump_line_print_json(&dump->line, out));
+		else
+			dump_line_print(&dump->line, out);
+	}
+}
+
+int dump_print(struct reader *reader, const struct report_options *options, FILE *out,
+	       struct error *err)
+{
+	struct dump dump = { .reader = reader,
+			     .replay = replay_new(reader, true),
+			     .syscall_names = { reader },
+			     .codes = state_codes_of(&reader->facts) };
+
+	nesting_init(&dump.nesting, &reader->trouble);
+	if (dump.replay && focus_init(&dump.focus, &options->focus, dump.replay))
+		print_steps(&dump, options->as_json, out);
+	nesting_clear(&dump.nesting);
+	replay_free(dump.replay);
+	*err = reader->trouble.failure;
+	return -err->code;
+}

@@ -1,0 +1,42 @@
+/* Turns times of the machine's clocks into times of the trace's own clock. */
+#pragma once
+
+#include "report/trouble.h"
+
+#define CLOCK_OF_TRACE 0
+/* Ids from here up to 127 belong to one sequence, so the map can use this one for its own end. */
+#define CLOCK_FIRST_PRIVATE 64
+#define CLOCK_OF_FTRACE CLOCK_FIRST_PRIVATE
+
+struct clock_reading {
+	uint32_t clock;
+	int64_t time;
+};
+
+struct clock_map {
+	struct trouble *trouble;
+	struct map clocks;
+	uint32_t trace_clock; /* 0 until a snapshot decides it */
+	bool was_declared;
+};
+
+void clock_map_init(struct clock_map *map, struct trouble *trouble);
+void clock_map_clear(struct clock_map *map);
+/* Readings of one moment. `primary` is the clock that the snapshot gives the trace, or 0. */
+void clock_map_add(struct clock_map *map, const struct clock_reading *readings, size_t count,
+		   uint32_t primary);
+bool clock_map_is_identity(const struct clock_map *map, uint32_t clock);
+/* By the last snapshot before the time, or else the first. False: no snapshot has the clock. */
+bool clock_map_convert(const struct clock_map *map, uint32_t clock, int64_t *time);
+/* Nanoseconds since 1970, or 0 if no snapshot tells. */
+int64_t clock_map_wall_time(const struct clock_map *map, int64_t trace_time);
+
+static inline int64_t time_clamp(int64_t time)
+{
+	return MIN(MAX(time, 0), LIMIT_TIME - 1);
+}
+
+static inline int64_t time_of_wire(uint64_t value)
+{
+	return time_clamp((int64_t)value);
+}

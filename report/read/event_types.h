@@ -1,0 +1,89 @@
+/* The kinds of event in a trace: their names, their fields, and what the report makes of them. */
+#pragma once
+
+#include "base/array.h"
+#include "report/read/event.h"
+
+enum event_role {
+	ROLE_NONE,
+	ROLE_SWITCH,
+	ROLE_WAKING,
+	ROLE_NEW_TASK,
+	ROLE_RENAME,
+	ROLE_EXEC,
+	ROLE_FREE,
+	ROLE_MARKER,
+	ROLE_SYSCALL_ENTER, /* raw_syscalls: the call is a field */
+	ROLE_SYSCALL_EXIT,
+	ROLE_NAMED_SYSCALL_ENTER, /* syscalls: the call is in the event's name */
+	ROLE_NAMED_SYSCALL_EXIT,
+};
+
+enum field_kind {
+	VALUE_UNSIGNED,
+	VALUE_SIGNED,
+	VALUE_REAL,
+	VALUE_BOOL,
+	VALUE_TEXT,
+	VALUE_BYTES
+};
+
+struct field_type {
+	const struct name *name;
+	uint32_t number;
+	enum field_kind kind;
+};
+
+struct event_type {
+	const struct name *group; /* NULL if the trace does not say */
+	const struct name *name;
+	enum event_role role;
+	ARRAY(struct field_type) fields;
+	bool names_own_fields; /* its payload is a GenericFtraceEvent */
+	bool may_name_file;
+	uint64_t count, bytes; /* kept by the summary */
+};
+
+struct event_types {
+	struct name_pool *names;
+	struct map by_key;
+	struct event_type *typed[1024];
+};
+
+void event_types_init(struct event_types *types, struct name_pool *names);
+void event_types_clear(struct event_types *types);
+/* Takes a bundle's GenericEventDescriptor. The first for a number stands. */
+void event_types_describe(struct event_types *types, struct span descriptor);
+/* These give NULL only when the table is full. */
+struct event_type *event_types_of_kernel(struct event_types *types, uint32_t number,
+					 struct span payload);
+struct event_type *event_types_of_name(struct event_types *types, const struct name *group,
+				       const struct name *name);
+
+struct field {
+	struct span name;
+	enum field_kind kind;
+	uint64_t number; /* for VALUE_REAL, its bits */
+	struct span text;
+};
+
+struct fields {
+	size_t count;
+	struct field items[LIMIT_FIELDS];
+};
+
+/* Two more values of a GenericFtraceEvent.Field, for the arguments of track events. */
+#define GENERIC_FIELD_REAL 14
+#define GENERIC_FIELD_BOOL 15
+
+void fields_of_event(struct fields *fields, const struct event *event);
+void fields_add_generic(struct fields *fields, struct span generic_event);
+void fields_add(struct fields *fields, struct field field);
+const struct field *fields_find(const struct fields *fields, const char *name);
+
+struct file_id {
+	uint64_t device, inode;
+};
+
+bool fields_find_file(const struct fields *fields, struct file_id *file);
+bool field_is_device(const struct field *field);

@@ -1,0 +1,216 @@
+#include "report/read/facts.h"
+
+#include <stdlib.h>
+
+#include "report/read/message.h"
+
+#define MOST_RECORDER_NOTES 500
+#define MOST_SOURCES 1000
+#define MOST_PACKET_KINDS 1000
+
+struct kernel_loss {
+	uint32_t cpu;
+	uint64_t at_start, at_end;
+};
+
+void facts_init(struct facts *facts, struct name_pool *names)
+{
+	*facts = (struct facts){ .names = names,
+				 .sources = MAP_OF(char),
+				 .packets = MAP_OF(struct packet_tally),
+				 .kernel_loss = MAP_OF(struct kernel_loss),
+				 .recorder_notes = NOTES_INIT };
+}
+
+void facts_clear(struct facts *facts)
+{
+	free(facts->cpus.items);
+	map_clear(&facts->sources, NULL);
+	map_clear(&facts->packets, NULL);
+	map_clear(&facts->kernel_loss, NULL);
+	notes_clear(&facts->recorder_notes);
+}
+
+struct cpu_facts *facts_of_cpu(struct facts *facts, uint64_t cpu)
+{
+	struct trouble *trouble = facts->names->trouble;
+
+	if (!trouble_has_room(trouble, MIN(cpu, LIMIT_CPUS), LIMIT_CPUS, "CPUs"))
+		return NULL;
+	while (facts->cpus.count <= cpu)
+		if (!trouble_check_memory(trouble,
+					  ARRAY_PUSH(&facts->cpus, (struct cpu_facts){ 0 })))
+			return NULL;
+	return &facts->cpus.items[cpu];
+}
+
+static void add_note(struct facts *facts, enum note_kind kind, const char *prefix, struct span text)
+{
+	if (text.size && map_count(&facts->recorder_notes.kept) < MOST_RECORDER_NOTES)
+		notes_add(&facts->recorder_notes, kind, "%s%.*s", prefix, (int)text.size,
+			  text.data);
+}
+
+static void read_system_info(struct facts *facts, struct span info)
+{
+	struct span uts = wire_find(info, FIELD_SystemInfo_utsname).bytes;
+	struct span recorder = wire_find(info, FIELD_SystemInfo_tracing_service_version).bytes;
+
+	if (recorder.size)
+		facts->recorder = name_of(facts->names, recorder);
+	if (!uts.size)
+		return;
+	facts->system = name_of(facts->names, wire_find(uts, FIELD_Utsname_sysname).bytes);
+	facts->release = name_of(facts->names, wire_find(uts, FIELD_Utsname_release).bytes);
+	facts->machine = name_of(facts->names, wire_find(uts, FIELD_Utsname_machine).bytes);
+}
+
+static void read_config(struct facts *facts, struct span config)
+{
+	struct wire_field field;
+
+	WIRE_FOR_EACH(field, config) {
+		if (field.number != FIELD_TraceConfig_data_sources)
+			continue;
+
+		struct span source =
+			wire_find(field.bytes, FIELD_TraceConfig_DataSource_config).bytes;
+		const struct name *name =
+			name_of(facts->names, wire_find(source, FIELD_DataSourceConfig_name).bytes);
+		if (name)
+			trouble_put(facts->names->trouble, &facts->sources, name_span(name),
+				    MOST_SOURCES, "data sources");
+	}
+}
+
+static void read_attribute(struct facts *facts, struct span attribute)
+{
+	static const char *const counts[] = {
+		[RECORDER_LOST] = "tracetap.events_lost",
+		[RECORDER_REFUSED] = "tracetap.events_refused",
+		[RECORDER_OVERWRITTEN] = "tracetap.events_overwritten",
+	};
+	static const char *const notes[] = {
+		[NOTE_REMARK] = "tracetap.remark.",
+		[NOTE_WARNING] = "tracetap.warning.",
+		[NOTE_SHORTFALL] = "tracetap.shortfall.",
+	};
+	struct message fields;
+
+	message_read(&fields, attribute);
+	struct span key = message_bytes(&fields, FIELD_TraceAttributes_Attribute_key);
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+		if (span_is(key, counts[i]))
+			facts->recorder_counts[i] =
+				message_number(&fields, FIELD_TraceAttributes_Attribute_long_value);
+	for (size_t i = 0; i < ARRAY_SIZE(notes); i++)
+		if (span_starts_with(key, notes[i]))
+			add_note(facts, (enum note_kind)i, "",
+				 message_bytes(&fields,
+					       FIELD_TraceAttributes_Attribute_string_value));
+}
+
+static void read_cpu_stats(struct facts *facts, uint32_t sequence, struct span bytes, bool is_start)
+{
+	struct message stats;
+
+	message_read(&stats, bytes);
+	uint32_t key[] = { sequence, (uint32_t)message_number(&stats, FIELD_FtraceCpuStats_cpu) };
+	struct kernel_loss *loss = trouble_put(facts->names->trouble, &facts->kernel_loss,
+					       KEY_OF(key), LIMIT_SEQUENCES, "kernel buffers");
+	if (!loss)
+		return;
+	loss->cpu = key[1];
+	*(is_start ? &loss->at_start : &loss->at_end) =
+		message_number(&stats, FIELD_FtraceCpuStats_overrun) +
+		message_number(&stats, FIELD_FtraceCpuStats_commit_overrun) +
+		message_number(&stats, FIELD_FtraceCpuStats_dropped_events);
+}
+
+static void read_ftrace_stats(struct facts *facts, uint32_t sequence, struct span stats)
+{
+	bool is_start =
+		wire_find(stats, FIELD_FtraceStats_phase).value == ENUM_FtraceStats_START_OF_TRACE;
+	struct wire_field field;
+
+	WIRE_FOR_EACH(field, stats) {
+		if (field.number == FIELD_FtraceStats_cpu_stats)
+			read_cpu_stats(facts, sequence, field.bytes, is_start);
+		else if (field.number == FIELD_FtraceStats_preserve_ftrace_buffer)
+			facts->keeps_old_events |= is_start && field.value;
+		/* tracetap's own notes say the same, with the remedy. */
+		else if (span_starts_with(name_span(facts->recorder), "tracetap") ||
+			 strstr(name_text(facts->recorder), "(tracetap"))
+			continue;
+		else if (field.number == FIELD_FtraceStats_unknown_ftrace_events)
+			add_note(facts, NOTE_SHORTFALL, "the kernel has no event ", field.bytes);
+		else if (field.number == FIELD_FtraceStats_failed_ftrace_events)
+			add_note(facts, NOTE_SHORTFALL, "could not enable ", field.bytes);
+		else if (field.number == FIELD_FtraceStats_atrace_errors)
+			add_note(facts, NOTE_WARNING, "atrace: ", field.bytes);
+	}
+}
+
+static void read_trace_stats(struct buffer_losses *losses, struct span stats)
+{
+	struct wire_field field;
+	struct message buffer;
+
+	*losses = (struct buffer_losses){
+		.failed_flushes = wire_find(stats, FIELD_TraceStats_flushes_failed).value
+	};
+	WIRE_FOR_EACH(field, stats) {
+		if (field.number != FIELD_TraceStats_buffer_stats)
+			continue;
+		message_read(&buffer, field.bytes);
+		losses->chunks_overwritten +=
+			message_number(&buffer, FIELD_TraceStats_BufferStats_chunks_overwritten);
+		losses->chunks_discarded +=
+			message_number(&buffer, FIELD_TraceStats_BufferStats_chunks_discarded);
+		losses->writer_losses += message_number(
+			&buffer, FIELD_TraceStats_BufferStats_trace_writer_packet_loss);
+	}
+}
+
+void facts_read_packet(struct facts *facts, uint32_t sequence, uint32_t number, struct span payload,
+		       size_t packet_size)
+{
+	struct packet_tally *tally =
+		trouble_put(facts->names->trouble, &facts->packets, KEY_OF(number),
+			    MOST_PACKET_KINDS, "kinds of packet");
+	struct wire_field field;
+
+	if (tally) {
+		tally->count++;
+		tally->bytes += packet_size;
+	}
+	if (number == FIELD_TracePacket_system_info)
+		read_system_info(facts, payload);
+	else if (number == FIELD_TracePacket_trace_config)
+		read_config(facts, payload);
+	else if (number == FIELD_TracePacket_ftrace_stats)
+		read_ftrace_stats(facts, sequence, payload);
+	else if (number == FIELD_TracePacket_trace_stats)
+		read_trace_stats(&facts->buffers, payload);
+	else if (number == FIELD_TracePacket_trace_attributes)
+		WIRE_FOR_EACH(field, payload)
+			read_attribute(facts, field.bytes);
+}
+
+void facts_finish(struct facts *facts)
+{
+	MAP_FOR_EACH(struct kernel_loss, loss, &facts->kernel_loss) {
+		struct cpu_facts *cpu =
+			loss->at_end > loss->at_start ? facts_of_cpu(facts, loss->cpu) : NULL;
+
+		if (cpu)
+			cpu->lost_events += loss->at_end - loss->at_start;
+	}
+}
+
+uint64_t facts_count_packets(const struct facts *facts, uint32_t number)
+{
+	const struct packet_tally *tally = map_find(&facts->packets, &number, sizeof(number));
+
+	return tally ? tally->count : 0;
+}

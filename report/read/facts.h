@@ -1,0 +1,52 @@
+/* What a trace says about itself: the machine, what was asked for, and what was lost. */
+#pragma once
+
+#include "base/array.h"
+#include "report/read/clock_map.h"
+#include "report/read/names.h"
+
+struct cpu_facts {
+	bool has_bundles;
+	struct clock_reading complete_from; /* the end of the last bundle that the trace lacks */
+	uint64_t gaps;			    /* bundles that begin with a loss */
+	uint64_t lost_events;		    /* by the kernel's count; set by facts_finish */
+};
+
+struct packet_tally {
+	uint64_t count, bytes;
+};
+
+/* The counts that tracetap leaves in its own traces. */
+enum recorder_count {
+	RECORDER_LOST,
+	RECORDER_REFUSED,
+	RECORDER_OVERWRITTEN,
+	RECORDER_COUNTS
+};
+
+struct buffer_losses {
+	uint64_t chunks_overwritten, chunks_discarded, writer_losses, failed_flushes;
+};
+
+struct facts {
+	struct name_pool *names;
+	const struct name *system, *release, *machine, *recorder;
+	ARRAY(struct cpu_facts) cpus;
+	struct map sources;	/* the names in the config, as keys */
+	struct map packets;	/* of struct packet_tally, by the field that they carry */
+	struct map kernel_loss; /* by sequence and CPU */
+	struct notes recorder_notes;
+	uint64_t recorder_counts[RECORDER_COUNTS];
+	struct buffer_losses buffers;
+	bool keeps_old_events; /* the kernel's buffer was not emptied at the start */
+};
+
+void facts_init(struct facts *facts, struct name_pool *names);
+void facts_clear(struct facts *facts);
+/* Counts a packet by the field that it carries, and reads that if it is about the trace. */
+void facts_read_packet(struct facts *facts, uint32_t sequence, uint32_t number, struct span payload,
+		       size_t packet_size);
+void facts_finish(struct facts *facts);
+/* NULL past the limit. The result lasts until the next call. */
+struct cpu_facts *facts_of_cpu(struct facts *facts, uint64_t cpu);
+uint64_t facts_count_packets(const struct facts *facts, uint32_t number);

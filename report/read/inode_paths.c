@@ -1,0 +1,71 @@
+#include "report/read/inode_paths.h"
+
+#include <stdlib.h>
+
+#include "protos/wire.h"
+
+void path_table_init(struct path_table *table, struct name_pool *names)
+{
+	*table = (struct path_table){ names, MAP_OF(struct inode_paths), MAP_OF(bool) };
+}
+
+static void release_paths(void *value)
+{
+	free(((struct inode_paths *)value)->names.items);
+}
+
+void path_table_clear(struct path_table *table)
+{
+	map_clear(&table->by_file, release_paths);
+	map_clear(&table->pairs, NULL);
+}
+
+static void add_path(struct path_table *table, struct file_id file, struct span path)
+{
+	struct trouble *trouble = table->names->trouble;
+	const struct name *name = name_of(table->names, path);
+	uint64_t pair[] = { file.device, file.inode, (uintptr_t)name };
+	bool *is_known =
+		name ? trouble_put(trouble, &table->pairs, KEY_OF(pair), LIMIT_FILES, "paths")
+		     : NULL;
+
+	if (!is_known || *is_known)
+		return;
+	*is_known = true;
+
+	struct inode_paths *paths = map_put(&table->by_file, &file, sizeof(file), NULL);
+	trouble_check_memory(trouble, paths && ARRAY_PUSH(&paths->names, name));
+}
+
+void path_table_read(struct path_table *table, struct span inode_file_map)
+{
+	struct file_id file = {
+		.device = wire_find(inode_file_map, FIELD_InodeFileMap_block_device_id).value
+	};
+	struct wire_field entry;
+	struct wire_field field;
+
+	WIRE_FOR_EACH(entry, inode_file_map) {
+		if (entry.number != FIELD_InodeFileMap_entries)
+			continue;
+		file.inode = wire_find(entry.bytes, FIELD_InodeFileMap_Entry_inode_number).value;
+		WIRE_FOR_EACH(field, entry.bytes)
+			if (field.number == FIELD_InodeFileMap_Entry_paths)
+				add_path(table, file, field.bytes);
+	}
+}
+
+void path_table_learn(struct path_table *table, struct file_id file, const struct fields *fields)
+{
+	const struct field *path = fields_find(fields, "pathbuf");
+
+	if (path)
+		add_path(table, file, path->text);
+}
+
+const struct inode_paths *path_table_find(const struct path_table *table, struct file_id file)
+{
+	const struct inode_paths *paths = map_find(&table->by_file, &file, sizeof(file));
+
+	return paths && paths->names.count ? paths : NULL;
+}

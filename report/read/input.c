@@ -1,0 +1,251 @@
+#include "report/read/input.h"
+
+#include <inttypes.h>
+#include <libdeflate.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include "base/array.h"
+#include "base/units.h"
+#include "protos/wire.h"
+
+#define PACKET_TAG WIRE_TAG(FIELD_Trace_packet, WIRE_BYTES)
+#define READ_SIZE (256 * KIB)
+#define GZIP_MAGIC "\x1f\x8b"
+/* This many damaged packets before the first good one end the search for it. */
+#define PATIENCE 16
+
+struct input {
+	int fd;
+	uint64_t origin; /* the file offset of the first byte, or NOT_IN_FILE */
+	packet_handler handle;
+	void *context;
+	struct trouble *trouble;
+	ARRAY(uint8_t) window, inflated;
+	size_t taken; /* of the window */
+	uint64_t inflated_bytes;
+	struct libdeflate_decompressor *deflate;
+	ZSTD_DCtx *zstd;
+	bool is_trace;
+	struct input_totals totals;
+};
+
+enum inflation {
+	INFLATED,
+	NEEDS_ROOM,
+	CORRUPT
+};
+
+static struct span unread(const struct input *in)
+{
+	return span_of(in->window.items + in->taken, in->window.count - in->taken);
+}
+
+static uint64_t position(const struct input *in)
+{
+	return in->totals.file_bytes - unread(in).size;
+}
+
+/* False if the input ends before `size` bytes are unread. */
+static bool fill(struct input *in, size_t size)
+{
+	while (unread(in).size < size) {
+		if (in->taken)
+			memmove(in->window.items, unread(in).data, unread(in).size);
+		in->window.count -= in->taken;
+		in->taken = 0;
+		if (!trouble_check_memory(in->trouble, ARRAY_RESERVE(&in->window, READ_SIZE)))
+			return false;
+
+		ssize_t got = TEMP_FAILURE_RETRY(
+			read(in->fd, in->window.items + in->window.count, READ_SIZE));
+		if (got < 0)
+			trouble_refuse(in->trouble, errno, "%s", strerror(errno));
+		if (got <= 0)
+			return false;
+		in->window.count += (size_t)got;
+		in->totals.file_bytes += (uint64_t)got;
+	}
+	return true;
+}
+
+static enum inflation try_deflate(struct input *in, struct span packed, size_t room)
+{
+	if (!in->deflate)
+		in->deflate = libdeflate_alloc_decompressor();
+	if (!trouble_check_memory(in->trouble, in->deflate))
+		return CORRUPT;
+
+	enum libdeflate_result result =
+		(span_starts_with(packed, GZIP_MAGIC) ? libdeflate_gzip_decompress
+						      : libdeflate_zlib_decompress)(
+			in->deflate, packed.data, packed.size, in->inflated.items, room,
+			&in->inflated.count);
+	if (result == LIBDEFLATE_SUCCESS)
+		return INFLATED;
+	return result == LIBDEFLATE_INSUFFICIENT_SPACE ? NEEDS_ROOM : CORRUPT;
+}
+
+static enum inflation try_zstd(struct input *in, struct span packed, size_t room)
+{
+	if (!in->zstd)
+		in->zstd = ZSTD_createDCtx();
+	if (!trouble_check_memory(in->trouble, in->zstd))
+		return CORRUPT;
+
+	size_t size =
+		ZSTD_decompressDCtx(in->zstd, in->inflated.items, room, packed.data, packed.size);
+	if (ZSTD_isError(size))
+		return ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall ? NEEDS_ROOM
+									      : CORRUPT;
+	in->inflated.count = size;
+	return INFLATED;
+}
+
+static bool inflate_packets(struct input *in, const struct wire_field *packed)
+{
+	enum inflation result = NEEDS_ROOM;
+
+	for (size_t room = MAX(in->inflated.capacity, 2 * MIB); result == NEEDS_ROOM; room *= 2) {
+		in->inflated.count = 0;
+		if (room > LIMIT_PACKET_BYTES) {
+			trouble_refuse(in->trouble, EFBIG,
+				       "a compressed packet inflates past the limit of %s",
+				       units_size(LIMIT_PACKET_BYTES).text);
+			return false;
+		}
+		if (!trouble_check_memory(in->trouble, ARRAY_RESERVE(&in->inflated, room)))
+			return false;
+		result = packed->number == FIELD_TracePacket_compressed_packets
+				 ? try_deflate(in, packed->bytes, room)
+				 : try_zstd(in, packed->bytes, room);
+	}
+	/* How far a corrupt stream got is unknown, but it took time as well. */
+	in->inflated_bytes += result == INFLATED ? in->inflated.count : in->inflated.capacity;
+	if (in->inflated_bytes > LIMIT_INFLATION_ALLOWANCE + LIMIT_INFLATION_RATIO * position(in))
+		trouble_refuse(in->trouble, EFBIG,
+			       "it inflates past the limit of %s plus %d times its size",
+			       units_size(LIMIT_INFLATION_ALLOWANCE).text, LIMIT_INFLATION_RATIO);
+	return result == INFLATED;
+}
+
+/* False if the packet is damaged. `packed` gets the field that holds others, if there is one. */
+static bool inspect(struct span packet, struct wire_field *packed)
+{
+	struct wire_field field;
+
+	packed->number = 0;
+	while (wire_take_field(&packet, &field))
+		if (field.number == FIELD_TracePacket_compressed_packets ||
+		    field.number == FIELD_TracePacket_zstd_compressed_packets)
+			*packed = field;
+	return packet.size == 0;
+}
+
+static void take_inflated(struct input *in)
+{
+	struct span rest = span_of(in->inflated.items, in->inflated.count);
+	struct wire_field field;
+	struct wire_field nested;
+
+	while (!in->trouble->failure.code && wire_take_field(&rest, &field)) {
+		if (field.number != FIELD_Trace_packet || !inspect(field.bytes, &nested) ||
+		    nested.number)
+			in->totals.damaged_packets++;
+		else if (field.bytes.size)
+			in->is_trace |= in->handle(in->context, field.bytes, NOT_IN_FILE);
+	}
+	in->totals.damaged_packets += rest.size > 0;
+}
+
+static void take_packet(struct input *in, size_t size)
+{
+	struct span packet = span_of(unread(in).data, size);
+	uint64_t offset = in->origin == NOT_IN_FILE ? NOT_IN_FILE : in->origin + position(in);
+	struct wire_field packed;
+
+	in->taken += size;
+	if (!inspect(packet, &packed) || (packed.number && !inflate_packets(in, &packed)))
+		in->totals.damaged_packets++;
+	else if (packed.number)
+		take_inflated(in);
+	else if (size)
+		in->is_trace |= in->handle(in->context, packet, offset);
+}
+
+static void stop_early(struct input *in, const char *how)
+{
+	in->totals.is_truncated = true;
+	notes_add(&in->trouble->warnings, NOTE_SHORTFALL,
+		  "the trace is %s after byte %s; what comes before is shown", how,
+		  units_count(position(in)).text);
+}
+
+/* False at the end. */
+static bool next_packet(struct input *in)
+{
+	bool has_more = fill(in, 1 + WIRE_MAX_VARINT);
+	struct span rest = unread(in);
+	uint64_t size;
+
+	if (!rest.size)
+		return false;
+	bool is_packet = rest.data[0] == PACKET_TAG;
+	rest = span_of(rest.data + 1, rest.size - 1);
+	if (!is_packet || !wire_take_varint(&rest, &size)) {
+		stop_early(in, is_packet && !has_more ? "truncated" : "damaged");
+		return false;
+	}
+	if (size > LIMIT_PACKET_BYTES) {
+		if (in->is_trace)
+			trouble_refuse(in->trouble, EFBIG,
+				       "the packet at byte %" PRIu64 " is past the limit of %s",
+				       position(in), units_size(LIMIT_PACKET_BYTES).text);
+		return false;
+	}
+
+	size_t header = unread(in).size - rest.size;
+	if (!fill(in, header + (size_t)size)) {
+		stop_early(in, "truncated");
+		return false;
+	}
+	in->taken += header;
+	take_packet(in, (size_t)size);
+	return in->is_trace || in->totals.damaged_packets < PATIENCE;
+}
+
+static const char *why_not_a_trace(const struct input *in)
+{
+	if (!in->totals.file_bytes)
+		return "it is empty";
+	if (span_starts_with(unread(in), GZIP_MAGIC))
+		return "it is a gzip file; unpack it, or pipe it in through zcat";
+	if (span_starts_with(unread(in), "\x28\xb5\x2f\xfd"))
+		return "it is a zstd file; unpack it, or pipe it in through zstdcat";
+	return "it does not start with a whole protobuf trace packet";
+}
+
+struct input_totals input_read_packets(int fd, packet_handler handle, void *context,
+				       struct trouble *trouble)
+{
+	struct input in = { fd, NOT_IN_FILE, handle, context, trouble };
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+		in.origin = (uint64_t)lseek(fd, 0, SEEK_CUR);
+	if (trouble_check_memory(trouble, ARRAY_RESERVE(&in.window, 2 * READ_SIZE))) {
+		while (!trouble->failure.code && next_packet(&in))
+			continue;
+		if (!in.is_trace)
+			trouble_refuse(trouble, EINVAL, "not a Perfetto trace: %s",
+				       why_not_a_trace(&in));
+	}
+	free(in.window.items);
+	free(in.inflated.items);
+	libdeflate_free_decompressor(in.deflate);
+	ZSTD_freeDCtx(in.zstd);
+	return in.totals;
+}

@@ -1,0 +1,127 @@
+#include "report/read/polled.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "protos/system.pb-c.h"
+
+/* In each message of a poll, the first field says what the others are about. */
+#define SUBJECT_FIELD 1
+#define LONGEST_PREFIX 128
+
+struct poll {
+	struct reader *reader;
+	struct clock_reading time;
+	int32_t pid;
+};
+
+static void add_counter(const struct poll *poll, const struct name *name, uint64_t value)
+{
+	struct mark mark = { .kind = MARK_COUNTER,
+			     .name = name,
+			     .id = (uint32_t)poll->pid,
+			     .value = (double)(int64_t)value,
+			     .is_polled = true };
+
+	reader_add_mark(poll->reader, poll->time, &mark, NULL, 0, span_of(NULL, 0));
+}
+
+static void add_members(const struct poll *poll, const char *prefix,
+			const ProtobufCMessageDescriptor *type, struct span message)
+{
+	struct name_pool *names = &poll->reader->names;
+	struct wire_field field;
+
+	WIRE_FOR_EACH(field, message) {
+		const ProtobufCFieldDescriptor *member =
+			protobuf_c_message_descriptor_get_field(type, field.number);
+
+		if (!member || field.number == SUBJECT_FIELD || field.type != WIRE_VARINT ||
+		    member->label == PROTOBUF_C_LABEL_REPEATED)
+			continue;
+		add_counter(poll,
+			    strcmp(member->name, "value") == 0
+				    ? name_format(names, "%s", prefix)
+				    : name_format(names, "%s.%s", prefix, member->name),
+			    field.value);
+	}
+}
+
+/* "MEMINFO_MEM_FREE" gives "meminfo.mem_free". */
+static void name_by_enum(char *prefix, const char *constant)
+{
+	snprintf(prefix, LONGEST_PREFIX, "%s", constant);
+	for (char *at = prefix; *at; at++)
+		*at = (char)tolower(*at);
+	prefix = strchr(prefix, '_');
+	if (prefix)
+		*prefix = '.';
+}
+
+static void add_entry(const struct poll *poll, const ProtobufCFieldDescriptor *list,
+		      struct span entry)
+{
+	const ProtobufCFieldDescriptor *subject_type =
+		protobuf_c_message_descriptor_get_field(list->descriptor, SUBJECT_FIELD);
+	struct wire_field subject = wire_find(entry, SUBJECT_FIELD);
+	const ProtobufCEnumValue *constant =
+		subject_type->type == PROTOBUF_C_TYPE_ENUM
+			? protobuf_c_enum_descriptor_get_value(subject_type->descriptor,
+							       (int)subject.value)
+			: NULL;
+	char prefix[LONGEST_PREFIX];
+
+	if (constant)
+		name_by_enum(prefix, constant->name);
+	else if (subject.bytes.size)
+		snprintf(prefix, sizeof(prefix), "%s.%.*s", list->name, (int)subject.bytes.size,
+			 subject.bytes.data);
+	else
+		snprintf(prefix, sizeof(prefix), "%s.%" PRIu64, list->name, subject.value);
+	add_members(poll, prefix, list->descriptor, entry);
+}
+
+void polled_read_system(struct reader *reader, struct span sys_stats, struct clock_reading time)
+{
+	struct poll poll = { reader, time };
+	struct wire_field field;
+	uint32_t last_number = 0;
+	unsigned index = 0;
+
+	WIRE_FOR_EACH(field, sys_stats) {
+		const ProtobufCFieldDescriptor *member = protobuf_c_message_descriptor_get_field(
+			&sys_stats__descriptor, field.number);
+
+		index = field.number == last_number ? index + 1 : 0;
+		last_number = field.number;
+		if (!member || field.number == FIELD_SysStats_collection_end_timestamp)
+			continue;
+		if (member->type == PROTOBUF_C_TYPE_MESSAGE)
+			add_entry(&poll, member, field.bytes);
+		else if (field.type == WIRE_VARINT)
+			add_counter(
+				&poll,
+				member->label == PROTOBUF_C_LABEL_REPEATED
+					? name_format(&reader->names, "%s.%u", member->name, index)
+					: name_format(&reader->names, "%s", member->name),
+				field.value);
+	}
+}
+
+void polled_read_processes(struct reader *reader, struct span process_stats,
+			   struct clock_reading time)
+{
+	struct wire_field field;
+
+	WIRE_FOR_EACH(field, process_stats) {
+		struct poll poll = {
+			reader, time,
+			(int32_t)wire_find(field.bytes, FIELD_ProcessStats_Process_pid).value
+		};
+
+		if (field.number == FIELD_ProcessStats_processes)
+			add_members(&poll, "process", &process_stats__process__descriptor,
+				    field.bytes);
+	}
+}

@@ -1,0 +1,438 @@
+#include "report/read/reader.h"
+
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "protos/trace.pb-c.h"
+#include "report/read/polled.h"
+#include "report/read/track_event.h"
+
+#define PACKET(field) FIELD_TracePacket_##field
+#define BUNDLE(field) FIELD_FtraceEventBundle_##field
+#define NO_PERIOD ((struct period){ LIMIT_TIME, -1 })
+/* Each bundle is stored with its sequence's symbols, which may take this many times its size. */
+#define SYMBOL_BYTES_PER_BYTE 16
+
+enum {
+	SEQ_NEEDS_STATE = 2
+};
+
+struct clock_periods {
+	uint32_t clock;
+	bool is_set;
+	struct period all, kernel;
+};
+
+struct packet {
+	struct message fields;
+	struct wire_field payload; /* its number is 0 if there is none */
+	uint32_t machine;
+	int32_t trusted_pid;
+	uint64_t offset;
+	struct sequence *sequence;
+};
+
+static void widen(struct period *period, struct period other)
+{
+	period->first = MIN(period->first, other.first);
+	period->last = MAX(period->last, other.last);
+}
+
+static void cover(struct reader *reader, uint32_t clock, struct period period, bool is_kernel)
+{
+	struct clock_periods *periods = trouble_put(&reader->trouble, &reader->periods,
+						    KEY_OF(clock), LIMIT_CLOCKS, "clocks");
+
+	if (!periods)
+		return;
+	if (!periods->is_set)
+		*periods = (struct clock_periods){ clock, true, NO_PERIOD, NO_PERIOD };
+	widen(is_kernel ? &periods->kernel : &periods->all, period);
+	if (period.last > reader->latest.time)
+		reader->latest = (struct clock_reading){ clock, period.last };
+}
+
+void reader_add_mark(struct reader *reader, struct clock_reading time, const struct mark *mark,
+		     struct event_type *type, size_t packet_size, struct span arguments)
+{
+	struct event event = { .time = time.time,
+			       .payload = span_of(mark, sizeof(*mark)),
+			       .type = type,
+			       .size = (uint32_t)packet_size,
+			       .kind = EVENT_MARK };
+	int64_t duration = mark->kind == MARK_COMPLETE ? mark->duration : 0;
+
+	/* Chromium gives its metadata the time 0. */
+	if (mark->kind != MARK_OTHER || time.time)
+		cover(reader, time.clock,
+		      (struct period){ time.time, time_clamp(time.time + duration) }, false);
+	batches_add_event(&reader->batches, time.clock, &event, arguments);
+}
+
+static void add_event(struct reader *reader, struct clock_reading time, enum event_kind kind,
+		      struct span payload)
+{
+	struct event event = { .time = time.time, .payload = payload, .kind = kind };
+
+	batches_add_event(&reader->batches, time.clock, &event, span_of(NULL, 0));
+}
+
+static uint32_t read_bundle_clock(struct reader *reader, const struct message *bundle)
+{
+	uint64_t kind = message_number(bundle, BUNDLE(ftrace_clock));
+	struct clock_reading pair[] = {
+		{ ENUM_BuiltinClock_BUILTIN_CLOCK_BOOTTIME,
+		  time_of_wire(message_number(bundle, BUNDLE(boot_timestamp))) },
+		{ kind == ENUM_FtraceClock_FTRACE_CLOCK_MONO_RAW
+			  ? ENUM_BuiltinClock_BUILTIN_CLOCK_MONOTONIC_RAW
+			  : CLOCK_OF_FTRACE,
+		  time_of_wire(message_number(bundle, BUNDLE(ftrace_timestamp))) },
+	};
+
+	if (kind == ENUM_FtraceClock_FTRACE_CLOCK_UNSPECIFIED)
+		return pair[0].clock;
+	if (pair[0].time && pair[1].time)
+		clock_map_add(&reader->clocks, pair, ARRAY_SIZE(pair), 0);
+	return pair[1].clock;
+}
+
+static struct span symbols_for(struct reader *reader, const struct packet *packet)
+{
+	struct span symbols =
+		span_of(packet->sequence->symbols.items,
+			packet->sequence->symbols.count * sizeof(struct kernel_symbol));
+
+	reader->symbol_allowance += SYMBOL_BYTES_PER_BYTE * (uint64_t)packet->payload.bytes.size;
+	if (symbols.size > reader->symbol_allowance)
+		symbols.size = 0;
+	reader->symbol_allowance -= symbols.size;
+	return symbols;
+}
+
+static void index_bundle(struct reader *reader, const struct packet *packet, uint32_t clock)
+{
+	struct span bytes = packet->payload.bytes;
+	struct event_list *list = &reader->bundle;
+	struct period period = NO_PERIOD;
+
+	bundle_list_events(bytes, list, NULL, &reader->trouble);
+	reader->damaged_bundles += list->is_damaged;
+	if (!list->events.count)
+		return;
+	for (size_t i = 0; i < list->events.count; i++)
+		widen(&period,
+		      (struct period){ list->events.items[i].time, list->events.items[i].time });
+	cover(reader, clock, period, true);
+
+	uint64_t offset = packet->offset;
+	if (offset != NOT_IN_FILE)
+		offset += (size_t)(bytes.data - packet->fields.whole.data);
+	batches_add_bundle(&reader->batches, bytes, offset,
+			   (struct clock_reading){ clock, period.first },
+			   symbols_for(reader, packet));
+}
+
+static void read_bundle(struct reader *reader, const struct packet *packet)
+{
+	struct message bundle;
+	struct wire_field field;
+
+	bundle.present = 0;
+	WIRE_FOR_EACH(field, packet->payload.bytes) {
+		if (field.number == BUNDLE(generic_event_descriptors))
+			event_types_describe(&reader->types, field.bytes);
+		message_keep(&bundle, &field);
+	}
+	if (!message_has(&bundle, BUNDLE(cpu))) {
+		reader->damaged_bundles++;
+		return;
+	}
+
+	uint32_t clock = read_bundle_clock(reader, &bundle);
+	struct cpu_facts *cpu = facts_of_cpu(&reader->facts, message_number(&bundle, BUNDLE(cpu)));
+	if (!cpu)
+		return;
+	if (!cpu->has_bundles)
+		cpu->complete_from = (struct clock_reading){
+			clock,
+			time_of_wire(
+				message_number(&bundle, BUNDLE(previous_bundle_end_timestamp)) |
+				message_number(&bundle, BUNDLE(last_read_event_timestamp)))
+		};
+	cpu->has_bundles = true;
+	cpu->gaps += message_number(&bundle, BUNDLE(lost_events)) != 0;
+	index_bundle(reader, packet, clock);
+}
+
+static void read_namespace(struct reader *reader, struct span entry, uint32_t pid_field,
+			   uint32_t tid_field, uint32_t inner_field)
+{
+	uint64_t levels[32];
+	size_t count =
+		repeated_numbers(entry, inner_field, WIRE_VARINT, levels, ARRAY_SIZE(levels));
+
+	if (count)
+		tracks_add_namespaced(&reader->tracks, (int32_t)wire_find(entry, pid_field).value,
+				      (int32_t)wire_find(entry, tid_field).value,
+				      (int32_t)levels[count - 1]);
+}
+
+static void read_process_tree(struct reader *reader, struct span tree, struct clock_reading time)
+{
+	struct wire_field entry;
+
+	WIRE_FOR_EACH(entry, tree) {
+		if (entry.number != FIELD_ProcessTree_processes)
+			continue;
+		add_event(reader, time, EVENT_PROCESS, entry.bytes);
+		read_namespace(reader, entry.bytes, FIELD_ProcessTree_Process_pid,
+			       FIELD_ProcessTree_Process_pid, FIELD_ProcessTree_Process_nspid);
+	}
+	WIRE_FOR_EACH(entry, tree) {
+		if (entry.number != FIELD_ProcessTree_threads)
+			continue;
+		add_event(reader, time, EVENT_THREAD, entry.bytes);
+		read_namespace(reader, entry.bytes, FIELD_ProcessTree_Thread_tgid,
+			       FIELD_ProcessTree_Thread_tid, FIELD_ProcessTree_Thread_nstid);
+	}
+}
+
+static void read_track_descriptor(struct reader *reader, const struct packet *packet)
+{
+	struct span bytes = packet->payload.bytes;
+	struct track *track = tracks_describe(&reader->tracks, bytes, packet->trusted_pid);
+	struct span thread = wire_find(bytes, FIELD_TrackDescriptor_thread).bytes;
+
+	if (thread.size)
+		sequence_set_thread(packet->sequence, track, thread);
+}
+
+static void read_service_event(struct reader *reader, const struct packet *packet)
+{
+	int64_t time = time_of_wire(message_number(&packet->fields, PACKET(timestamp)));
+
+	if (wire_find(packet->payload.bytes, FIELD_TracingServiceEvent_tracing_started).value &&
+	    (!reader->started_at || time < reader->started_at))
+		reader->started_at = time;
+}
+
+static void read_timed_packet(struct reader *reader, const struct packet *packet)
+{
+	struct span bytes = packet->payload.bytes;
+	struct clock_reading time = reader->latest;
+	bool has_time = message_has(&packet->fields, PACKET(timestamp));
+	bool is_timed = has_time && sequence_take_time(packet->sequence, &packet->fields, &time);
+
+	if (!is_timed)
+		time = reader->latest;
+	switch (packet->payload.number) {
+	case PACKET(ftrace_events):
+		read_bundle(reader, packet);
+		break;
+	case PACKET(track_event):
+		track_event_read(reader, packet->sequence, bytes, is_timed ? &time : NULL,
+				 packet->fields.whole.size);
+		break;
+	case PACKET(track_descriptor):
+		read_track_descriptor(reader, packet);
+		break;
+	case PACKET(thread_descriptor):
+		sequence_set_thread(packet->sequence,
+				    tracks_describe_thread(&reader->tracks, bytes), bytes);
+		break;
+	case PACKET(process_descriptor):
+		tracks_describe_process(&reader->tracks, bytes);
+		break;
+	case PACKET(process_tree):
+		read_process_tree(reader, bytes, time);
+		break;
+	case PACKET(process_stats):
+		polled_read_processes(reader, bytes, time);
+		break;
+	case PACKET(sys_stats):
+		polled_read_system(reader, bytes, time);
+		break;
+	case PACKET(inode_file_map):
+		path_table_read(&reader->paths, bytes);
+		break;
+	case PACKET(trigger):
+	case PACKET(clone_snapshot_trigger):
+		add_event(reader, time, EVENT_TRIGGER,
+			  wire_find(bytes, FIELD_Trigger_trigger_name).bytes);
+		break;
+	default:
+		break;
+	}
+}
+
+/* Returns whether any field is one that packets have, and of the right shape. */
+static bool take_apart(struct packet *packet, struct span bytes)
+{
+	struct wire_field field;
+
+	packet->fields.whole = bytes;
+	packet->fields.present = 0;
+	packet->payload = (struct wire_field){ 0 };
+	packet->machine = 0;
+	packet->trusted_pid = 0;
+	WIRE_FOR_EACH(field, bytes) {
+		message_keep(&packet->fields, &field);
+		if (field.number == PACKET(machine_id))
+			packet->machine = (uint32_t)field.value;
+		else if (field.number == PACKET(trusted_pid))
+			packet->trusted_pid = (int32_t)field.value;
+		else if (field.type == WIRE_BYTES && field.number != PACKET(interned_data) &&
+			 field.number != PACKET(trace_packet_defaults) &&
+			 (!packet->payload.number ||
+			  field.number != PACKET(synchronization_marker)))
+			packet->payload = field;
+	}
+	return message_number(&packet->fields, PACKET(trusted_packet_sequence_id)) ||
+	       protobuf_c_message_descriptor_get_field(&trace_packet__descriptor,
+						       packet->payload.number);
+}
+
+/* The ids of two machines have nothing to do with each other, so only the first is read. */
+static bool is_foreign(struct reader *reader, const struct packet *packet)
+{
+	if (packet->payload.number == PACKET(synchronization_marker))
+		return false;
+	if (!reader->knows_machine)
+		reader->machine = packet->machine;
+	reader->knows_machine = true;
+	reader->foreign_packets += packet->machine != reader->machine;
+	return packet->machine != reader->machine;
+}
+
+static bool read_packet(void *context, struct span bytes, uint64_t offset)
+{
+	struct reader *reader = context;
+	struct packet packet;
+	bool is_known = take_apart(&packet, bytes);
+	const struct message *fields = &packet.fields;
+
+	if (is_foreign(reader, &packet))
+		return is_known;
+	packet.offset = offset;
+	packet.sequence = sequences_enter(&reader->sequences, fields);
+	if (!packet.sequence)
+		return is_known;
+	facts_read_packet(&reader->facts,
+			  (uint32_t)message_number(fields, PACKET(trusted_packet_sequence_id)),
+			  packet.payload.number, packet.payload.bytes, bytes.size);
+	if (message_has(fields, PACKET(clock_snapshot)))
+		sequence_add_snapshot(packet.sequence,
+				      message_bytes(fields, PACKET(clock_snapshot)),
+				      &reader->clocks);
+	else if (packet.payload.number == PACKET(service_event))
+		read_service_event(reader, &packet);
+	else if (message_number(fields, PACKET(sequence_flags)) & SEQ_NEEDS_STATE &&
+		 !packet.sequence->is_valid)
+		sequence_skip(packet.sequence);
+	else
+		read_timed_packet(reader, &packet);
+	return is_known;
+}
+
+static void widen_converted(const struct reader *reader, struct period *period, uint32_t clock,
+			    struct period own)
+{
+	if (own.first <= own.last && clock_map_convert(&reader->clocks, clock, &own.first) &&
+	    clock_map_convert(&reader->clocks, clock, &own.last))
+		widen(period, own);
+}
+
+static void settle_times(struct reader *reader)
+{
+	struct period *kernel = &reader->covered_by_kernel;
+
+	if (reader->facts.keeps_old_events)
+		reader->started_at = 0;
+	reader->complete_from = reader->started_at;
+	for (size_t i = 0; i < reader->facts.cpus.count; i++) {
+		struct clock_reading from = reader->facts.cpus.items[i].complete_from;
+
+		if (from.time && clock_map_convert(&reader->clocks, from.clock, &from.time))
+			reader->complete_from = MAX(reader->complete_from, from.time);
+	}
+	reader->covered = *kernel = NO_PERIOD;
+	MAP_FOR_EACH(struct clock_periods, periods, &reader->periods) {
+		widen_converted(reader, &reader->covered, periods->clock, periods->all);
+		widen_converted(reader, kernel, periods->clock, periods->kernel);
+	}
+	kernel->first = MAX(kernel->first, reader->started_at);
+	if (kernel->first <= kernel->last)
+		widen(&reader->covered, *kernel);
+	if (reader->covered.first > reader->covered.last)
+		reader->covered = (struct period){ reader->started_at, reader->started_at };
+}
+
+static void warn_of(struct reader *reader, const char *what, uint64_t count)
+{
+	if (count)
+		notes_add(&reader->trouble.warnings, NOTE_SHORTFALL, "%s: %s", what,
+			  units_count(count).text);
+}
+
+static void warn_of_omissions(struct reader *reader)
+{
+	warn_of(reader, "damaged packets left out",
+		reader->totals.damaged_packets + reader->damaged_bundles);
+	warn_of(reader, "packets skipped because the state that they build on was lost",
+		reader->sequences.skipped);
+	warn_of(reader, "packets of other machines left out", reader->foreign_packets);
+	warn_of(reader, "batches of events left out because no snapshot has their clock",
+		reader->batches.unplaced);
+}
+
+struct reader *reader_open(int fd, bool wants_details, struct error *err)
+{
+	struct reader *reader = calloc(1, sizeof(*reader));
+
+	if (!reader) {
+		error_no_memory(err);
+		return NULL;
+	}
+	reader->trouble.warnings = NOTES_INIT;
+	name_pool_init(&reader->names, &reader->trouble);
+	clock_map_init(&reader->clocks, &reader->trouble);
+	event_types_init(&reader->types, &reader->names);
+	batches_init(&reader->batches, fd, &reader->clocks, &reader->types);
+	sequences_init(&reader->sequences, &reader->names);
+	tracks_init(&reader->tracks, &reader->names);
+	path_table_init(&reader->paths, &reader->names);
+	facts_init(&reader->facts, &reader->names);
+	reader->periods = MAP_OF(struct clock_periods);
+	reader->sequences.wants_details = wants_details;
+	reader->symbol_allowance = 16 * MIB;
+	reader->track_event_name = name_format(&reader->names, "track_event");
+
+	reader->totals = input_read_packets(fd, read_packet, reader, &reader->trouble);
+	sequences_clear(&reader->sequences);
+	facts_finish(&reader->facts);
+	batches_finish(&reader->batches);
+	settle_times(reader);
+	warn_of_omissions(reader);
+	if (!reader->trouble.failure.code)
+		return reader;
+	*err = reader->trouble.failure;
+	reader_free(reader);
+	return NULL;
+}
+
+void reader_free(struct reader *reader)
+{
+	if (!reader)
+		return;
+	event_list_clear(&reader->bundle);
+	map_clear(&reader->periods, NULL);
+	facts_clear(&reader->facts);
+	path_table_clear(&reader->paths);
+	tracks_clear(&reader->tracks);
+	batches_clear(&reader->batches);
+	event_types_clear(&reader->types);
+	clock_map_clear(&reader->clocks);
+	name_pool_clear(&reader->names);
+	notes_clear(&reader->trouble.warnings);
+	free(reader);
+}

@@ -1,0 +1,56 @@
+/*
+ * Reads a trace once, in the order of the file, and keeps what is needed to replay its events in
+ * the order of time. Nothing in it grows with the events but the list of batches.
+ */
+#pragma once
+
+#include "report/read/batches.h"
+#include "report/read/facts.h"
+#include "report/read/inode_paths.h"
+#include "report/read/input.h"
+#include "report/read/sequence.h"
+#include "report/read/tracks.h"
+
+/* Both ends are included. It is empty if `last` is below `first`. */
+struct period {
+	int64_t first, last;
+};
+
+struct reader {
+	struct trouble trouble;
+	struct name_pool names;
+	struct clock_map clocks;
+	struct event_types types;
+	struct batches batches;
+	struct sequences sequences;
+	struct tracks tracks;
+	struct path_table paths;
+	struct facts facts;
+	struct input_totals totals;
+	const struct name *track_event_name;
+	unsigned replay_count;
+
+	struct period covered, covered_by_kernel;
+	int64_t started_at;    /* kernel events before this are not part of the trace */
+	int64_t complete_from; /* before this, some CPU's events are missing */
+	uint64_t damaged_bundles, foreign_packets;
+
+	/* For the first pass. */
+	struct map periods; /* by clock */
+	struct clock_reading latest;
+	struct event_list bundle;
+	uint64_t symbol_allowance;
+	uint32_t machine;
+	bool knows_machine;
+};
+
+/*
+ * Reads to the end of `fd`, which must stay open. NULL: the trace was refused. Later failures, and
+ * all warnings, are in `trouble`.
+ */
+struct reader *reader_open(int fd, bool wants_details, struct error *err);
+void reader_free(struct reader *reader); /* NULL is fine */
+
+/* For the parts of the reader. `type` is NULL for a mark that is not an event of its own. */
+void reader_add_mark(struct reader *reader, struct clock_reading time, const struct mark *mark,
+		     struct event_type *type, size_t packet_size, struct span arguments);

@@ -1,0 +1,91 @@
+#include "report/read/scratch.h"
+
+#include <limits.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#define MEMORY_BYTES (4 * MIB)
+
+void scratch_init(struct scratch *scratch, struct trouble *trouble)
+{
+	*scratch = (struct scratch){ .trouble = trouble, .fd = -1 };
+}
+
+void scratch_clear(struct scratch *scratch)
+{
+	free(scratch->newest.items);
+	fd_cleanup(&scratch->fd);
+}
+
+uint64_t scratch_size(const struct scratch *scratch)
+{
+	return scratch->file_size + scratch->newest.count;
+}
+
+static int open_unlinked(const char *folder)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/tracetap-XXXXXX", folder);
+	int fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	unlink(path);
+	return fd;
+}
+
+static void spill(struct scratch *scratch)
+{
+	const char *folder = getenv("TMPDIR");
+
+	if (!folder || !*folder)
+		folder = P_tmpdir;
+	if (scratch->fd < 0)
+		scratch->fd = open_unlinked(folder);
+
+	int result = scratch->fd < 0 ? scratch->fd
+				     : file_write_all(scratch->fd, scratch->newest.items,
+						      scratch->newest.count);
+	if (result < 0)
+		trouble_refuse(scratch->trouble, -result,
+			       "write a temporary file in %s: %s; set TMPDIR to a folder with room",
+			       folder, strerror(-result));
+	scratch->file_size += scratch->newest.count;
+	scratch->newest.count = 0;
+}
+
+void scratch_append(struct scratch *scratch, struct span bytes)
+{
+	if (scratch->newest.count && scratch->newest.count + bytes.size > MEMORY_BYTES)
+		spill(scratch);
+	if (!bytes.size ||
+	    !trouble_check_memory(scratch->trouble, ARRAY_RESERVE(&scratch->newest, bytes.size)))
+		return;
+	memcpy(scratch->newest.items + scratch->newest.count, bytes.data, bytes.size);
+	scratch->newest.count += bytes.size;
+}
+
+bool reread_file(int fd, uint64_t offset, uint8_t *bytes, size_t size, struct trouble *trouble)
+{
+	ssize_t got = pread(fd, bytes, size, (off_t)offset);
+
+	if (got < 0)
+		trouble_refuse(trouble, errno, "%s", strerror(errno));
+	else if ((size_t)got < size)
+		trouble_refuse(trouble, EIO, "the file shrank while it was being read");
+	return got >= 0 && (size_t)got == size;
+}
+
+bool scratch_read(const struct scratch *scratch, uint64_t offset, uint8_t *bytes, size_t size)
+{
+	size_t in_file = offset < scratch->file_size ? MIN(size, scratch->file_size - offset) : 0;
+
+	if (in_file && !reread_file(scratch->fd, offset, bytes, in_file, scratch->trouble))
+		return false;
+	if (in_file < size)
+		memcpy(bytes + in_file,
+		       scratch->newest.items + (offset + in_file - scratch->file_size),
+		       size - in_file);
+	return true;
+}

@@ -1,0 +1,182 @@
+#include "report/read/tracks.h"
+
+#include "report/read/message.h"
+
+/* TrackDescriptor.chrome_thread and its is_sandboxed_tid. */
+enum {
+	CHROME_THREAD = 7,
+	CHROME_TID_IS_SANDBOXED = 3
+};
+
+void tracks_init(struct tracks *tracks, struct name_pool *names)
+{
+	*tracks = (struct tracks){ names, MAP_OF(struct track), MAP_OF(int32_t) };
+}
+
+void tracks_clear(struct tracks *tracks)
+{
+	map_clear(&tracks->by_key, NULL);
+	map_clear(&tracks->outer_tids, NULL);
+}
+
+static struct track *put_track(struct tracks *tracks, struct span key)
+{
+	return trouble_put(tracks->names->trouble, &tracks->by_key, key, LIMIT_TRACKS, "tracks");
+}
+
+struct track *tracks_of_uuid(struct tracks *tracks, uint64_t uuid)
+{
+	return put_track(tracks, KEY_OF(uuid));
+}
+
+struct track *tracks_of_task(struct tracks *tracks, int32_t pid, int32_t tid)
+{
+	int32_t key[] = { pid, tid, 0 }; /* longer than any uuid */
+	struct track *track = put_track(tracks, KEY_OF(key));
+
+	if (track) {
+		track->pid = pid;
+		track->tid = tid;
+	}
+	return track;
+}
+
+static void name_owner(struct tracks *tracks, struct track *track, struct span name)
+{
+	if (track && name.size)
+		track->owner_name = name_of(tracks->names, name);
+}
+
+struct track *tracks_describe_thread(struct tracks *tracks, struct span descriptor)
+{
+	struct message thread;
+
+	message_read(&thread, descriptor);
+	struct track *track =
+		tracks_of_task(tracks, message_int(&thread, FIELD_ThreadDescriptor_pid),
+			       message_int(&thread, FIELD_ThreadDescriptor_tid));
+	name_owner(tracks, track, message_bytes(&thread, FIELD_ThreadDescriptor_thread_name));
+	return track;
+}
+
+static struct span process_name(struct span descriptor)
+{
+	struct span name = wire_find(descriptor, FIELD_ProcessDescriptor_process_name).bytes;
+	struct wire_field field;
+
+	WIRE_FOR_EACH(field, descriptor)
+		if (!name.size && field.number == FIELD_ProcessDescriptor_cmdline)
+			name = field.bytes;
+	return name;
+}
+
+void tracks_describe_process(struct tracks *tracks, struct span descriptor)
+{
+	int32_t pid = (int32_t)wire_find(descriptor, FIELD_ProcessDescriptor_pid).value;
+
+	name_owner(tracks, tracks_of_task(tracks, pid, 0), process_name(descriptor));
+}
+
+static void describe_counter(struct tracks *tracks, struct track *track, struct span descriptor)
+{
+	static const char *const units[] = {
+		[ENUM_CounterDescriptor_UNIT_TIME_NS] = "ns",
+		[ENUM_CounterDescriptor_UNIT_COUNT] = "count",
+		[ENUM_CounterDescriptor_UNIT_SIZE_BYTES] = "bytes",
+	};
+	struct message counter;
+
+	message_read(&counter, descriptor);
+	uint64_t unit = message_number(&counter, FIELD_CounterDescriptor_unit);
+	track->builtin = (uint8_t)message_number(&counter, FIELD_CounterDescriptor_type);
+	track->is_incremental = message_number(&counter, FIELD_CounterDescriptor_is_incremental);
+	track->multiplier =
+		(int64_t)message_number(&counter, FIELD_CounterDescriptor_unit_multiplier);
+	track->unit = name_of(tracks->names,
+			      unit && unit < ARRAY_SIZE(units)
+				      ? span_of_text(units[unit])
+				      : message_bytes(&counter, FIELD_CounterDescriptor_unit_name));
+	if (!track->name && track->builtin == ENUM_CounterDescriptor_COUNTER_THREAD_TIME_NS)
+		track->name = name_format(tracks->names, "thread_time");
+	if (!track->name &&
+	    track->builtin == ENUM_CounterDescriptor_COUNTER_THREAD_INSTRUCTION_COUNT)
+		track->name = name_format(tracks->names, "thread_instruction_count");
+}
+
+static void describe_first_time(struct tracks *tracks, struct track *track,
+				const struct message *fields)
+{
+	uint64_t parent = message_number(fields, FIELD_TrackDescriptor_parent_uuid);
+	struct span thread = message_bytes(fields, FIELD_TrackDescriptor_thread);
+	struct span process = message_bytes(fields, FIELD_TrackDescriptor_process);
+
+	track->is_described = true;
+	track->parent = parent ? tracks_of_uuid(tracks, parent) : NULL;
+	track->pid = (int32_t)(thread.size ? wire_find(thread, FIELD_ThreadDescriptor_pid)
+					   : wire_find(process, FIELD_ProcessDescriptor_pid))
+			     .value;
+	track->tid = (int32_t)wire_find(thread, FIELD_ThreadDescriptor_tid).value;
+	track->is_separate =
+		message_number(fields, FIELD_TrackDescriptor_disallow_merging_with_system_tracks);
+	track->has_foreign_tid =
+		wire_find(message_bytes(fields, CHROME_THREAD), CHROME_TID_IS_SANDBOXED).value;
+	if (message_has(fields, FIELD_TrackDescriptor_counter))
+		describe_counter(tracks, track,
+				 message_bytes(fields, FIELD_TrackDescriptor_counter));
+}
+
+struct track *tracks_describe(struct tracks *tracks, struct span descriptor, int32_t trusted_pid)
+{
+	static const uint32_t name_fields[] = { FIELD_TrackDescriptor_name,
+						FIELD_TrackDescriptor_static_name,
+						FIELD_TrackDescriptor_atrace_name };
+	struct message fields;
+
+	message_read(&fields, descriptor);
+	struct track *track =
+		tracks_of_uuid(tracks, message_number(&fields, FIELD_TrackDescriptor_uuid));
+	if (!track)
+		return NULL;
+	for (size_t i = 0; !track->name && i < ARRAY_SIZE(name_fields); i++)
+		track->name = name_of(tracks->names, message_bytes(&fields, name_fields[i]));
+	if (!track->is_described)
+		describe_first_time(tracks, track, &fields);
+	if (trusted_pid)
+		track->trusted_pid = trusted_pid;
+	name_owner(tracks, track,
+		   track->tid
+			   ? wire_find(message_bytes(&fields, FIELD_TrackDescriptor_thread),
+				       FIELD_ThreadDescriptor_thread_name)
+				     .bytes
+			   : process_name(message_bytes(&fields, FIELD_TrackDescriptor_process)));
+	return track;
+}
+
+void tracks_add_namespaced(struct tracks *tracks, int32_t pid, int32_t tid, int32_t inner_tid)
+{
+	int32_t key[] = { pid, inner_tid };
+	int32_t *outer = trouble_put(tracks->names->trouble, &tracks->outer_tids, KEY_OF(key),
+				     LIMIT_TRACKS, "threads in pid namespaces");
+
+	if (outer)
+		*outer = tid;
+}
+
+static int32_t outer_tid(const struct tracks *tracks, int32_t pid, int32_t inner_tid)
+{
+	int32_t key[] = { pid, inner_tid };
+	const int32_t *outer = map_find(&tracks->outer_tids, key, sizeof(key));
+
+	return outer ? *outer : 0;
+}
+
+void tracks_outer_ids(const struct tracks *tracks, const struct track *track, int32_t *pid,
+		      int32_t *tid)
+{
+	bool is_inside = track->trusted_pid &&
+			 outer_tid(tracks, track->trusted_pid, track->pid) == track->trusted_pid;
+
+	*pid = is_inside ? track->trusted_pid : track->pid;
+	*tid = is_inside || track->has_foreign_tid ? outer_tid(tracks, *pid, track->tid)
+						   : track->tid;
+}

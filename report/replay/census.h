@@ -1,0 +1,108 @@
+/*
+ * The threads and processes of a trace, as they are at the moment being replayed. A number that is
+ * used again gives a new thread; the old one stays in the lists.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "report/read/names.h"
+
+#define NEVER (-1)
+
+struct usage {
+	uint64_t cpu, wait, uninterruptible;
+	uint64_t unfinished_cpu; /* of a stretch on a CPU that the trace does not see end */
+};
+
+struct process {
+	int32_t pid, parent_pid;
+	const struct name *name;
+	const struct name *command_line;
+	struct process *merged_into; /* a guess that turned out to be part of this one */
+	bool is_guess;		     /* only stands for threads whose process is not known */
+	bool is_gone;		     /* its number is free */
+	bool is_named_by_system;     /* which outranks what it calls itself */
+	int64_t born_at, died_at;
+	/* Set by census_total. */
+	uint32_t thread_count;
+	struct usage usage;
+};
+
+enum thread_state {
+	THREAD_UNKNOWN,
+	THREAD_RUNNING,
+	THREAD_WOKEN, /* or just created, and waiting for a CPU */
+	THREAD_YIELDED,
+	THREAD_PREEMPTED,
+	THREAD_UNINTERRUPTIBLE,
+	THREAD_ASLEEP,
+	THREAD_DEAD,
+};
+
+struct thread {
+	int32_t tid;
+	uint32_t serial; /* its place in the list */
+	bool is_gone;
+	bool has_own_name; /* from the application, so longer than the kernel's */
+	bool was_active;   /* in a kernel event */
+	const struct name *name;
+	struct process *process; /* use process_of */
+	/* The summary's. */
+	enum thread_state state;
+	int64_t state_since;
+	const struct thread *waker;
+	struct usage usage;
+	const struct name *syscall;
+	int64_t syscall_since, sync_since;
+	const void *syncing_file;
+};
+
+struct census {
+	struct trouble *trouble;
+	struct map by_tid; /* of struct thread *, the latest */
+	struct thread *recent[4096];
+	ARRAY(struct thread *) threads; /* in the order of their appearance, without `idle` */
+	ARRAY(struct process *) processes;
+	struct thread idle; /* tid 0; also stands in after a failure */
+	struct process idle_process;
+};
+
+void census_init(struct census *census, struct name_pool *names);
+void census_clear(struct census *census);
+
+static inline struct process *process_of(const struct thread *thread)
+{
+	return thread->process->merged_into ? thread->process->merged_into : thread->process;
+}
+
+static inline bool thread_is_gone(const struct thread *thread)
+{
+	return thread->is_gone || process_of(thread)->is_gone;
+}
+
+struct thread *census_find_thread(struct census *census, int32_t tid);
+
+/* The living thread with this number, which is added if there is none. */
+static inline struct thread *census_thread(struct census *census, int32_t tid)
+{
+	struct thread *thread = census->recent[(uint32_t)tid % ARRAY_SIZE(census->recent)];
+
+	return thread && thread->tid == tid && !thread_is_gone(thread)
+		       ? thread
+		       : census_find_thread(census, tid);
+}
+
+/* Likewise, and they now know that `pid` is a process and that `tid` is in it. */
+struct process *census_process(struct census *census, int32_t pid);
+struct thread *census_thread_in(struct census *census, int32_t tid, int32_t pid);
+/* For descriptions, which may come late: the last holder of the number, even if it is gone. */
+struct process *census_latest_process(struct census *census, int32_t pid);
+struct thread *census_latest_thread_in(struct census *census, int32_t tid, int32_t pid);
+
+struct thread *census_fork(struct census *census, const struct thread *parent, int32_t pid,
+			   int64_t time);
+struct thread *census_clone(struct census *census, const struct thread *sibling, int32_t tid);
+void census_free_thread(struct census *census, int32_t tid, int64_t time);
+
+/* At the end: adds up each process's threads, and names those that only their threads name. */
+void census_total(struct census *census);

@@ -1,0 +1,22 @@
+/* Pairs the ends of slices with their beginnings. */
+#pragma once
+
+#include "report/replay/replay.h"
+
+struct slice {
+	const struct name *name, *category;
+	int64_t start, duration;
+	uint64_t thread_time, instructions; /* used within it; 0 if the trace does not say */
+	bool has_thread_time, has_instructions, is_hidden;
+};
+
+struct nesting {
+	struct trouble *trouble;
+	struct map stacks; /* only those with open slices */
+	size_t open_count;
+};
+
+void nesting_init(struct nesting *nesting, struct trouble *trouble);
+void nesting_clear(struct nesting *nesting);
+/* True if the step finishes a slice. An instant is one that takes no time. */
+bool nesting_take(struct nesting *nesting, const struct step *step, struct slice *slice);

@@ -1,0 +1,392 @@
+#include "report/replay/replay.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+#include "report/replay/marker.h"
+
+/* SchedProcessExecFtraceEvent.filename */
+#define EXEC_FILENAME 1
+#define MOST_TRACK_DEPTH 64
+
+static const struct name *name_in(struct replay *replay, const struct message *message,
+				  uint32_t number)
+{
+	return name_of(&replay->reader->names, message_bytes(message, number));
+}
+
+static inline struct thread *named_thread(struct replay *replay, int32_t tid,
+					  const struct name *comm)
+{
+	struct thread *thread = census_thread(&replay->census, tid);
+
+	if (comm && !thread->has_own_name)
+		thread->name = comm;
+	thread->was_active = true;
+	return thread;
+}
+
+/* Spares the pool a search when the name is the one that the thread has, as it mostly is. */
+static struct thread *thread_called(struct replay *replay, int32_t tid, struct span comm)
+{
+	struct thread *thread = named_thread(replay, tid, NULL);
+	struct span old = name_span(thread->name);
+
+	if (comm.size && !thread->has_own_name &&
+	    (old.size != comm.size || memcmp(old.data, comm.data, comm.size) != 0))
+		thread->name = name_of(&replay->reader->names, comm);
+	return thread;
+}
+
+static void follow_switch(struct replay *replay, struct step *step, const struct message *fields)
+{
+	struct thread **running = &replay->running[step->event->cpu];
+
+	step->thread =
+		thread_called(replay, message_int(fields, FIELD_SchedSwitchFtraceEvent_prev_pid),
+			      message_bytes(fields, FIELD_SchedSwitchFtraceEvent_prev_comm));
+	step->other =
+		thread_called(replay, message_int(fields, FIELD_SchedSwitchFtraceEvent_next_pid),
+			      message_bytes(fields, FIELD_SchedSwitchFtraceEvent_next_comm));
+	step->prev_state =
+		(uint16_t)message_number(fields, FIELD_SchedSwitchFtraceEvent_prev_state);
+	step->follows_gap = *running && (*running)->tid != step->thread->tid;
+	if (step->is_complete)
+		*running = step->other;
+}
+
+static void name_process(struct process *process, const struct name *name,
+			 const struct name *command_line)
+{
+	if (!name || !process->pid)
+		return;
+	process->name = name;
+	process->command_line = command_line;
+	process->is_named_by_system = true;
+}
+
+static void follow_new_task(struct replay *replay, struct step *step, const struct message *fields)
+{
+	int32_t tid = message_int(fields, FIELD_TaskNewtaskFtraceEvent_pid);
+	const struct name *comm = name_in(replay, fields, FIELD_TaskNewtaskFtraceEvent_comm);
+
+	if (!tid) {
+		step->role = ROLE_NONE;
+	} else if (message_number(fields, FIELD_TaskNewtaskFtraceEvent_clone_flags) &
+		   CLONE_THREAD) {
+		census_clone(&replay->census, step->thread, tid);
+	} else {
+		name_process(process_of(census_fork(&replay->census, step->thread, tid,
+						    step->event->time)),
+			     comm, NULL);
+	}
+	step->other = named_thread(replay, tid, comm);
+}
+
+static void follow_rename(struct replay *replay, const struct step *step,
+			  const struct message *fields)
+{
+	/* Some kernels leave the pid out, and only ever rename the thread that is running. */
+	int32_t tid = message_has(fields, FIELD_TaskRenameFtraceEvent_pid)
+			      ? message_int(fields, FIELD_TaskRenameFtraceEvent_pid)
+			      : step->event->tid;
+	const struct name *comm = name_in(replay, fields, FIELD_TaskRenameFtraceEvent_newcomm);
+	struct thread *thread = named_thread(replay, tid, comm);
+	struct process *process = process_of(thread);
+
+	/* An exec renames too, and its command line may have been read, and dated, just before. */
+	if (process->pid == tid &&
+	    !(process->command_line &&
+	      span_starts_with(name_without_folder(name_span(process->name)), name_text(comm))))
+		name_process(process, comm, NULL);
+	replay->has_renames = true;
+}
+
+static void follow_exec(struct replay *replay, const struct step *step,
+			const struct message *fields)
+{
+	const struct name *path = name_in(replay, fields, EXEC_FILENAME);
+	struct process *process = census_process(&replay->census, step->event->tid);
+
+	/* The rename that comes first has dropped the old command line, so this one is new. */
+	if (replay->has_renames && process->command_line)
+		return;
+	name_process(process, name_of(&replay->reader->names, name_without_folder(name_span(path))),
+		     path);
+}
+
+static void follow_marker(struct replay *replay, struct step *step, const struct message *fields)
+{
+	struct marker marker;
+
+	if (!marker_parse(message_bytes(fields, FIELD_PrintFtraceEvent_buf), &replay->reader->names,
+			  &marker))
+		return;
+	step->mark = marker.mark;
+	/*
+	 * A program in a pid namespace writes the pid that it sees there. Where the kernel has said
+	 * which process the thread is in, that stands.
+	 */
+	if (marker.is_of_thread && process_of(step->thread)->is_guess)
+		step->thread = census_thread_in(&replay->census, step->event->tid, marker.pid);
+	step->process = marker.is_of_thread || !marker.pid
+				? process_of(step->thread)
+				: census_process(&replay->census, marker.pid);
+}
+
+static void follow_kernel_event(struct replay *replay, struct step *step)
+{
+	struct message fields;
+
+	step->thread = named_thread(replay, step->event->tid, NULL);
+	step->role = step->event->type->role;
+	if (step->role == ROLE_NONE || step->role >= ROLE_SYSCALL_ENTER)
+		return;
+	message_read(&fields, step->event->payload);
+	switch (step->role) {
+	case ROLE_SWITCH:
+		follow_switch(replay, step, &fields);
+		break;
+	case ROLE_WAKING:
+		step->other = thread_called(
+			replay, message_int(&fields, FIELD_SchedWakingFtraceEvent_pid),
+			message_bytes(&fields, FIELD_SchedWakingFtraceEvent_comm));
+		break;
+	case ROLE_NEW_TASK:
+		follow_new_task(replay, step, &fields);
+		break;
+	case ROLE_RENAME:
+		follow_rename(replay, step, &fields);
+		break;
+	case ROLE_EXEC:
+		follow_exec(replay, step, &fields);
+		break;
+	case ROLE_FREE:
+		census_free_thread(&replay->census,
+				   message_int(&fields, FIELD_SchedProcessFreeFtraceEvent_pid),
+				   step->event->time);
+		break;
+	default:
+		follow_marker(replay, step, &fields);
+		break;
+	}
+}
+
+static void follow_compact(struct replay *replay, struct step *step)
+{
+	const struct event *event = step->event;
+
+	step->thread = replay->running[event->cpu];
+	step->other = named_thread(replay, event->compact.tid, event->compact.comm);
+	step->role = ROLE_WAKING;
+	if (event->kind == EVENT_COMPACT_SWITCH) {
+		step->role = ROLE_SWITCH;
+		step->prev_state = event->compact.state_or_cpu;
+		replay->running[event->cpu] = step->other;
+	}
+}
+
+/* The first argument, or the first word of a program that made one text of them all. */
+static struct span program_of(struct span process_entry)
+{
+	struct span program = { 0 };
+	struct wire_field field;
+
+	WIRE_FOR_EACH(field, process_entry) {
+		if (field.number == FIELD_ProcessTree_Process_cmdline && program.size)
+			return program;
+		if (field.number == FIELD_ProcessTree_Process_cmdline)
+			program = field.bytes;
+	}
+
+	const uint8_t *space = program.size ? memchr(program.data, ' ', program.size) : NULL;
+	return space ? span_of(program.data, (size_t)(space - program.data)) : program;
+}
+
+static void follow_process_entry(struct replay *replay, struct step *step)
+{
+	struct name_pool *names = &replay->reader->names;
+	struct span entry = step->event->payload;
+	struct process *process = census_latest_process(
+		&replay->census, (int32_t)wire_find(entry, FIELD_ProcessTree_Process_pid).value);
+
+	name_process(process, name_of(names, program_of(entry)),
+		     name_join(names, entry, FIELD_ProcessTree_Process_cmdline, ' '));
+	if (!process->parent_pid)
+		process->parent_pid =
+			(int32_t)wire_find(entry, FIELD_ProcessTree_Process_ppid).value;
+	step->process = process;
+}
+
+static void follow_thread_entry(struct replay *replay, struct step *step)
+{
+	struct message entry;
+
+	message_read(&entry, step->event->payload);
+	step->other = census_latest_thread_in(&replay->census,
+					      message_int(&entry, FIELD_ProcessTree_Thread_tid),
+					      message_int(&entry, FIELD_ProcessTree_Thread_tgid));
+	if (!step->other->name)
+		step->other->name = name_in(replay, &entry, FIELD_ProcessTree_Thread_name);
+}
+
+static void find_owner(struct replay *replay, struct track *track, int depth)
+{
+	int32_t pid, tid;
+
+	if (track->replay_number == replay->number)
+		return;
+	track->replay_number = replay->number;
+	track->thread = NULL;
+	track->process = NULL;
+	tracks_outer_ids(&replay->reader->tracks, track, &pid, &tid);
+	if (pid && tid) {
+		track->thread = census_thread_in(&replay->census, tid, pid);
+		track->process = process_of(track->thread);
+		if (track->owner_name) {
+			track->thread->name = track->owner_name;
+			track->thread->has_own_name = true;
+		}
+	} else if (pid) {
+		track->process = census_latest_process(&replay->census, pid);
+		if (!track->tid && track->owner_name && !track->process->is_named_by_system)
+			track->process->name = track->owner_name;
+	} else if (track->parent && depth < MOST_TRACK_DEPTH) {
+		find_owner(replay, track->parent, depth + 1);
+		track->thread = track->parent->thread;
+		track->process = track->parent->process;
+	}
+}
+
+static void follow_mark(struct replay *replay, struct step *step)
+{
+	struct mark *mark = &step->mark;
+
+	memcpy(mark, step->event->payload.data, sizeof(*mark));
+	if (mark->track) {
+		find_owner(replay, mark->track, 0);
+		step->thread = mark->track->thread;
+		step->process = mark->track->process;
+		if (mark->kind == MARK_COUNTER && mark->track->name)
+			mark->name = mark->track->name;
+	} else if (mark->id) {
+		step->process = census_latest_process(&replay->census, (int32_t)mark->id);
+	}
+}
+
+/* Tracks without events still name their threads and processes. */
+static void finish(struct replay *replay)
+{
+	MAP_FOR_EACH(struct track, track, &replay->reader->tracks.by_key)
+		find_owner(replay, track, 0);
+}
+
+const struct step *replay_next(struct replay *replay)
+{
+	struct step *step = &replay->step;
+	const struct event *event;
+
+	do
+		event = merge_next(&replay->merge);
+	while (event && event->time < replay->reader->started_at && event_is_from_kernel(event));
+	if (!event) {
+		finish(replay);
+		return NULL;
+	}
+	memset(step, 0, offsetof(struct step, mark));
+	step->mark.kind = MARK_NONE;
+	step->event = event;
+	step->is_complete =
+		event->time >= replay->reader->complete_from || !event_is_from_kernel(event);
+	if (LIKELY(event->kind <= EVENT_COMPACT_WAKING))
+		follow_compact(replay, step);
+	else if (event->kind == EVENT_KERNEL)
+		follow_kernel_event(replay, step);
+	else if (event->kind == EVENT_MARK)
+		follow_mark(replay, step);
+	else if (event->kind == EVENT_PROCESS)
+		follow_process_entry(replay, step);
+	else if (event->kind == EVENT_THREAD)
+		follow_thread_entry(replay, step);
+	return step;
+}
+
+/* Both runs meet the same threads in the same order, so serials carry over. */
+static void gain_hindsight(struct replay *replay)
+{
+	struct replay *first = replay_new(replay->reader, false);
+
+	while (first && replay_next(first))
+		continue;
+	for (size_t i = 0; first && i < first->census.threads.count; i++) {
+		const struct thread *thread = first->census.threads.items[i];
+		struct hindsight known = { process_of(thread)->pid, thread->tid, thread->name };
+
+		if (!known.name && thread->tid == known.pid)
+			known.name =
+				name_of(&replay->reader->names,
+					name_without_folder(name_span(process_of(thread)->name)));
+		trouble_check_memory(&replay->reader->trouble,
+				     ARRAY_PUSH(&replay->hindsight, known));
+	}
+	replay_free(first);
+}
+
+struct replay *replay_new(struct reader *reader, bool with_hindsight)
+{
+	struct replay *replay = calloc(1, sizeof(*replay));
+
+	if (!trouble_check_memory(&reader->trouble, replay))
+		return NULL;
+	replay->reader = reader;
+	replay->number = ++reader->replay_count;
+	merge_init(&replay->merge, &reader->batches);
+	census_init(&replay->census, &reader->names);
+	replay->running = calloc(LIMIT_CPUS, sizeof(struct thread *));
+	if (trouble_check_memory(&reader->trouble, replay->running) && with_hindsight)
+		gain_hindsight(replay);
+	if (!reader->trouble.failure.code)
+		return replay;
+	replay_free(replay);
+	return NULL;
+}
+
+void replay_free(struct replay *replay)
+{
+	if (!replay)
+		return;
+	merge_clear(&replay->merge);
+	census_clear(&replay->census);
+	free(replay->running);
+	free(replay->hindsight.items);
+	free(replay);
+}
+
+static const struct hindsight *hindsight_of(const struct replay *replay,
+					    const struct thread *thread)
+{
+	return thread->tid && thread->serial < replay->hindsight.count
+		       ? &replay->hindsight.items[thread->serial]
+		       : NULL;
+}
+
+int32_t replay_pid(const struct replay *replay, const struct thread *thread)
+{
+	const struct hindsight *known = hindsight_of(replay, thread);
+
+	return known ? known->pid : process_of(thread)->pid;
+}
+
+const struct name *replay_name(const struct replay *replay, const struct thread *thread)
+{
+	const struct hindsight *known = hindsight_of(replay, thread);
+
+	return !thread->name && known ? known->name : thread->name;
+}
+
+int32_t replay_step_pid(const struct replay *replay, const struct step *step)
+{
+	if (step->process && !step->process->is_guess)
+		return step->process->pid;
+	return step->thread ? replay_pid(replay, step->thread) : 0;
+}

@@ -1,0 +1,51 @@
+/* Goes through a trace's events in time order, and says whose each one is. */
+#pragma once
+
+#include "report/read/merge.h"
+#include "report/read/reader.h"
+#include "report/replay/census.h"
+
+/* One event. What it points to lasts until the next step, but threads and processes stay. */
+struct step {
+	const struct event *event;
+	enum event_role role;
+	/* False at the start of a wrapped ring, where some CPUs' events are missing. */
+	bool is_complete;
+	struct thread *thread;	 /* that it happened in; NULL if that is not known */
+	struct thread *other;	 /* that runs next, is woken, is created or is described */
+	struct process *process; /* that a mark or a description belongs to; may be NULL */
+	uint16_t prev_state;	 /* of a switch */
+	bool follows_gap;	 /* a switch whose old thread is not the one last switched to */
+	struct mark mark;	 /* only its kind is set if that is MARK_NONE */
+};
+
+struct hindsight {
+	int32_t pid, tid;
+	const struct name *name;
+};
+
+struct replay {
+	struct reader *reader;
+	struct merge merge;
+	struct census census;
+	struct thread **running; /* by CPU; NULL before its first switch */
+	unsigned number;
+	bool has_renames;
+	ARRAY(struct hindsight) hindsight; /* by the thread's serial */
+	struct step step;
+};
+
+/*
+ * A trace often says which process a thread is in only after its first events. `with_hindsight`
+ * runs through it once beforehand, so that replay_pid and replay_name are right from the start.
+ * NULL: see the reader's trouble.
+ */
+struct replay *replay_new(struct reader *reader, bool with_hindsight);
+void replay_free(struct replay *replay); /* NULL is fine */
+/* NULL at the end, when the census is complete, and after a failure. */
+const struct step *replay_next(struct replay *replay);
+
+int32_t replay_pid(const struct replay *replay, const struct thread *thread);
+const struct name *replay_name(const struct replay *replay, const struct thread *thread);
+/* Of the process that a step belongs to, or 0. */
+int32_t replay_step_pid(const struct replay *replay, const struct step *step);

@@ -1,0 +1,40 @@
+#include "report/report.h"
+
+#include "report/show/sections.h"
+#include "report/summary/summary.h"
+
+#define USUAL_WORST_WAKEUPS 10
+
+/* "processes" stays whole: scripts look a pid up in it. */
+static void cut_lists(json_t *summary, size_t top)
+{
+	const char *key;
+	json_t *list;
+
+	json_object_foreach(summary, key, list) while (json_array_size(list) > top &&
+						       strcmp(key, "processes") != 0)
+		json_array_remove(list, json_array_size(list) - 1);
+}
+
+int report_print(struct reader *reader, const struct report_options *options, FILE *out,
+		 struct error *err)
+{
+	size_t worst = options->top ? MIN(options->top, LIMIT_WORST_WAKEUPS) : USUAL_WORST_WAKEUPS;
+	json_t *summary = summary_make(reader, &options->focus, worst);
+
+	if (summary && options->as_json) {
+		if (options->top)
+			cut_lists(summary, options->top);
+		trouble_check_memory(&reader->trouble,
+				     json_dumpf(summary, out, JSON_OUTPUT_FLAGS | JSON_INDENT(2)) ==
+						     0 ||
+					     ferror(out));
+		fputc('\n', out);
+	} else if (summary) {
+		sections_print(&(struct screen){ out, options->width, options->has_colour },
+			       summary, options->top);
+	}
+	json_decref(summary);
+	*err = reader->trouble.failure;
+	return -err->code;
+}

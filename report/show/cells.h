@@ -1,0 +1,38 @@
+/* How the values of a summary read in a table. Null, and a time or count of 0, give no text. */
+#pragma once
+
+#include "report/show/screen.h"
+
+void cell_text_value(struct cell *cell, const json_t *value);
+void cell_integer(struct cell *cell, const json_t *value);
+void cell_count(struct cell *cell, const json_t *value);
+void cell_real(struct cell *cell, const json_t *value);
+void cell_bytes(struct cell *cell, const json_t *value);
+void cell_duration(struct cell *cell, const json_t *value);
+/* Seconds from the trace's start, in a form that --from and --to take. */
+void cell_moment(struct cell *cell, const json_t *value);
+/* "name 123", for a thread or a process. */
+void cell_task(struct cell *cell, const json_t *task);
+/* These take a whole row of the list that they are named for. */
+void cell_process_command(struct cell *cell, const json_t *process);
+void cell_process_life(struct cell *cell, const json_t *process);
+void cell_wakeup_holder(struct cell *cell, const json_t *wakeup);
+void cell_file_use(struct cell *cell, const json_t *file);
+void cell_file_syncs(struct cell *cell, const json_t *file);
+void cell_file_users(struct cell *cell, const json_t *file);
+void cell_file_path(struct cell *cell, const json_t *file);
+void cell_counter_name(struct cell *cell, const json_t *counter);
+void cell_event_name(struct cell *cell, const json_t *event);
+
+static inline json_int_t member_integer(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+/* Empty for null. */
+static inline const char *member_text(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
+}

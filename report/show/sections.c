@@ -1,0 +1,313 @@
+#include "report/show/sections.h"
+
+#include "base/units.h"
+#include "report/show/cells.h"
+#include "report/show/charts.h"
+
+#define MANY_ROWS 10
+#define FEW_ROWS 5
+#define CHART_ROWS 16
+
+struct page {
+	const struct screen *screen;
+	const json_t *summary;
+	size_t top;
+};
+
+struct list_section {
+	const char *key, *title, *order;
+	const struct column *columns;
+	size_t rows;
+};
+
+static const struct column process_columns[] = {
+	{ "PID", cell_integer, "pid" },
+	{ "CPU", cell_duration, "cpu_ns" },
+	{ "RUNQUEUE", cell_duration, "wait_ns" },
+	{ "D STATE", cell_duration, "uninterruptible_ns" },
+	{ "LIVED", cell_process_life },
+	{ "COMMAND", cell_process_command, NULL, FIT_KEEP_START },
+	{ 0 },
+};
+static const struct column command_columns[] = {
+	{ "RUNS", cell_count, "count" },
+	{ "CPU", cell_duration, "cpu_ns" },
+	{ "RUNQUEUE", cell_duration, "wait_ns" },
+	{ "D STATE", cell_duration, "uninterruptible_ns" },
+	{ "LONGEST", cell_duration, "longest_ns" },
+	{ "COMMAND", cell_text_value, "name", FIT_KEEP_START },
+	{ 0 },
+};
+static const struct column wakeup_columns[] = {
+	{ "WORST", cell_duration, "latency_ns" },
+	{ "AT", cell_moment, "time_ns" },
+	{ "CPU", cell_integer, "cpu" },
+	{ "THREAD", cell_task, "thread", FIT_KEEP_END },
+	{ "CPU HELD BY", cell_wakeup_holder, NULL, FIT_KEEP_END },
+	{ 0 },
+};
+static const struct column file_columns[] = {
+	{ "EVENTS", cell_count, "events" },
+	{ "R/W", cell_file_use },
+	{ "SYNCS, MAX", cell_file_syncs },
+	{ "BY", cell_file_users, NULL, FIT_ASIDE },
+	{ "PATH", cell_file_path, NULL, FIT_KEEP_END },
+	{ 0 },
+};
+static const struct column slice_columns[] = {
+	{ "COUNT", cell_count, "count" },
+	{ "TOTAL", cell_duration, "total_ns" },
+	{ "P50", cell_duration, "p50_ns" },
+	{ "P99", cell_duration, "p99_ns" },
+	{ "MAX", cell_duration, "max_ns" },
+	{ "MAX AT", cell_moment, "max_at_ns" },
+	{ "NAME", cell_text_value, "name", FIT_KEEP_START },
+	{ 0 },
+};
+static const struct column counter_columns[] = {
+	{ "SAMPLES", cell_count, "count" },
+	{ "MIN", cell_real, "min" },
+	{ "MAX", cell_real, "max" },
+	{ "LAST", cell_real, "last" },
+	{ "PROCESS", cell_task, "process", FIT_ASIDE },
+	{ "NAME", cell_counter_name, NULL, FIT_KEEP_START },
+	{ 0 },
+};
+static const struct column syscall_columns[] = {
+	{ "COUNT", cell_count, "count" },
+	{ "TOTAL", cell_duration, "total_ns" },
+	{ "P50", cell_duration, "p50_ns" },
+	{ "P99", cell_duration, "p99_ns" },
+	{ "MAX", cell_duration, "max_ns" },
+	{ "ERRORS", cell_count, "errors" },
+	{ "CALL", cell_text_value, "name", FIT_KEEP_START },
+	{ 0 },
+};
+static const struct column event_columns[] = {
+	{ "COUNT", cell_count, "count" },
+	{ "BYTES", cell_bytes, "bytes" },
+	{ "EVENT", cell_event_name, NULL, FIT_KEEP_START },
+	{ 0 },
+};
+
+static const struct list_section process_section = { "processes", "Processes", "CPU time",
+						     process_columns, MANY_ROWS };
+static const struct list_section command_section = { "commands", "Short-lived processes by command",
+						     "CPU time", command_columns, FEW_ROWS };
+static const struct list_section last_sections[] = {
+	{ "files", "Files", "activity", file_columns, MANY_ROWS },
+	{ "slices", "Slices", "total time", slice_columns, MANY_ROWS },
+	{ "counters", "Counters", "samples", counter_columns, FEW_ROWS },
+	{ "syscalls", "System calls", "total time", syscall_columns, FEW_ROWS },
+	{ "events", "Events", "size", event_columns, FEW_ROWS },
+};
+
+static const json_t *part(const struct page *page, const char *key)
+{
+	return json_object_get(page->summary, key);
+}
+
+static size_t rows_for(const struct page *page, size_t usual)
+{
+	return page->top ? page->top : usual;
+}
+
+static void print_title(const struct page *page)
+{
+	const json_t *trace = part(page, "trace");
+	const char *date = member_text(trace, "date");
+	struct cell line = { 0 };
+
+	cell_print(&line, "%s, %s events, %s",
+		   units_time((uint64_t)member_integer(trace, "duration_ns")).text,
+		   units_count((uint64_t)member_integer(trace, "events")).text,
+		   units_size((uint64_t)member_integer(trace, "bytes")).text);
+	if (*date)
+		cell_print(&line, ", from %.10s %.8s UTC", date, date + strlen("YYYY-MM-DDT"));
+	screen_paragraph(page->screen, INK_BOLD, "Trace: ", line.text);
+	line.text[0] = '\0';
+	if (*member_text(trace, "system"))
+		cell_print(&line, "%s %s %s%s", member_text(trace, "system"),
+			   member_text(trace, "release"), member_text(trace, "machine"),
+			   *member_text(trace, "recorder") ? "; " : "");
+	cell_print(&line, "%s", member_text(trace, "recorder"));
+	if (line.text[0])
+		screen_paragraph(page->screen, INK_DIM, "  ", line.text);
+}
+
+static void print_notes(const struct page *page, const char *key, enum ink ink, const char *label)
+{
+	const json_t *notes = json_object_get(part(page, "trust"), key);
+	size_t count = json_array_size(notes);
+	size_t shown = MIN(count, MAX(page->top, 2 * MANY_ROWS));
+	char more[64];
+
+	for (size_t i = 0; i < shown; i++)
+		screen_paragraph(page->screen, ink, label,
+				 json_string_value(json_array_get(notes, i)));
+	snprintf(more, sizeof(more), "and %zu more; --top 0 shows all", count - shown);
+	if (shown < count)
+		screen_paragraph(page->screen, ink, label, more);
+}
+
+static void print_triggers(const struct page *page)
+{
+	const json_t *triggers = json_object_get(part(page, "trace"), "triggers");
+
+	for (size_t i = 0; i < MIN(json_array_size(triggers), rows_for(page, FEW_ROWS)); i++) {
+		struct cell line = { 0 };
+
+		cell_print(&line, "%s at ", member_text(json_array_get(triggers, i), "name"));
+		cell_moment(&line, json_object_get(json_array_get(triggers, i), "time_ns"));
+		screen_paragraph(page->screen, INK_CYAN, "  trigger: ", line.text);
+	}
+}
+
+static void print_focus(const struct page *page)
+{
+	const json_t *focus = part(page, "focus");
+	const json_t *pids = json_object_get(focus, "pids");
+	struct cell line = { 0 };
+
+	if (member_integer(focus, "to_ns") - member_integer(focus, "from_ns") <
+	    member_integer(part(page, "trace"), "duration_ns")) {
+		cell_moment(&line, json_object_get(focus, "from_ns"));
+		cell_print(&line, " to ");
+		cell_moment(&line, json_object_get(focus, "to_ns"));
+	}
+	for (size_t i = 0; i < json_array_size(pids); i++) {
+		cell_print(&line, "%s%s", line.text[0] ? ", " : "", i ? "" : "pid ");
+		cell_integer(&line, json_array_get(pids, i));
+	}
+	if (line.text[0])
+		screen_paragraph(page->screen, INK_CYAN, "  showing: ", line.text);
+}
+
+static void print_trust(const struct page *page)
+{
+	print_title(page);
+	print_notes(page, "remarks", INK_DIM, "  ");
+	if (json_is_true(json_object_get(part(page, "trust"), "complete")))
+		screen_paragraph(page->screen, INK_GREEN, "  ok: ", "no losses");
+	print_notes(page, "problems", INK_RED, "  problem: ");
+	print_notes(page, "warnings", INK_YELLOW, "  note: ");
+	print_triggers(page);
+	print_focus(page);
+}
+
+/* Shows a list whose first `count` rows are worth showing. */
+static void print_list(const struct page *page, const struct list_section *section, size_t count)
+{
+	size_t shown = MIN(count, rows_for(page, section->rows));
+	struct cell detail = { 0 };
+
+	if (!count)
+		return;
+	if (shown < count)
+		cell_print(&detail, "top %zu of %s by %s", shown, units_count(count).text,
+			   section->order);
+	screen_heading(page->screen, section->title, detail.text);
+	screen_table(page->screen, section->columns, part(page, section->key), shown);
+}
+
+/* A thread that never leaves its CPU has no finished turn, and must not go unseen for that. */
+static void print_unfinished(const struct page *page)
+{
+	const json_t *processes = part(page, "processes");
+	const json_t *load = part(page, "load");
+	json_int_t period = member_integer(load, "to_ns") - member_integer(load, "from_ns");
+	struct cell line = { 0 };
+
+	for (size_t i = 0; i < json_array_size(processes); i++) {
+		const json_t *process = json_array_get(processes, i);
+
+		if (member_integer(process, "unfinished_cpu_ns") <= period / 50)
+			continue;
+		cell_print(&line, "%s",
+			   line.text[0] ? ", "
+					: "Not counted, as they were still running at the end: ");
+		cell_task(&line, process);
+		cell_print(&line, " for ");
+		cell_duration(&line, json_object_get(process, "unfinished_cpu_ns"));
+	}
+	if (line.text[0])
+		screen_paragraph(page->screen, INK_PLAIN, "  ", line.text);
+}
+
+static bool has_switches(const struct page *page)
+{
+	return json_array_size(json_object_get(part(page, "load"), "cpus")) > 0;
+}
+
+static void print_scheduling(const struct page *page)
+{
+	const json_t *processes = part(page, "processes");
+	size_t ran = 0;
+
+	screen_heading(page->screen, "CPU load", "");
+	chart_load(page->screen, part(page, "load"), MAX(page->top, CHART_ROWS));
+	while (member_integer(json_array_get(processes, ran), "cpu_ns") > 0)
+		ran++;
+	print_list(page, &process_section, ran);
+	print_unfinished(page);
+	print_list(page, &command_section, json_array_size(part(page, "commands")));
+}
+
+static void print_wakeups(const struct page *page)
+{
+	const json_t *wakeups = part(page, "wakeups");
+	struct cell detail = { 0 };
+
+	cell_print(&detail, "p50 %s, p99 %s, of %s",
+		   units_time((uint64_t)member_integer(wakeups, "p50_ns")).text,
+		   units_time((uint64_t)member_integer(wakeups, "p99_ns")).text,
+		   units_count((uint64_t)member_integer(wakeups, "count")).text);
+	screen_heading(page->screen, "Wake-up latency", detail.text);
+	chart_histogram(page->screen, wakeups);
+	fputc('\n', page->screen->out);
+	screen_table(page->screen, wakeup_columns, json_object_get(wakeups, "worst"),
+		     rows_for(page, FEW_ROWS));
+}
+
+static void print_hints(const struct page *page)
+{
+	const struct {
+		bool has_data;
+		const char *label, *text;
+	} hints[] = {
+		{ has_switches(page), "  CPU time      ", "sched/sched_switch" },
+		{ member_integer(part(page, "wakeups"), "count") > 0, "  Latency       ",
+		  "sched/sched_switch and sched/sched_waking" },
+		{ json_array_size(part(page, "files")), "  Files         ",
+		  "filemap/* or ext4/* events, and linux.inode_file_map" },
+		{ json_array_size(part(page, "slices")), "  Slices        ",
+		  "ftrace/print for markers, or the track_event data source" },
+		{ json_array_size(part(page, "syscalls")), "  System calls  ", "raw_syscalls/*" },
+	};
+	bool has_heading = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(hints); i++) {
+		if (hints[i].has_data)
+			continue;
+		if (!has_heading)
+			screen_heading(page->screen, "No data",
+				       "what to record for the other sections");
+		has_heading = true;
+		screen_paragraph(page->screen, INK_DIM, hints[i].label, hints[i].text);
+	}
+}
+
+void sections_print(const struct screen *screen, const json_t *summary, size_t top)
+{
+	const struct page page = { screen, summary, top };
+
+	print_trust(&page);
+	if (has_switches(&page))
+		print_scheduling(&page);
+	if (member_integer(part(&page, "wakeups"), "count"))
+		print_wakeups(&page);
+	for (size_t i = 0; i < ARRAY_SIZE(last_sections); i++)
+		print_list(&page, &last_sections[i],
+			   json_array_size(part(&page, last_sections[i].key)));
+	print_hints(&page);
+}

@@ -1,0 +1,153 @@
+#include "report/summary/cpu_load.h"
+
+#include <stdlib.h>
+
+#define REMEMBERED_TURNS 128
+
+struct turn {
+	struct thread *thread;
+	int64_t start;
+};
+
+struct cpu_load {
+	struct turn turns[REMEMBERED_TURNS]; /* a ring, whose newest is the current one */
+	uint64_t turn_count;
+	bool is_counted; /* the current turn: Perfetto leaves out a first compact switch's */
+	unsigned step;	 /* of the chart, that time has reached */
+	uint64_t busy[LOAD_STEPS], known[LOAD_STEPS];
+};
+
+void cpu_loads_init(struct cpu_loads *loads, const struct focus *focus)
+{
+	struct reader *reader = focus->replay->reader;
+	int64_t first = MAX(focus->period.first, reader->covered_by_kernel.first);
+	int64_t last = MIN(focus->period.last, reader->covered_by_kernel.last);
+
+	*loads = (struct cpu_loads){ focus };
+	if (first > last)
+		first = last = focus->period.first;
+	for (int i = 0; i <= LOAD_STEPS; i++)
+		loads->edges[i] = first + (last - first) / LOAD_STEPS * i +
+				  (last - first) % LOAD_STEPS * i / LOAD_STEPS;
+	loads->cpus = calloc(reader->facts.cpus.count + 1, sizeof(*loads->cpus));
+	if (trouble_check_memory(&reader->trouble, loads->cpus))
+		loads->count = reader->facts.cpus.count;
+}
+
+void cpu_loads_clear(struct cpu_loads *loads)
+{
+	free(loads->cpus);
+}
+
+static inline const struct turn *turn_before(const struct cpu_load *cpu, uint64_t back)
+{
+	return &cpu->turns[(cpu->turn_count - 1 - back) % REMEMBERED_TURNS];
+}
+
+static inline void chart_turn(const struct cpu_loads *loads, struct cpu_load *cpu, int64_t end)
+{
+	const struct turn *turn = turn_before(cpu, 0);
+	bool is_busy = turn->thread->tid && focus_has_thread(loads->focus, turn->thread);
+
+	for (; cpu->step < LOAD_STEPS; cpu->step++) {
+		const int64_t *edges = &loads->edges[cpu->step];
+		uint64_t ns = (uint64_t)MAX(MIN(end, edges[1]) - MAX(turn->start, edges[0]), 0);
+
+		cpu->known[cpu->step] += ns;
+		cpu->busy[cpu->step] += is_busy ? ns : 0;
+		if (end <= edges[1])
+			break;
+	}
+}
+
+void cpu_loads_switch(struct cpu_loads *loads, const struct step *step)
+{
+	if (step->event->cpu >= loads->count)
+		return;
+
+	struct cpu_load *cpu = &loads->cpus[step->event->cpu];
+	int64_t now = step->event->time;
+	if (cpu->turn_count && !step->follows_gap) {
+		const struct turn *turn = turn_before(cpu, 0);
+
+		chart_turn(loads, cpu, now);
+		if (cpu->is_counted)
+			turn->thread->usage.cpu += focus_overlap(loads->focus, turn->start, now);
+	}
+	cpu->turns[cpu->turn_count++ % REMEMBERED_TURNS] = (struct turn){ step->other, now };
+	cpu->is_counted = step->thread;
+}
+
+struct cpu_holder cpu_loads_holder(const struct cpu_loads *loads, unsigned number, int64_t since)
+{
+	struct cpu_holder holders[REMEMBERED_TURNS];
+	struct cpu_holder best = { 0 };
+	size_t count = 0;
+
+	if (number >= loads->count)
+		return best;
+
+	const struct cpu_load *cpu = &loads->cpus[number];
+	for (uint64_t back = 1; back < MIN(cpu->turn_count, REMEMBERED_TURNS); back++) {
+		const struct turn *turn = turn_before(cpu, back);
+		int64_t end = turn_before(cpu, back - 1)->start;
+		size_t i = 0;
+
+		if (end < since)
+			break;
+		while (i < count && holders[i].thread != turn->thread)
+			i++;
+		if (i == count)
+			holders[count++] = (struct cpu_holder){ turn->thread };
+		holders[i].ns += (uint64_t)(end - MAX(turn->start, since));
+		if (!best.thread || holders[i].ns > best.ns)
+			best = holders[i];
+	}
+	return best;
+}
+
+void cpu_loads_finish(struct cpu_loads *loads)
+{
+	int64_t end = loads->edges[LOAD_STEPS];
+
+	for (struct cpu_load *cpu = loads->cpus; cpu < loads->cpus + loads->count; cpu++) {
+		if (!cpu->turn_count)
+			continue;
+
+		const struct turn *turn = turn_before(cpu, 0);
+		chart_turn(loads, cpu, end);
+		turn->thread->usage.unfinished_cpu += focus_overlap(loads->focus, turn->start, end);
+	}
+}
+
+static json_t *cpu_json(const struct cpu_load *cpu, size_t number)
+{
+	json_t *steps = json_array();
+	uint64_t busy = 0;
+	uint64_t known = 0;
+
+	for (int i = 0; i < LOAD_STEPS; i++) {
+		busy += cpu->busy[i];
+		known += cpu->known[i];
+		json_list_add(&steps, json_of_real(cpu->known[i] ? (double)cpu->busy[i] /
+									   (double)cpu->known[i]
+								 : __builtin_nan("")));
+	}
+	return json_pack("{si so so so}", "cpu", (int)number, "busy_ns", json_of_count(busy),
+			 "known_ns", json_of_count(known), "load", steps);
+}
+
+json_t *cpu_loads_json(const struct cpu_loads *loads)
+{
+	json_t *cpus = json_array();
+	bool has_switches = false;
+
+	for (size_t i = 0; i < loads->count; i++)
+		has_switches |= loads->cpus[i].turn_count > 0;
+	for (size_t i = 0; has_switches && i < loads->count; i++)
+		json_list_add(&cpus, cpu_json(&loads->cpus[i], i));
+	return json_pack("{sI sI so}", "from_ns",
+			 (json_int_t)(loads->edges[0] - loads->focus->origin), "to_ns",
+			 (json_int_t)(loads->edges[LOAD_STEPS] - loads->focus->origin), "cpus",
+			 cpus);
+}

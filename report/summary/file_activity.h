@@ -1,0 +1,17 @@
+/* The files that kernel events mention: how often, by whom, and how long their syncs took. */
+#pragma once
+
+#include "report/focus.h"
+#include "report/values.h"
+
+struct file_activity {
+	const struct focus *focus;
+	struct map files; /* by struct file_id */
+	struct map users; /* by file and process */
+};
+
+void file_activity_init(struct file_activity *activity, const struct focus *focus);
+void file_activity_clear(struct file_activity *activity);
+void file_activity_take(struct file_activity *activity, const struct step *step);
+/* Once, after the replay. */
+json_t *file_activity_json(struct file_activity *activity);

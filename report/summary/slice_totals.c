@@ -1,0 +1,222 @@
+#include "report/summary/slice_totals.h"
+
+#include "report/summary/durations.h"
+#include "report/summary/process_list.h"
+
+#define MOST_ERRNO 4095
+
+/* Of slices, or of system calls, with one name. */
+struct group {
+	const struct name *name;
+	struct durations durations;
+	int64_t longest_start;
+	const struct process *longest_in;
+	uint64_t thread_time, instructions, errors;
+};
+
+struct counter {
+	const struct name *name, *unit;
+	const struct process *process;
+	bool is_polled;
+	uint64_t count;
+	double min, max, sum, last;
+};
+
+void slice_totals_init(struct slice_totals *totals, const struct focus *focus)
+{
+	struct reader *reader = focus->replay->reader;
+
+	*totals = (struct slice_totals){ .focus = focus,
+					 .trouble = &reader->trouble,
+					 .syscall_names = { reader },
+					 .slices = MAP_OF(struct group),
+					 .counters = MAP_OF(struct counter),
+					 .syscalls = MAP_OF(struct group) };
+	nesting_init(&totals->nesting, totals->trouble);
+}
+
+static void release_group(void *value)
+{
+	durations_clear(&((struct group *)value)->durations);
+}
+
+void slice_totals_clear(struct slice_totals *totals)
+{
+	nesting_clear(&totals->nesting);
+	map_clear(&totals->slices, release_group);
+	map_clear(&totals->counters, NULL);
+	map_clear(&totals->syscalls, release_group);
+}
+
+static struct group *add_to_group(struct slice_totals *totals, struct map *groups,
+				  const struct slice *slice, const struct process *process)
+{
+	if (!focus_has_time(totals->focus, slice->start))
+		return NULL;
+
+	struct group *group = trouble_put(totals->trouble, groups, KEY_OF(slice->name),
+					  LIMIT_GROUPS, "names of slices");
+	if (!group)
+		return NULL;
+	if (!group->durations.count || (uint64_t)slice->duration > group->durations.max) {
+		group->longest_start = slice->start;
+		group->longest_in = process;
+	}
+	group->name = slice->name;
+	group->thread_time += slice->thread_time;
+	group->instructions += slice->instructions;
+	trouble_check_memory(totals->trouble,
+			     durations_add(&group->durations, (uint64_t)slice->duration));
+	return group;
+}
+
+static void add_to_counter(struct slice_totals *totals, const struct step *step)
+{
+	const struct mark *mark = &step->mark;
+	const void *key[] = { mark->name, step->process, mark->track };
+	struct counter *counter = trouble_put(totals->trouble, &totals->counters, KEY_OF(key),
+					      LIMIT_GROUPS, "counters");
+
+	if (!counter)
+		return;
+	if (!counter->count)
+		*counter = (struct counter){ .name = mark->name,
+					     .unit = mark->track ? mark->track->unit : NULL,
+					     .process = step->process,
+					     .is_polled = mark->is_polled,
+					     .min = mark->value,
+					     .max = mark->value };
+	counter->count++;
+	counter->min = MIN(counter->min, mark->value);
+	counter->max = MAX(counter->max, mark->value);
+	counter->sum += mark->value;
+	counter->last = mark->value;
+}
+
+void slice_totals_take_mark(struct slice_totals *totals, const struct step *step)
+{
+	struct slice slice;
+
+	if (step->mark.kind == MARK_COUNTER) {
+		if (focus_has_time(totals->focus, step->event->time) &&
+		    focus_has_step(totals->focus, step))
+			add_to_counter(totals, step);
+	} else if (nesting_take(&totals->nesting, step, &slice) &&
+		   focus_has_step(totals->focus, step)) {
+		add_to_group(totals, &totals->slices, &slice, step->process);
+	}
+}
+
+static bool has_failed(const struct step *step)
+{
+	uint64_t result = wire_find(step->event->payload, FIELD_SysExitFtraceEvent_ret).value;
+
+	if (step->role == ROLE_NAMED_SYSCALL_EXIT) {
+		struct fields fields;
+
+		fields_of_event(&fields, step->event);
+		result = fields_find(&fields, "ret") ? fields_find(&fields, "ret")->number : 0;
+	}
+	return (int64_t)result < 0 && (int64_t)result >= -MOST_ERRNO;
+}
+
+void slice_totals_take_syscall(struct slice_totals *totals, const struct step *step)
+{
+	struct thread *thread = step->thread;
+	const struct name *name = syscall_names_find(&totals->syscall_names, step);
+	bool is_exit = step->role == ROLE_SYSCALL_EXIT || step->role == ROLE_NAMED_SYSCALL_EXIT;
+	/* rt_sigreturn has no exit of its own, so it is counted where it starts. */
+	bool is_instant = !is_exit && span_is(name_span(name), "rt_sigreturn");
+
+	if (!is_exit) {
+		thread->syscall = name;
+		thread->syscall_since = step->event->time;
+	}
+	if (!name || name != thread->syscall || !(is_exit || is_instant) ||
+	    !focus_has_thread(totals->focus, thread))
+		return;
+
+	struct slice call = { .name = name,
+			      .start = thread->syscall_since,
+			      .duration = step->event->time - thread->syscall_since };
+	struct group *group = add_to_group(totals, &totals->syscalls, &call, process_of(thread));
+	if (group && is_exit)
+		group->errors += has_failed(step);
+	thread->syscall = NULL;
+}
+
+static json_t *group_list_json(const struct focus *focus, struct map *groups,
+			       json_t *(*start_entry)(const struct group *group))
+{
+	json_t *list = json_array();
+
+	MAP_FOR_EACH(struct group, group, groups) {
+		json_t *entry = durations_describe(&group->durations, start_entry(group));
+
+		json_list_add(
+			&list,
+			json_joined(entry,
+				    json_pack("{sI so}", "max_at_ns",
+					      (json_int_t)(group->longest_start - focus->origin),
+					      "max_in", process_brief_json(group->longest_in))));
+	}
+	return json_list_sorted(json_list_sorted(list, "count"), "total_ns");
+}
+
+static json_t *slice_entry(const struct group *group)
+{
+	return json_pack("{so so so}", "name", json_of_text(name_span(group->name)),
+			 "thread_time_ns", json_of_count(group->thread_time), "instructions",
+			 json_of_count(group->instructions));
+}
+
+json_t *slice_list_json(struct slice_totals *totals)
+{
+	return group_list_json(totals->focus, &totals->slices, slice_entry);
+}
+
+static json_t *syscall_entry(const struct group *group)
+{
+	return json_pack("{so so}", "name", json_of_name(group->name), "errors",
+			 json_of_count(group->errors));
+}
+
+json_t *syscall_list_json(struct slice_totals *totals)
+{
+	return group_list_json(totals->focus, &totals->syscalls, syscall_entry);
+}
+
+static json_t *counter_json(const struct counter *counter)
+{
+	return json_pack("{so so so sb so so so so so}", "name",
+			 json_of_text(name_span(counter->name)), "process",
+			 process_brief_json(counter->process), "unit", json_of_name(counter->unit),
+			 "polled", counter->is_polled, "count", json_of_count(counter->count),
+			 "min", json_of_real(counter->min), "mean",
+			 json_of_real(counter->sum / (double)counter->count), "max",
+			 json_of_real(counter->max), "last", json_of_real(counter->last));
+}
+
+/* Applications' own come first. A poll gives hundreds, of which those that moved matter. */
+static int rank_of(const struct counter *counter)
+{
+	return counter->is_polled + (counter->is_polled && counter->min == counter->max);
+}
+
+json_t *counter_list_json(const struct slice_totals *totals)
+{
+	json_t *all = json_array();
+
+	for (int rank = 0; rank < 3; rank++) {
+		json_t *list = json_array();
+
+		MAP_FOR_EACH(struct counter, counter, &totals->counters)
+			if (rank_of(counter) == rank)
+				json_list_add(&list, counter_json(counter));
+		list = json_list_sorted(list, "count");
+		if (json_array_extend(all, list) != 0)
+			json_list_add(&all, NULL);
+		json_decref(list);
+	}
+	return all;
+}

@@ -1,0 +1,23 @@
+/* Slices by name, counters by name and process, and system calls. */
+#pragma once
+
+#include "report/focus.h"
+#include "report/replay/nesting.h"
+#include "report/replay/syscall_names.h"
+#include "report/values.h"
+
+struct slice_totals {
+	const struct focus *focus;
+	struct trouble *trouble;
+	struct nesting nesting;
+	struct syscall_names syscall_names;
+	struct map slices, counters, syscalls;
+};
+
+void slice_totals_init(struct slice_totals *totals, const struct focus *focus);
+void slice_totals_clear(struct slice_totals *totals);
+void slice_totals_take_mark(struct slice_totals *totals, const struct step *step);
+void slice_totals_take_syscall(struct slice_totals *totals, const struct step *step);
+json_t *slice_list_json(struct slice_totals *totals);
+json_t *counter_list_json(const struct slice_totals *totals);
+json_t *syscall_list_json(struct slice_totals *totals);

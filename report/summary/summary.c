@@ -1,0 +1,221 @@
+#include "report/summary/summary.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "protos/trace.pb-c.h"
+#include "report/summary/file_activity.h"
+#include "report/summary/process_list.h"
+#include "report/summary/slice_totals.h"
+#include "report/summary/trust.h"
+#include "report/summary/waits.h"
+
+struct summary {
+	struct reader *reader;
+	struct replay *replay;
+	struct focus focus;
+	struct cpu_loads loads;
+	struct waits waits;
+	struct file_activity files;
+	struct slice_totals slices;
+	json_t *triggers;
+	uint64_t event_count;
+	bool has_births;
+};
+
+static void take_trigger(struct summary *summary, const struct event *event)
+{
+	struct span name = event->payload;
+
+	name.size = MIN(name.size, LIMIT_NAME_LENGTH);
+	if (trouble_has_room(&summary->reader->trouble, json_array_size(summary->triggers),
+			     LIMIT_TRIGGERS, "triggers"))
+		json_list_add(&summary->triggers,
+			      json_pack("{so sI}", "name", json_of_text(name), "time_ns",
+					(json_int_t)(event->time - summary->focus.origin)));
+}
+
+static void take_step(struct summary *summary, const struct step *step)
+{
+	const struct event *event = step->event;
+
+	summary->event_count += event->type != NULL;
+	if (event->type && focus_has_time(&summary->focus, event->time) &&
+	    focus_has_step(&summary->focus, step)) {
+		event->type->count++;
+		event->type->bytes += event->size;
+	}
+	if (event->kind == EVENT_KERNEL && event->type->may_name_file)
+		file_activity_take(&summary->files, step);
+	if (!step->is_complete)
+		return;
+	if (step->role == ROLE_SWITCH) {
+		cpu_loads_switch(&summary->loads, step);
+		waits_switch(&summary->waits, step);
+	} else if (step->role == ROLE_WAKING || step->role == ROLE_NEW_TASK) {
+		summary->has_births |= step->role == ROLE_NEW_TASK;
+		waits_wake(&summary->waits, step);
+	} else if (step->role >= ROLE_SYSCALL_ENTER) {
+		slice_totals_take_syscall(&summary->slices, step);
+	} else if (step->mark.kind != MARK_NONE) {
+		slice_totals_take_mark(&summary->slices, step);
+	} else if (event->kind == EVENT_TRIGGER) {
+		take_trigger(summary, event);
+	}
+}
+
+static json_t *tally_json(const struct name *name, const char *kind, uint64_t count, uint64_t bytes)
+{
+	return json_pack("{so ss so so}", "name", json_of_text(name_span(name)), "kind", kind,
+			 "count", json_of_count(count), "bytes", json_of_count(bytes));
+}
+
+static json_t *event_type_json(struct reader *reader, const struct event_type *type)
+{
+	const struct name *name = type->name ? type->name : type->group;
+
+	if (type->group && type->name)
+		name = name_format(&reader->names, "%s/%s", name_text(type->group),
+				   name_text(type->name));
+	return tally_json(name, type->group == reader->track_event_name ? "application" : "kernel",
+			  type->count, type->bytes);
+}
+
+static void add_packet_kinds(struct reader *reader, json_t **list)
+{
+	MAP_FOR_EACH(struct packet_tally, tally, &reader->facts.packets) {
+		uint32_t number;
+
+		memcpy(&number, map_key(tally).data, sizeof(number));
+		if (!number || number == FIELD_TracePacket_ftrace_events ||
+		    number == FIELD_TracePacket_track_event)
+			continue;
+
+		const ProtobufCFieldDescriptor *field =
+			protobuf_c_message_descriptor_get_field(&trace_packet__descriptor, number);
+		const struct name *name = field ? name_format(&reader->names, "%s", field->name)
+						: name_format(&reader->names, "packet_%u", number);
+		json_list_add(list, tally_json(name, "packet", tally->count, tally->bytes));
+	}
+}
+
+static json_t *event_list_json(const struct summary *summary)
+{
+	const struct focus_options *options = summary->focus.options;
+	json_t *list = json_array();
+
+	MAP_FOR_EACH(struct event_type, type, &summary->reader->types.by_key)
+		if (type->count)
+			json_list_add(&list, event_type_json(summary->reader, type));
+	/* Other packets are of no one moment or process. */
+	if (!options->pid_count && !options->from.is_set && !options->to.is_set)
+		add_packet_kinds(summary->reader, &list);
+	return json_list_sorted(list, "bytes");
+}
+
+static json_t *date_json(int64_t wall_ns)
+{
+	time_t seconds = (time_t)((uint64_t)wall_ns / NS_PER_S);
+	char text[64];
+	struct tm parts;
+
+	if (!wall_ns || !gmtime_r(&seconds, &parts))
+		return json_null();
+
+	size_t size = strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", &parts);
+	snprintf(text + size, sizeof(text) - size, ".%03uZ",
+		 (unsigned)((uint64_t)wall_ns % NS_PER_S / NS_PER_MS));
+	return json_string(text);
+}
+
+static json_t *trace_json(const struct summary *summary)
+{
+	const struct reader *reader = summary->reader;
+	const struct facts *facts = &reader->facts;
+
+	return json_pack("{sI sI so so so so so so so so}", "start_ts",
+			 (json_int_t)reader->covered.first, "duration_ns",
+			 (json_int_t)(reader->covered.last - reader->covered.first), "date",
+			 date_json(clock_map_wall_time(&reader->clocks, reader->covered.first)),
+			 "bytes", json_of_count(reader->totals.file_bytes), "events",
+			 json_of_count(summary->event_count), "system", json_of_name(facts->system),
+			 "release", json_of_name(facts->release), "machine",
+			 json_of_name(facts->machine), "recorder", json_of_name(facts->recorder),
+			 "triggers", json_incref(summary->triggers));
+}
+
+static json_t *focus_json(const struct focus *focus)
+{
+	json_t *pids = json_array();
+
+	for (size_t i = 0; i < focus->options->pid_count; i++)
+		json_list_add(&pids, json_integer(focus->options->pids[i]));
+	return json_pack("{sI sI so}", "from_ns", (json_int_t)(focus->period.first - focus->origin),
+			 "to_ns", (json_int_t)(focus->period.last - focus->origin), "pids", pids);
+}
+
+static uint64_t count_unnamed(const json_t *files)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < json_array_size(files); i++)
+		count += json_is_null(json_object_get(json_array_get(files, i), "path"));
+	return count;
+}
+
+static json_t *describe(struct summary *summary)
+{
+	cpu_loads_finish(&summary->loads);
+	census_total(&summary->replay->census);
+
+	json_t *files = file_activity_json(&summary->files);
+	json_t *commands = command_list_json(&summary->focus, summary->has_births);
+	json_t *trust = trust_json(summary->replay, count_unnamed(files));
+	return json_pack("{so so so so so so so so so so so so}", "trace", trace_json(summary),
+			 "focus", focus_json(&summary->focus), "trust", trust, "load",
+			 cpu_loads_json(&summary->loads), "processes",
+			 process_list_json(&summary->focus), "commands", commands, "wakeups",
+			 waits_json(&summary->waits), "files", files, "slices",
+			 slice_list_json(&summary->slices), "counters",
+			 counter_list_json(&summary->slices), "syscalls",
+			 syscall_list_json(&summary->slices), "events", event_list_json(summary));
+}
+
+static json_t *summarise(struct summary *summary, size_t worst_wakeups)
+{
+	struct trouble *trouble = &summary->reader->trouble;
+	json_t *result = NULL;
+
+	cpu_loads_init(&summary->loads, &summary->focus);
+	waits_init(&summary->waits, &summary->loads, worst_wakeups);
+	file_activity_init(&summary->files, &summary->focus);
+	slice_totals_init(&summary->slices, &summary->focus);
+	summary->triggers = json_array();
+	for (const struct step *step; (step = replay_next(summary->replay));)
+		take_step(summary, step);
+	if (!trouble->failure.code)
+		result = describe(summary);
+	trouble_check_memory(trouble, result);
+	json_decref(summary->triggers);
+	slice_totals_clear(&summary->slices);
+	file_activity_clear(&summary->files);
+	waits_clear(&summary->waits);
+	cpu_loads_clear(&summary->loads);
+	if (!trouble->failure.code)
+		return result;
+	json_decref(result);
+	return NULL;
+}
+
+json_t *summary_make(struct reader *reader, const struct focus_options *options,
+		     size_t worst_wakeups)
+{
+	struct summary summary = { reader, replay_new(reader, options->pid_count > 0) };
+	json_t *result = NULL;
+
+	if (summary.replay && focus_init(&summary.focus, options, summary.replay))
+		result = summarise(&summary, worst_wakeups);
+	replay_free(summary.replay);
+	return result;
+}

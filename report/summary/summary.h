@@ -1,0 +1,9 @@
+/* Everything that a report says, as the JSON that docs/report.md describes. */
+#pragma once
+
+#include "report/focus.h"
+#include "report/values.h"
+
+/* Lists are whole, but for the worst wake-ups. NULL: see the reader's trouble. */
+json_t *summary_make(struct reader *reader, const struct focus_options *options,
+		     size_t worst_wakeups);

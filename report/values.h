@@ -1,0 +1,23 @@
+/* JSON values from what a trace holds. Like jansson's own, they are NULL when memory runs out. */
+#pragma once
+
+#include <jansson.h>
+
+#include "report/read/names.h"
+
+/* Text that is not UTF-8 is spelled with \xNN. */
+json_t *json_of_text(struct span text);
+json_t *json_of_name(const struct name *name); /* null for no name */
+json_t *json_of_count(uint64_t count);
+json_t *json_of_unsigned(uint64_t value); /* a string such as "0xffff..." from 2^63 on */
+json_t *json_of_real(double value);	  /* an integer if it is one; null if it is not finite */
+
+/* Takes two objects, and gives the first with the members of the second. */
+json_t *json_joined(json_t *object, json_t *more);
+/* Appends a value, which may be NULL, to a list that becomes NULL once anything fails. */
+void json_list_add(json_t **list, json_t *value);
+/* Sorts a list of objects by a number in each, largest first. Equals keep their order. */
+json_t *json_list_sorted(json_t *list, const char *key);
+
+/* ASCII alone, so that no text can reach a terminal as a control sequence. */
+#define JSON_OUTPUT_FLAGS (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
