@@ -20,6 +20,7 @@ struct reader {
 	struct drain *drain;
 	const struct lane *lane;
 	struct drain_cpu *cpu;
+	struct sequence *sequence;
 	int fd;
 	struct watch watch;
 	bool is_online; /* it has a buffer, which it keeps when it goes offline again */
@@ -38,6 +39,7 @@ struct drain {
 	const struct source_env *env;
 	ARRAY(struct drain_cpu) cpus;
 	ARRAY(struct reader) readers;
+	struct sequence sequences[MOST_LANES];
 	size_t next_reader, due_count;
 	uint8_t *page;
 	size_t page_size;
@@ -81,8 +83,7 @@ static void count_losses(struct reader *reader)
 
 	ring_stats_read(reader->lane->instance.dir, reader->cpu->decoded.cpu, &reader->stats);
 	if (ring_stats_lost(&reader->stats) > counted)
-		sequence_count_lost(reader->drain->options.sequence,
-				    ring_stats_lost(&reader->stats) - counted);
+		sequence_count_lost(reader->sequence, ring_stats_lost(&reader->stats) - counted);
 }
 
 static int open_pipe(struct reader *reader)
@@ -148,6 +149,7 @@ static size_t visit(struct reader *reader)
 	bool is_done = false;
 	size_t pages = 0;
 
+	*drain->options.sequence = *reader->sequence;
 	decoder_begin(decoder, cpu);
 	while (!is_done && pages < PAGES_PER_VISIT) {
 		if ((is_done = !read_page(reader)))
@@ -157,6 +159,7 @@ static size_t visit(struct reader *reader)
 		is_done |= ++reader->pages_read >= most_pages;
 	}
 	decoder_end(decoder);
+	*reader->sequence = *drain->options.sequence;
 
 	/* Another lane may be ahead on this CPU. */
 	cpu->last_event_ns = MAX(cpu->last_event_ns, before.last_event_ns);
@@ -302,6 +305,20 @@ static void allow_files(size_t count)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/*
+ * Each lane has its own, so that time never goes back for one CPU of a sequence. Perfetto relates
+ * a clock such as `local` for only one sequence, though, so then they share it.
+ */
+static struct sequence *sequence_of(struct drain *drain, const struct lane *lane)
+{
+	struct sequence *sequence =
+		&drain->sequences[drain->clock < 0 ? 0 : lane - drain->options.setup->lanes];
+
+	if (!sequence->writer)
+		sequence_init(sequence, drain->env->writer, drain->env->entries[0].buffer);
+	return sequence;
+}
+
 static int add_reader(struct drain *drain, const struct lane *lane, struct drain_cpu *cpu,
 		      struct error *err)
 {
@@ -311,6 +328,7 @@ static int add_reader(struct drain *drain, const struct lane *lane, struct drain
 		.drain = drain,
 		.lane = lane,
 		.cpu = cpu,
+		.sequence = sequence_of(drain, lane),
 		.watch = { .ready = on_ready, .context = reader },
 	};
 	int result = open_pipe(reader);

@@ -13,7 +13,7 @@ struct drain_cpu {
 struct drain_options {
 	const struct setup *setup;
 	struct decoder *decoder;
-	struct sequence *sequence; /* takes the count of lost events */
+	struct sequence *sequence; /* the decoder's; it stands for each lane's in turn */
 	void (*markers_read)(void *context);
 	void *context;
 };

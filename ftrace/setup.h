@@ -9,6 +9,9 @@
 #include "ftrace/instance.h"
 #include "ftrace/plan.h"
 
+/* Besides the named ones: the private instance, that for markers, and the top level. */
+#define MOST_LANES (MOST_NAMED_INSTANCES + 3)
+
 /* One kernel buffer that the recording reads. */
 struct lane {
 	struct instance instance;
@@ -20,7 +23,7 @@ struct setup {
 	int top; /* borrowed, as are the next two */
 	struct ftrace_plan *plan;
 	const struct source_env *env;
-	struct lane lanes[MOST_NAMED_INSTANCES + 3];
+	struct lane lanes[MOST_LANES];
 	size_t lane_count;
 	struct lane *marker_lane; /* NULL if no markers arrive */
 	char clock[16];		  /* as trace_clock spells it */
