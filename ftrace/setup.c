@@ -4,10 +4,12 @@
 #include "base/file.h"
 #include "ftrace/function_graph.h"
 #include "ftrace/pid_filter.h"
+#include "ftrace/ring_stats.h"
 
 /* Below a new instance's own size, which is plenty for markers and saves a resize. */
 #define MARKER_BUFFER_KB 1400
 #define DRAIN_PERCENT 10
+#define CPU_ONLINE "/sys/devices/system/cpu/cpu%u/online"
 
 static struct lane *find_lane(struct setup *setup, const char *name)
 {
@@ -268,6 +270,17 @@ static void set_options(struct setup *setup, struct lane *lane)
 	}
 }
 
+/* Setting the clock empties only the buffers of the CPUs that are online. */
+static void empty_offline_cpus(const struct lane *lane)
+{
+	int dir = lane->instance.dir;
+	struct ring_stats stats;
+
+	for (unsigned cpu = 0; ring_stats_read(dir, cpu, &stats); cpu++)
+		if (stats.entries && tracefs_is(AT_FDCWD, tracefs_path(CPU_ONLINE, cpu).text, "0"))
+			tracefs_set(dir, tracefs_path("per_cpu/cpu%u/trace", cpu).text, "");
+}
+
 /* The clock costs two RCU grace periods and the size one, which is most of the time to start. */
 static int prepare_lane(struct setup *setup, struct lane *lane, struct error *err)
 {
@@ -283,6 +296,8 @@ static int prepare_lane(struct setup *setup, struct lane *lane, struct error *er
 	    (instance_require(instance, "trace_clock", setup->clock, err) < 0 ||
 	     set_size(setup, lane, err) < 0))
 		return -err->code;
+	if (instance->is_borrowed && !is_preserved(setup, lane))
+		empty_offline_cpus(lane);
 	lane->size_kb = present_size_kb(lane);
 	/* Marker writes fail on a CPU that the mask leaves out; such a lane is just not read. */
 	if (setup->plan->has_cpumask && is_busy && !lane->has_markers)
