@@ -368,6 +368,26 @@ static bool add_tripwire(struct ftrace_plan *plan, const char *path, const char 
 	return true;
 }
 
+/* A marker's text has no length in its format, which the kernel's other patterns need. */
+static bool has_pattern_that_misses_markers(const char *filter)
+{
+	for (const char *at = filter; (at = strchr(at, '~'));) {
+		at += 1 + strspn(at + 1, " ");
+		if (*at != '"' && *at != '\'')
+			continue;
+		const char *start = at + 1;
+		const char *end = strchrnul(start, *at);
+		const char *wildcard = start + (*start == '*');
+
+		wildcard += strcspn(wildcard, "*?[");
+		bool is_open_ended = end > start && end[-1] == '*';
+		if (wildcard < end - is_open_ended || (*start == '*' && !is_open_ended))
+			return true;
+		at = end;
+	}
+	return false;
+}
+
 int select_tripwire(struct selection *selection, const char *request)
 {
 	size_t length = strcspn(request, ":");
@@ -380,6 +400,12 @@ int select_tripwire(struct selection *selection, const char *request)
 	if (find_tripwire_event(selection, tracefs_path("%.*s", (int)length, request).text, &path) <
 	    0)
 		return error_wrap(selection->err, "--trigger-on '%.200s'", request);
+	if (strcmp(path.text, MARKER_EVENT) == 0 && has_pattern_that_misses_markers(filter))
+		notes_add(
+			selection->notes, NOTE_WARNING,
+			"--trigger-on '%s' may never fire: for markers, kernels are known to match "
+			"only the patterns \"START*\" and \"*PART*\"; join several with &&",
+			request);
 	if (!add_tripwire(selection->plan, path.text, request, filter[0] ? filter : NULL))
 		return error_no_memory(selection->err);
 	return 0;
