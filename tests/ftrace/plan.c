@@ -1,0 +1,298 @@
+#include "ftrace/plan.h"
+
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "collector/config/load.h"
+#include "tests/ftrace/fake_tracefs.h"
+#include "tests/support/test.h"
+
+struct planned {
+	int code;
+	const char *error, *notes, *text;
+	bool has_shortfall;
+};
+
+static struct source_options options;
+
+/* `blocks` is the text of one ftrace_config, or of several with "---" between them. */
+static struct planned plan_of(const char *blocks)
+{
+	AUTO_FD int top = fake_tracefs();
+	struct notes notes = NOTES_INIT;
+	struct source_entry entries[4] = { 0 };
+	struct source_env env = { .notes = &notes, .options = &options, .entries = entries };
+	struct planned planned = { .notes = "", .text = "" };
+	struct error err = { 0 };
+	struct ftrace_plan plan;
+	const char *text = "";
+
+	for (const char *end; blocks; blocks = end ? end + 3 : NULL) {
+		end = strstr(blocks, "---");
+		text = test_format("%s data_sources { config { ftrace_config { %.*s } } }", text,
+				   end ? (int)(end - blocks) : (int)strlen(blocks), blocks);
+	}
+	TraceConfig *config = config_parse(span_of_text(text), CONFIG_TEXT, "test", &notes, &err);
+	ck_assert_msg(config, "%s", err.text);
+	for (; env.entry_count < config->n_data_sources; env.entry_count++)
+		entries[env.entry_count].config = config->data_sources[env.entry_count]->config;
+
+	planned.code = -ftrace_plan_build(&plan, top, NULL, &env, &err);
+	planned.error = test_format("%s", err.text);
+	if (!planned.code) {
+		char *explained;
+		size_t size;
+		FILE *out = open_memstream(&explained, &size);
+
+		ftrace_plan_explain(&plan, out);
+		fclose(out);
+		planned.text = test_keep(explained);
+	}
+	MAP_FOR_EACH(struct note, note, &notes.kept)
+		planned.notes = test_format("%s%s\n", planned.notes, note_text(note));
+	planned.has_shortfall = notes.has_shortfall;
+	ftrace_plan_release(&plan);
+	config_free(config);
+	notes_clear(&notes);
+	return planned;
+}
+
+static int count_of(const char *text, const char *part)
+{
+	int count = 0;
+
+	for (; (text = strstr(text, part)); text++)
+		count++;
+	return count;
+}
+
+TEST(every_way_to_name_an_event_finds_it)
+{
+	struct planned planned =
+		plan_of("ftrace_events: ['irq/*', 'sched_switch', 'task:task_rename', "
+			"'sched/*_wak*', 'print']");
+
+	assert_contains(planned.text, "event irq/irq_handler_entry\n");
+	assert_contains(planned.text, "event irq/untyped_irq\n");
+	assert_contains(planned.text, "event sched/sched_switch\n");
+	assert_contains(planned.text, "event task/task_rename\n");
+	assert_contains(planned.text, "event sched/sched_waking\n");
+	assert_contains(planned.text, "markers");
+	ck_assert_int_eq(count_of(planned.text, "  event "), 5);
+	ck_assert_str_eq(planned.notes, "");
+}
+
+TEST(records_that_cannot_be_enabled_are_no_events)
+{
+	ck_assert_int_eq(count_of(plan_of("ftrace_events: '*/*'").text, "  event "), 12);
+}
+
+TEST_LOOP(a_misspelling_gets_a_suggestion, 7)
+{
+	static const char *const cases[][2] = {
+		{ "ftrace_events: 'sched/sched_swich'", "did you mean sched/sched_switch?" },
+		{ "ftrace_events: 'task/sched_switch'", "did you mean sched/sched_switch?" },
+		{ "ftrace_events: 'shced/*'", "did you mean sched/*?" },
+		{ "ftrace_events: 'irq'", "did you mean irq/*?" },
+		{ "ftrace_events: 'ftrace/pritn'", "did you mean ftrace/print?" },
+		{ "atrace_categories: 'shced'", "did you mean sched?" },
+		{ "atrace_categories: 'sched_switch'",
+		  "did you mean the event sched/sched_switch?" },
+	};
+	struct planned planned = plan_of(cases[_i][0]);
+
+	ck_assert_int_eq(planned.code, ENODEV);
+	ck_assert(planned.has_shortfall);
+	assert_contains(planned.notes, cases[_i][1]);
+}
+
+TEST(events_of_other_kernels_share_one_note)
+{
+	struct planned planned = plan_of("ftrace_events: ['sched/sched_wakeup', 'ion/ion_stat', "
+					 "'sched/sched_switch']");
+
+	ck_assert_int_eq(planned.code, 0);
+	ck_assert_int_eq(count_of(planned.notes, "\n"), 1);
+	assert_contains(planned.notes, "no event sched/sched_wakeup, ion/ion_stat;");
+}
+
+TEST(a_category_that_gives_something_is_no_shortfall)
+{
+	struct planned planned = plan_of("atrace_categories: ['irq', 'gfx']");
+
+	assert_contains(planned.text, "event irq/irq_handler_entry\n");
+	assert_lacks(planned.text, "untyped_irq");
+	assert_contains(planned.text, "markers");
+	ck_assert_int_eq(count_of(planned.notes, "\n"), 2);
+	ck_assert(!planned.has_shortfall);
+	ck_assert_int_eq(plan_of("atrace_categories: 'binder_driver'").code, ENODEV);
+}
+
+TEST(userspace_only_leaves_out_kernel_events)
+{
+	struct planned planned = plan_of("atrace_categories: 'sched' atrace_userspace_only: true");
+
+	assert_lacks(planned.text, "event");
+	assert_contains(planned.text, "markers");
+}
+
+TEST(generic_events_can_be_left_out)
+{
+	struct planned planned = plan_of("ftrace_events: 'irq/*' disable_generic_events: true");
+
+	assert_contains(planned.text, "irq_handler_entry");
+	assert_lacks(planned.text, "untyped_irq");
+}
+
+TEST(merged_blocks_record_each_event_once)
+{
+	struct planned planned = plan_of("ftrace_events: 'sched/*' buffer_size_kb: 64 --- "
+					 "atrace_categories: 'sched' buffer_size_kb: 128");
+
+	ck_assert_int_eq(count_of(planned.text, "sched/sched_switch"), 1);
+	assert_contains(planned.text, "task/task_newtask");
+	assert_contains(planned.text, "buffer of 128");
+}
+
+TEST(a_lower_bound_lets_the_buffer_be_larger)
+{
+	assert_lacks(
+		plan_of("ftrace_events: 'print' buffer_size_kb: 64 buffer_size_lower_bound: true")
+			.text,
+		"KiB");
+}
+
+TEST(syscall_filters_are_united)
+{
+	assert_contains(
+		plan_of("syscall_events: ['sys_read', 'close'] --- syscall_events: 'write'").text,
+		test_format("sys_exit if (id==%d||id==%d)||(id==%d)\n", SYS_read, SYS_close,
+			    SYS_write));
+	assert_contains(plan_of("syscall_events: 'read' --- ftrace_events: 'sys_exit'").text,
+			"raw_syscalls/sys_exit\n");
+
+	struct planned planned = plan_of("syscall_events: 'sys_nonesuch'");
+	ck_assert_int_eq(planned.code, ENODEV);
+	assert_contains(planned.notes, "sys_nonesuch");
+}
+
+TEST(events_that_only_name_processes_are_nothing_to_record)
+{
+	options.report_task_changes = true;
+	ck_assert_int_eq(plan_of("ftrace_events: 'ion/ion_stat'").code, ENODEV);
+	ck_assert_int_eq(plan_of("").code, ENODEV);
+
+	const char *text = plan_of("ftrace_events: 'task/task_rename'").text;
+	assert_contains(text, "task/task_rename\n");
+	assert_contains(text, "task/task_newtask (added");
+	assert_contains(text, "sched_process_exec (read to name processes, not written)");
+	assert_contains(plan_of("ftrace_events: 'sched_process_exec'").text,
+			"sched_process_exec\n");
+}
+
+static const char *const refused[] = {
+	"ftrace_events: '../events'",
+	"ftrace_events: 'sched/../../tracing_on'",
+	"ftrace_events: 'sched/'",
+	"ftrace_events: '/sched'",
+	"ftrace_events: 'sched/sched_switch\\nirq/*'",
+	"instance_name: '..'",
+	"instance_name: '../instances/theirs'",
+	"tracefs_options { name: '../tracing_on' state: STATE_DISABLED }",
+	"tracefs_options { name: 'event-fork' }",
+	"kprobe_events { probe: 'vfs_read\\n-:other/probe' }",
+	"kprobe_events { probe: 'vfs_read arg=$arg1' }",
+	"kprobe_events { probe: '0xffffffff81000000' }",
+	"enable_function_graph: true function_filters: 'schedule:traceoff'",
+	"enable_function_graph: true function_graph_roots: 'a b'",
+	"enable_function_graph: true function_filters: '!schedule'",
+	"tracing_cpumask: '0'",
+	"tracing_cpumask: '0-3'",
+	"tracing_cpumask: 'f,'",
+	"tracing_cpumask: '123456789'",
+	"atrace_apps: '--async_stop'",
+};
+
+TEST_LOOP(a_name_cannot_escape_or_add_a_command, ARRAY_SIZE(refused))
+{
+	struct planned planned = plan_of(refused[_i]);
+
+	ck_assert_msg(planned.code == EINVAL, "%s gives %d", refused[_i], planned.code);
+}
+
+TEST(a_missing_instance_costs_only_its_block)
+{
+	struct planned planned = plan_of("instance_name: 'hyp' ftrace_events: 'irq/*' --- "
+					 "instance_name: 'theirs' ftrace_events: 'sched_switch'");
+
+	assert_contains(planned.notes, "no tracefs instance hyp");
+	assert_contains(planned.text, "sched_switch in instance theirs\n");
+	assert_lacks(planned.text, "irq");
+}
+
+TEST(each_idle_field_gets_one_warning)
+{
+	struct planned planned = plan_of(
+		"ftrace_events: 'print' ksyms_mem_policy: KSYMS_RETAIN debug_ftrace_abi: true "
+		"initialize_ksyms_synchronously_for_testing: true function_filters: 'a' "
+		"atrace_categories_prefer_sdk: ['gfx', 'view'] --- debug_ftrace_abi: true");
+
+	ck_assert_int_eq(count_of(planned.notes, "has no effect"), 5);
+	ck_assert(!planned.has_shortfall);
+}
+
+TEST(a_trigger_adds_its_event_without_narrowing_the_recording)
+{
+	char *requests[] = { "signal_generate:sig == 9", "signal/signal_generate:sig == 6" };
+
+	options.trigger_on = requests;
+	options.trigger_on_count = 2;
+	assert_contains(plan_of("").text, "signal_generate if (sig == 9)||(sig == 6)\n");
+	assert_contains(plan_of("ftrace_events: 'signal/*'").text,
+			"event signal/signal_generate\n");
+
+	requests[1] = "signal/signal_generat";
+	assert_contains(plan_of("").error, "did you mean signal/signal_generate?");
+	requests[1] = "print:buf == x\ntraceoff";
+	ck_assert_int_eq(plan_of("").code, EINVAL);
+}
+
+TEST_LOOP(a_marker_pattern_that_cannot_match_gets_a_warning, 7)
+{
+	static char *const requests[] = {
+		"print:buf ~ '*a'",
+		"print:buf ~ 'a*b*'",
+		"print:buf~'*a*' && buf ~ \"a?\"",
+		"print:buf ~ '*a*'",
+		"print:buf ~ \"a*\" && buf ~ '*b*'",
+		"print:buf == '*a'",
+		"print:buf ~ '",
+	};
+
+	options.trigger_on = &requests[_i];
+	options.trigger_on_count = 1;
+	ck_assert_int_eq(count_of(plan_of("").notes, "may never fire"), _i < 3);
+}
+
+TEST(random_names_select_only_events_that_exist)
+{
+	static const char *const parts[] = {
+		"sched", "/", "*", "..", ":", "_switch", "?", "[", " "
+	};
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 60; round++) {
+		const char *name = "";
+
+		for (uint64_t left = 1 + test_random(&seed) % 4; left; left--)
+			name = test_format("%s%s", name,
+					   parts[test_random(&seed) % ARRAY_SIZE(parts)]);
+		const char *text = plan_of(test_format("ftrace_events: '%s'", name)).text;
+		assert_lacks(text, "..");
+		for (; (text = strstr(text, "  event ")); text++)
+			ck_assert_str_eq(fake_tracefs_get(test_format("events/%.*s/enable",
+								      (int)strcspn(text + 8, "\n"),
+								      text + 8)),
+					 "0\n");
+	}
+}

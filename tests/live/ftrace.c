@@ -1,0 +1,344 @@
+/* The trace holds exactly what the kernel saw, and the machine is left as it was. */
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "ftrace/tracefs.h"
+#include "tests/live/ftrace_support.h"
+
+#define SCHED "ftrace_events: ['sched/sched_switch', 'sched/sched_waking'] "
+#define MARKERS "ftrace_events: 'ftrace/print' "
+
+/* A child that sleeps often and then stops, so that its counters hold still. */
+static pid_t run_sleeper(void)
+{
+	pid_t child = fork();
+
+	if (child == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		for (int i = 0; i < 200; i++)
+			usleep(100);
+		_exit(raise(SIGSTOP));
+	}
+	ck_assert_int_eq(waitpid(child, NULL, WUNTRACED), child);
+	return child;
+}
+
+static uint64_t switches_by_kernel(pid_t pid)
+{
+	const char *status = test_read_file(test_format("/proc/%d/status", pid), NULL);
+	uint64_t count = 0;
+
+	for (const char *at = status; (at = strstr(at, "ctxt_switches:")); at++)
+		count += strtoull(at + strlen("ctxt_switches:"), NULL, 10);
+	return count;
+}
+
+static uint64_t switches_in_trace(const struct trace_file *trace, pid_t pid)
+{
+	uint64_t count = 0;
+
+	TRACE_FOR_EACH(packet, trace) {
+		const FtraceEventBundle *bundle = packet->ftrace_events;
+
+		for (size_t i = 0; bundle && i < bundle->n_event; i++)
+			count += bundle->event[i]->sched_switch &&
+				 bundle->event[i]->sched_switch->next_pid == pid;
+		for (size_t i = 0; bundle && bundle->compact_sched &&
+				   i < bundle->compact_sched->n_switch_next_pid;
+		     i++)
+			count += bundle->compact_sched->switch_next_pid[i] == pid;
+	}
+	return count;
+}
+
+TEST_LOOP(markers_and_switches_equal_what_happened, 3)
+{
+	static const char *const variants[] = {
+		"",
+		"compact_sched { enabled: false }",
+		"use_monotonic_raw_clock: true",
+	};
+
+	test_need_kernel();
+	struct job recording = ftrace_record(SCHED MARKERS "%s", variants[_i]);
+	ftrace_write_markers("counted", 1000);
+	pid_t child = run_sleeper();
+	assert_lacks(recording_stop(&recording), "lost in");
+
+	const struct trace_file *trace = trace_load(FTRACE_TRACE);
+	ck_assert_uint_eq(ftrace_count_markers(trace, "counted"), 1000);
+	ck_assert_uint_eq(switches_in_trace(trace, child), switches_by_kernel(child));
+	trace_assert_imports_cleanly(FTRACE_TRACE);
+	ck_assert_int_eq(
+		trace_query_number(FTRACE_TRACE,
+				   test_format("select count(*) from thread_slice where tid = %d "
+					       "and name = 'ftrace-test counted'",
+					       getpid())),
+		1000);
+}
+
+TEST(two_recordings_at_once_are_both_complete)
+{
+	test_need_kernel();
+	bool both_get_markers = ftrace_can_copy_markers();
+	struct job first = ftrace_record(SCHED MARKERS);
+	struct job second = recording_start("-c config.pbtxt -o second.pftrace");
+	pid_t child = run_sleeper();
+
+	ftrace_write_markers("shared", 500);
+	const char *said = recording_stop(&second);
+	ftrace_write_markers("shared", 100);
+	recording_stop(&first);
+
+	const struct trace_file *traces[] = { trace_load(FTRACE_TRACE),
+					      trace_load("second.pftrace") };
+	ck_assert_uint_eq(switches_in_trace(traces[0], child), switches_by_kernel(child));
+	ck_assert_uint_eq(switches_in_trace(traces[1], child), switches_by_kernel(child));
+	ck_assert_uint_eq(ftrace_count_markers(traces[0], "shared"), 600);
+	ck_assert_uint_eq(ftrace_count_markers(traces[1], "shared"), both_get_markers ? 500 : 0);
+	if (!both_get_markers)
+		assert_contains(said, "markers are not recorded");
+	trace_assert_imports_cleanly("second.pftrace");
+}
+
+static void cause_varied_events(void)
+{
+	for (int i = 1; i <= 5; i++) {
+		prctl(PR_SET_NAME, test_format("name %d", i));
+		test_write_file("/proc/self/oom_score_adj", test_format("%d", 100 * i));
+		kill(getpid(), i % 2 ? SIGWINCH : SIGURG);
+		setitimer(ITIMER_VIRTUAL, &(struct itimerval){ { i, 0 }, { 1000L * i, 0 } }, NULL);
+	}
+}
+
+/* Each is an event, a sed script for the kernel's line, and the same text made in SQL. */
+static const char *const renderings[][3] = {
+	{ "signal/signal_generate", "s/ errno=0//",
+	  "printf('sig=%d code=%d comm=%s pid=%d grp=%d res=%d', F('sig'), F('code'), F('comm'), "
+	  "F('pid'), F('group'), F('result'))" },
+	{ "task/task_rename", "s/^pid=[0-9]* //",
+	  "printf('oldcomm=%s newcomm=%s oom_score_adj=%d', F('oldcomm'), F('newcomm'), "
+	  "F('oom_score_adj'))" },
+	{ "oom/oom_score_adj_update", "",
+	  "printf('pid=%d comm=%s oom_score_adj=%d', F('pid'), F('comm'), F('oom_score_adj'))" },
+	/* This one has no typed form. */
+	{ "timer/itimer_state", "s/\\.[0-9]*//g",
+	  "printf('which=%d expires=%d it_value=%d it_interval=%d', F('which'), F('expires'), "
+	  "F('value_sec'), F('interval_sec'))" },
+};
+
+static const char *rendered_from_trace(const char *event, const char *expression)
+{
+	char *sql = test_format("%s", expression);
+
+	for (char *call; (call = strstr(sql, "F('"));)
+		sql = test_format("%.*sextract_arg(e.arg_set_id, %s", (int)(call - sql), sql,
+				  call + 2);
+	return trace_query(
+		FTRACE_TRACE,
+		test_format("select %s from ftrace_event e join thread using (utid) where "
+			    "tid = %d and e.name = '%s' order by ts",
+			    sql, getpid(), strchr(event, '/') + 1));
+}
+
+TEST_LOOP(fields_agree_with_the_text_of_a_second_instance, ARRAY_SIZE(renderings))
+{
+	const char *event = renderings[_i][0];
+
+	test_need_kernel();
+	const char *dir = test_format(TEST_TRACEFS "/instances/%s", ftrace_make_instance());
+	struct job recording = ftrace_record("ftrace_events: '%s'", event);
+	test_write_file(test_format("%s/trace_clock", dir), "boot");
+	test_write_file(test_format("%s/set_event_pid", dir), test_format("%d", getpid()));
+	test_write_file(test_format("%s/events/%s/enable", dir, event), "1");
+	cause_varied_events();
+	recording_stop(&recording);
+	test_write_file(test_format("%s/tracing_on", dir), "0");
+
+	const char *by_kernel = shell_ok("sed -n '/^#/d; s/.* %s: //; %s; s/.*/\"&\"/p' %s/trace",
+					 strchr(event, '/') + 1, renderings[_i][1], dir);
+	const char *by_us = test_format("%s\n", rendered_from_trace(event, renderings[_i][2]));
+	ck_assert_uint_gt(strlen(by_kernel), 5 * 30);
+	ck_assert_msg(strncmp(by_us, by_kernel, strlen(by_kernel)) == 0,
+		      "%s\nbut the kernel has\n%s", by_us, by_kernel);
+	trace_assert_imports_cleanly(FTRACE_TRACE);
+}
+
+TEST(every_group_at_once_decodes_strictly)
+{
+	test_need_kernel();
+	test_write_file(
+		"config.pbtxt",
+		test_format(
+			"buffers { size_kb: 65536 } %s",
+			ftrace_config("ftrace_events: ['*/*', 'print'] symbolize_ksyms: true")));
+	struct outcome outcome =
+		shell("tracetap -c config.pbtxt -o " FTRACE_TRACE " --only-command -- sh -c '"
+		      "echo I\\|$$\\|ftrace-test >" TEST_TRACEFS "/trace_marker; ls /'");
+	ck_assert_msg(outcome.status == 0, "%s", outcome.err);
+	assert_lacks(outcome.err, "left out");
+	assert_lacks(outcome.err, "not recorded");
+	ck_assert_uint_gt(trace_count_events(trace_load(FTRACE_TRACE)), 500);
+	trace_assert_imports_cleanly(FTRACE_TRACE);
+	test_need_program("python3");
+	shell_ok("python3 %s " FTRACE_TRACE, test_shared_path("tools/pftrace.py"));
+}
+
+TEST(tracefs_is_afterwards_as_it_was)
+{
+	test_need_kernel();
+	const char *before = ftrace_settings(".");
+	struct job recording = ftrace_record(SCHED MARKERS "atrace_categories: 'memory'");
+
+	ck_assert_str_ne(ftrace_instances_of(recording.pid), "");
+	pid_t pid = recording.pid;
+	recording_stop(&recording);
+	ck_assert_str_eq(ftrace_instances_of(pid), "");
+	ck_assert_str_eq(ftrace_settings("."), before);
+}
+
+TEST(tracefs_need_not_be_mounted_and_stays_unmounted)
+{
+	test_need_kernel();
+	while (umount2(TEST_TRACEFS, MNT_DETACH) == 0)
+		continue;
+	const char *mounts = test_read_file("/proc/self/mountinfo", NULL);
+	struct job recording = ftrace_record(FTRACE_CALLS);
+
+	ftrace_make_calls(10);
+	ck_assert_str_eq(test_read_file("/proc/self/mountinfo", NULL), mounts);
+	recording_stop(&recording);
+	ck_assert_uint_eq(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, getpid()), 20);
+	assert_contains(shell_ok("tracetap check config.pbtxt"), "raw_syscalls/sys_enter");
+	ck_assert_str_eq(shell_ok("tracetap events 'sched_swit?h'"), "sched/sched_switch\n");
+	ck_assert_str_eq(test_read_file("/proc/self/mountinfo", NULL), mounts);
+}
+
+TEST_LOOP(an_ordinary_user_is_told_to_use_sudo, 2)
+{
+	struct error err;
+
+	test_need_kernel();
+	while (_i && umount2(TEST_TRACEFS, MNT_DETACH) == 0)
+		continue;
+	ck_assert_int_eq(seteuid(65534), 0);
+	int top = tracefs_open_top(&err);
+	ck_assert_int_eq(seteuid(0), 0);
+	if (top >= 0)
+		test_skip("anyone may read tracefs here");
+	ck_assert_int_eq(top, -EPERM);
+	assert_contains(err.text, "sudo");
+}
+
+TEST(events_lists_names_that_a_recording_takes)
+{
+	test_need_kernel();
+	const char *all = shell_ok("tracetap events");
+
+	assert_contains(all, "\nsched\n");
+	assert_contains(all, "\nftrace/print\n");
+	assert_lacks(all, " ");
+	ck_assert_str_eq(shell_ok("tracetap events / | grep -v ^ftrace/ | sort"),
+			 shell_ok("tr : / <" TEST_TRACEFS "/available_events | sort -u"));
+	ck_assert_int_eq(shell("tracetap events no-such-event").status, 1);
+}
+
+TEST(a_misspelt_event_is_named_in_the_trace_too)
+{
+	test_need_kernel();
+	struct outcome outcome =
+		ftrace_try("--strict", MARKERS "ftrace_events: 'sched/sched_swich'");
+
+	ck_assert_int_eq(outcome.status, 3);
+	assert_contains(outcome.err, "did you mean sched/sched_switch?");
+	const FtraceStats *stats =
+		ftrace_find_stats(trace_load("try.pftrace"), FTRACE_STATS__PHASE__START_OF_TRACE);
+	ck_assert_uint_eq(stats->n_unknown_ftrace_events, 1);
+	ck_assert_str_eq(stats->unknown_ftrace_events[0], "sched/sched_swich");
+	ck_assert_int_eq(ftrace_try("", "ftrace_events: 'sched/sched_swich'").status, 1);
+}
+
+static void pause_recording(const struct job *recording)
+{
+	siginfo_t info;
+
+	kill(recording->pid, SIGSTOP);
+	ck_assert_int_eq(waitid(P_PID, recording->pid, &info, WSTOPPED), 0);
+}
+
+TEST_LOOP(kept_plus_lost_equals_what_happened, 3)
+{
+	static const char *const cases[][3] = {
+		{ "size_kb: 65536", "", "events were lost in the kernel" },
+		{ "size_kb: 65536", "tracefs_options { name: 'overwrite' state: STATE_DISABLED }",
+		  "events were lost in the kernel" },
+		{ "size_kb: 64 fill_policy: DISCARD", "", "kernel events did not fit" },
+	};
+	const int rounds = 4;
+	const int calls = 5000;
+	uint64_t overrun = 0;
+	uint64_t dropped = 0;
+
+	test_need_kernel();
+	struct job recording = recording_start_config(test_format(
+		"buffers { %s } %s", cases[_i][0],
+		ftrace_config(test_format(FTRACE_CALLS "buffer_size_kb: 64 tids_to_trace: %d %s",
+					  getpid(), cases[_i][1]))));
+	for (int round = 0; round < rounds; round++) {
+		pause_recording(&recording);
+		ftrace_make_calls(calls);
+		kill(recording.pid, SIGCONT);
+		shell_ok("tracetap flush %d", recording.pid);
+	}
+	const char *said = recording_stop(&recording);
+
+	const struct trace_file *trace = trace_load(FTRACE_TRACE);
+	const FtraceStats *stats = ftrace_find_stats(trace, FTRACE_STATS__PHASE__END_OF_TRACE);
+	for (size_t i = 0; i < stats->n_cpu_stats; i++) {
+		overrun += stats->cpu_stats[i]->overrun;
+		dropped += stats->cpu_stats[i]->dropped_events;
+	}
+	ck_assert_uint_eq(trace_count_events(trace) + overrun + dropped, 2 * rounds * calls);
+	assert_contains(
+		said, test_format("%s %s", units_count(_i ? dropped : overrun).text, cases[_i][2]));
+}
+
+TEST(a_filling_buffer_is_drained_before_the_timer)
+{
+	test_need_kernel();
+	struct job recording =
+		ftrace_record(FTRACE_CALLS "buffer_size_kb: 256 drain_period_ms: 60000 "
+					   "drain_buffer_percent: 20 tids_to_trace: %d",
+			      getpid());
+	const char *stats = test_format("cat %.*s/per_cpu/cpu0/stats",
+					(int)strlen(ftrace_instances_of(recording.pid)) - 1,
+					ftrace_instances_of(recording.pid));
+
+	ftrace_pin_to_cpu(0);
+	ftrace_make_calls(1500);
+	test_wait_until(!strstr(shell_ok("%s", stats), "read events: 0\n"));
+	recording_stop(&recording);
+	ck_assert_uint_eq(ftrace_count_calls(trace_load(FTRACE_TRACE), 0, -1), 3000);
+}
+
+TEST(a_flush_ends_although_events_keep_coming)
+{
+	test_need_kernel();
+	struct job load = job_start("dd if=/dev/zero of=/dev/null bs=1");
+	struct job recording = recording_start_config(test_format(
+		"buffers { size_kb: 256 } %s",
+		ftrace_config(test_format("ftrace_events: 'raw_syscalls/*' tids_to_trace: %d",
+					  load.pid))));
+
+	shell_ok("tracetap flush %d", recording.pid);
+	recording_stop(&recording);
+	kill(load.pid, SIGKILL);
+	job_wait(&load);
+	ck_assert_uint_gt(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, -1), 0);
+}

@@ -1,0 +1,131 @@
+/* What a recording leaves when it is killed, and what the next one makes of it. */
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "tests/live/ftrace_support.h"
+
+#define KILLS 100
+#define KILLS_PER_TEST 10
+#define BOTH FTRACE_CALLS "ftrace_events: 'print' buffer_size_kb: 128"
+
+static void kill_recording(struct job *job)
+{
+	kill(job->pid, SIGKILL);
+	ck_assert_int_eq(job_wait(job).status, 128 + SIGKILL);
+}
+
+static void assert_tracing_stopped(pid_t pid)
+{
+	/* Another run may be removing them meanwhile. */
+	ck_assert_str_eq(shell("for i in " TEST_TRACEFS "/instances/tracetap-%d-*; do "
+			       "grep -q 1 $i/tracing_on && cat $i/set_event; done",
+			       pid)
+				 .out,
+			 "");
+}
+
+static void assert_cleared_by_next_run(pid_t pid)
+{
+	ck_assert_int_eq(ftrace_try("", FTRACE_CALLS).status, 0);
+	/* A recording beside this test may have got there first, and still be at it. */
+	test_wait_until(!ftrace_instances_of(pid)[0]);
+}
+
+TEST_LOOP(a_kill_at_any_moment_stops_tracing_and_spares_markers, KILLS / KILLS_PER_TEST)
+{
+	uint64_t seed = _i;
+	pid_t pids[KILLS_PER_TEST];
+
+	test_need_kernel();
+	const char *before = ftrace_settings(".");
+	uint64_t launched_ns = clock_boot_ns();
+	struct job measured = ftrace_record(BOTH);
+	uint64_t start_us = (clock_boot_ns() - launched_ns) / NS_PER_US;
+	recording_stop(&measured);
+
+	for (int i = 0; i < KILLS_PER_TEST; i++) {
+		/* Half die while they start, and half while they record or stop. */
+		struct job job = i % 2 ? recording_start("-c config.pbtxt -o killed.pftrace")
+				       : job_start("tracetap -c config.pbtxt -o killed.pftrace");
+
+		pids[i] = job.pid;
+		if (i % 4 == 3)
+			kill(job.pid, SIGTERM);
+		usleep(test_random(&seed) % start_us);
+		kill(job.pid, SIGKILL);
+		job_wait(&job);
+		assert_tracing_stopped(pids[i]);
+		ftrace_write_markers("after a kill", 1);
+	}
+	assert_cleared_by_next_run(pids[KILLS_PER_TEST - 1]);
+	for (int i = 0; i < KILLS_PER_TEST; i++)
+		ck_assert_str_eq(ftrace_instances_of(pids[i]), "");
+	ck_assert_str_eq(ftrace_settings("."), before);
+}
+
+TEST(a_live_recording_survives_a_kill_and_a_clearing_from_other_namespaces)
+{
+	test_need_kernel();
+	test_need_program("unshare");
+	struct job live = ftrace_record(BOTH);
+	struct job victim = recording_start("-c config.pbtxt -o killed.pftrace");
+	pid_t victim_pid = victim.pid;
+
+	ftrace_write_markers("kept", 10);
+	kill_recording(&victim);
+	ftrace_write_markers("kept", 10);
+	shell_ok("TRACETAP_RUNTIME_DIR=$PWD/elsewhere unshare --pid --fork --mount-proc sh -c '"
+		 "umount " TEST_TRACEFS "; tracetap -c config.pbtxt -o other.pftrace -- true'");
+	test_wait_until(!ftrace_instances_of(victim_pid)[0]);
+	ftrace_write_markers("kept", 10);
+	ftrace_make_calls(10);
+	recording_stop(&live);
+
+	const struct trace_file *trace = trace_load(FTRACE_TRACE);
+	ck_assert_uint_eq(ftrace_count_markers(trace, "kept"), 30);
+	ck_assert_uint_eq(ftrace_count_calls(trace, -1, getpid()), 20);
+}
+
+TEST(a_named_instance_is_stopped_by_a_kill_and_put_back_by_the_next_run)
+{
+	test_need_kernel();
+	const char *name = ftrace_make_instance();
+	const char *dir = test_format("instances/%s", name);
+	const char *before = ftrace_settings(dir);
+	struct job victim = ftrace_record(FTRACE_CALLS "instance_name: '%s'", name);
+	pid_t pid = victim.pid;
+
+	kill_recording(&victim);
+	assert_contains(ftrace_settings(dir), "tracing_on:0");
+	assert_cleared_by_next_run(pid);
+	ck_assert_str_eq(ftrace_settings(dir), before);
+}
+
+TEST(an_instance_that_only_looks_like_ours_stays)
+{
+	test_need_kernel();
+	const char *path = test_format(TEST_TRACEFS "/instances/tracetap-%d-mine", getpid());
+
+	ck_assert_int_eq(mkdir(path, 0700), 0);
+	int status = ftrace_try("", FTRACE_CALLS).status;
+	ck_assert_int_eq(rmdir(path), 0);
+	ck_assert_int_eq(status, 0);
+}
+
+TEST(kprobes_and_the_function_graph_are_cleared_after_a_kill)
+{
+	test_need_guest();
+	const char *before = ftrace_settings(".");
+	struct job victim =
+		ftrace_record("kprobe_events { probe: 'do_mkdirat' } atrace_categories: 'memory' "
+			      "enable_function_graph: true function_filters: 'do_mkdirat'");
+	pid_t pid = victim.pid;
+
+	kill_recording(&victim);
+	assert_contains(ftrace_settings("."), "tracing_on:0");
+	assert_contains(ftrace_settings("."), "p:tracetap/");
+	assert_cleared_by_next_run(pid);
+	ck_assert_str_eq(ftrace_settings("."), before);
+}

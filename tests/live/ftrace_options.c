@@ -1,0 +1,287 @@
+/* The fields of FtraceConfig that narrow or move a recording, and --trigger-on. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ftrace/source.h"
+#include "tests/live/ftrace_support.h"
+#include "tests/support/rig.h"
+
+static pid_t make_calls_in_child(int count)
+{
+	pid_t child = fork();
+
+	if (child == 0) {
+		ftrace_make_calls(count);
+		_exit(0);
+	}
+	waitpid(child, NULL, 0);
+	return child;
+}
+
+TEST_LOOP(tids_to_trace_follows_children_only_with_event_fork, 2)
+{
+	test_need_kernel();
+	struct job recording = ftrace_record(
+		FTRACE_CALLS "tids_to_trace: %d tracefs_options { name: 'event-fork' state: %s }",
+		getpid(), _i ? "STATE_ENABLED" : "STATE_DISABLED");
+
+	ftrace_make_calls(10);
+	make_calls_in_child(7);
+	recording_stop(&recording);
+	ck_assert_uint_eq(trace_count_events(trace_load(FTRACE_TRACE)), _i ? 34 : 20);
+}
+
+static void *call_when_told(void *barrier)
+{
+	pthread_barrier_wait(barrier);
+	ftrace_make_calls(5);
+	return NULL;
+}
+
+TEST(pid_covers_existing_threads_and_new_children_only)
+{
+	pthread_barrier_t barrier;
+	pthread_t thread;
+
+	test_need_kernel();
+	test_write_file("config.pbtxt",
+			test_format("buffers { size_kb: 1024 } %s", ftrace_config(FTRACE_CALLS)));
+	struct job other = job_start("sh -c 'while :; do sh -c :; done'");
+	pthread_barrier_init(&barrier, NULL, 2);
+	pthread_create(&thread, NULL, call_when_told, &barrier);
+	struct job recording =
+		recording_start("-c config.pbtxt -o " FTRACE_TRACE " --pid %d", getpid());
+
+	pthread_barrier_wait(&barrier);
+	pthread_join(thread, NULL);
+	pid_t child = make_calls_in_child(7);
+	recording_stop(&recording);
+	kill(other.pid, SIGKILL);
+	job_wait(&other);
+
+	const struct trace_file *trace = trace_load(FTRACE_TRACE);
+	ck_assert_uint_eq(ftrace_count_calls(trace, -1, child), 14);
+	ck_assert_uint_eq(ftrace_count_calls(trace, -1, -1), 24);
+	assert_contains(ftrace_try("--pid 4194305", FTRACE_CALLS).err, "no process 4194305");
+}
+
+TEST(a_cpumask_leaves_out_events_and_markers_of_other_cpus)
+{
+	test_need_kernel();
+	ftrace_pin_to_cpu(1);
+	struct job recording =
+		ftrace_record(FTRACE_CALLS "ftrace_events: 'print' tracing_cpumask: '0,2'");
+
+	for (int cpu = 0; cpu < 2; cpu++) {
+		ftrace_pin_to_cpu(cpu);
+		ftrace_make_calls(10 + cpu);
+		ftrace_write_markers("masked", 3 + cpu);
+	}
+	recording_stop(&recording);
+
+	const struct trace_file *trace = trace_load(FTRACE_TRACE);
+	ck_assert_uint_eq(ftrace_count_calls(trace, -1, getpid()), 22);
+	ck_assert_uint_eq(ftrace_count_markers(trace, "masked"), 4);
+}
+
+TEST(print_filter_picks_markers)
+{
+	test_need_kernel();
+	struct job recording = ftrace_record(
+		"atrace_apps: '*' print_filter { rules { atrace_msg { type: 'I' prefix: "
+		"'ftrace-test yes' } allow: true } rules { prefix: '' allow: false } }");
+
+	ftrace_write_markers("yes", 3);
+	ftrace_write_markers("no", 3);
+	recording_stop(&recording);
+	ck_assert_uint_eq(ftrace_count_markers(trace_load(FTRACE_TRACE), "yes"), 3);
+	ck_assert_uint_eq(ftrace_count_markers(trace_load(FTRACE_TRACE), "no"), 0);
+}
+
+TEST(an_event_in_two_blocks_is_recorded_once)
+{
+	test_need_kernel();
+	const char *block = ftrace_config(FTRACE_CALLS "ftrace_events: 'print'");
+	struct job recording = recording_start_config(test_format("%s%s", block, block));
+
+	ftrace_make_calls(10);
+	ftrace_write_markers("once", 10);
+	recording_stop(&recording);
+	ck_assert_uint_eq(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, getpid()), 20);
+	ck_assert_uint_eq(ftrace_count_markers(trace_load(FTRACE_TRACE), "once"), 10);
+}
+
+TEST(a_named_instance_is_used_and_put_back)
+{
+	test_need_kernel();
+	const char *name = ftrace_make_instance();
+	const char *dir = test_format("instances/%s", name);
+	const char *before = ftrace_settings(dir);
+	struct job recording = ftrace_record(
+		FTRACE_CALLS "instance_name: '%s' tids_to_trace: %d buffer_size_kb: 256", name,
+		getpid());
+
+	ck_assert_str_eq(ftrace_instances_of(recording.pid), "");
+	ftrace_make_calls(10);
+	struct outcome second =
+		ftrace_try("", test_format(FTRACE_CALLS "instance_name: '%s'", name));
+	assert_contains(second.err, "another tracetap recording is using");
+	recording_stop(&recording);
+	ck_assert_uint_eq(trace_count_events(trace_load(FTRACE_TRACE)), 20);
+	ck_assert_str_eq(ftrace_settings(dir), before);
+}
+
+TEST_LOOP(a_preserved_buffer_gives_what_came_before_the_start, 2)
+{
+	test_need_kernel();
+	const char *name = ftrace_make_instance();
+	const char *dir = test_format("instances/%s", name);
+	shell_ok("cd " TEST_TRACEFS "/%s && echo %s >trace_clock && echo %d >set_event_pid && "
+		 "echo 'sig == %d' >events/signal/signal_generate/filter && "
+		 "echo 1 >events/signal/signal_generate/enable",
+		 dir, _i ? "local" : "boot", getpid(), SIGWINCH);
+	const char *before = ftrace_settings(dir);
+
+	kill(getpid(), SIGWINCH);
+	struct job recording =
+		ftrace_record("instance_name: '%s' preserve_ftrace_buffer: true", name);
+	kill(getpid(), SIGWINCH);
+	recording_stop(&recording);
+	ck_assert_str_eq(ftrace_settings(dir), before);
+	trace_assert_imports_cleanly(FTRACE_TRACE);
+	ck_assert_int_eq(trace_query_number(FTRACE_TRACE, "select count(*) from ftrace_event"), 2);
+}
+
+static void install_atrace(const char *script)
+{
+	if (access("/system/bin/atrace", X_OK) == 0)
+		test_skip("this machine has the real atrace");
+	test_write_file("atrace", test_format("#!/bin/sh\necho \"$*\" >>calls\n%s\n", script));
+	chmod("atrace", 0700);
+	setenv("PATH", test_format("%s:%s", (char *)test_keep(getcwd(NULL, 0)), getenv("PATH")), 1);
+}
+
+TEST(atrace_is_started_and_stopped_for_categories_and_apps)
+{
+	test_need_kernel();
+	install_atrace("");
+	struct job recording = ftrace_record("atrace_categories: ['gfx', 'irq', 'vendor'] "
+					     "atrace_apps: ['com.a', '$(x) b']");
+	const char *started = "--async_start --only_userspace -a com.a,$(x) b gfx vendor\n";
+
+	ck_assert_str_eq(test_read_file("calls", NULL), started);
+	recording_stop(&recording);
+	ck_assert_str_eq(test_read_file("calls", NULL),
+			 test_format("%s--async_stop --only_userspace\n", started));
+}
+
+TEST(a_failing_atrace_is_a_shortfall)
+{
+	test_need_kernel();
+	install_atrace("echo 'unknown tracing category' >&2; exit 1");
+	struct outcome outcome = ftrace_try("--strict", "atrace_categories: 'gfx'");
+
+	ck_assert_int_eq(outcome.status, 3);
+	assert_contains(outcome.err, "--async_start failed: unknown tracing category");
+	assert_contains(
+		ftrace_find_stats(trace_load("try.pftrace"), FTRACE_STATS__PHASE__START_OF_TRACE)
+			->atrace_errors,
+		"unknown tracing category");
+}
+
+static const char *fired;
+
+static void remember_trigger(struct source_host *host, const struct trigger_request *request)
+{
+	(void)host;
+	ck_assert(request->from_kernel);
+	ck_assert_msg(!fired, "%s follows %s", request->name, fired);
+	fired = test_format("%s", request->name);
+}
+
+/* No timer would drain within the test's time limit, so only the kernel can wake the loop. */
+static void start_with_triggers(struct rig *rig, char **requests, size_t count)
+{
+	static FtraceConfig ftrace = FTRACE_CONFIG__INIT;
+	static DataSourceConfig config = DATA_SOURCE_CONFIG__INIT;
+
+	test_need_kernel();
+	ftrace.drain_period_ms = 60000;
+	config.ftrace_config = &ftrace;
+	rig_init(rig, &ftrace_source_type, &config, 8 * MIB);
+	rig->host.trigger = remember_trigger;
+	rig->options.trigger_on = requests;
+	rig->options.trigger_on_count = count;
+	assert_ok(rig_start(rig), rig->err);
+}
+
+static void await_trigger(struct rig *rig, const char *name)
+{
+	while (!fired)
+		loop_turn(rig->env.loop);
+	ck_assert_str_eq(fired, name);
+	fired = NULL;
+}
+
+TEST(a_matching_event_triggers_and_is_in_the_trace)
+{
+	char *requests[] = {
+		test_format("signal/signal_generate:sig == %d && pid == %d", SIGURG, getpid()),
+		test_format("oom_score_adj_update:pid == %d", getpid()),
+	};
+	struct rig rig;
+
+	start_with_triggers(&rig, requests, 2);
+	kill(getpid(), SIGWINCH);
+	rig_run_for(&rig, 20);
+	ck_assert_ptr_null(fired);
+	kill(getpid(), SIGURG);
+	await_trigger(&rig, requests[0]);
+	test_write_file("/proc/self/oom_score_adj", "5");
+	await_trigger(&rig, requests[1]);
+	rig_stop(&rig);
+	ck_assert_uint_eq(trace_count_events(rig_trace(&rig, NULL)), 2);
+	rig_finish(&rig);
+}
+
+TEST(a_matching_marker_triggers_and_others_are_still_recorded)
+{
+	char *requests[] = { test_format("print:buf ~ \"I|%d|*\" && buf ~ \"*slow frame*\"",
+					 getpid()) };
+	struct rig rig;
+
+	test_need_kernel();
+	const char *before = ftrace_settings(".");
+	start_with_triggers(&rig, requests, 1);
+	for (int round = 0; round < 2; round++) {
+		ftrace_write_markers("fine", 5);
+		rig_run_for(&rig, 20);
+		ck_assert_ptr_null(fired);
+		ftrace_write_markers("slow frame", 1);
+		await_trigger(&rig, requests[0]);
+	}
+	rig_stop(&rig);
+
+	const struct trace_file *trace = rig_trace(&rig, NULL);
+	ck_assert_uint_eq(ftrace_count_markers(trace, "fine"), 10);
+	ck_assert_uint_eq(ftrace_count_markers(trace, "slow frame"), 2);
+	ck_assert_str_eq(rig_notes(&rig), "");
+	rig_finish(&rig);
+	ck_assert_str_eq(ftrace_settings("."), before);
+}
+
+TEST_LOOP(a_bad_filter_is_refused_with_the_kernels_reason, 2)
+{
+	test_need_kernel();
+	struct outcome outcome = ftrace_try(test_format("--trigger-on '%s:nonesuch == 1'",
+							_i ? "ftrace/print" : "sched_switch"),
+					    "");
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "the kernel refuses the filter: Field not found");
+	ck_assert_int_ne(access("try.pftrace", F_OK), 0);
+}
