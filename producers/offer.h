@@ -1,0 +1,25 @@
+/* The config's data_sources blocks, as they are offered to producers. */
+#pragma once
+
+#include "trace/source.h"
+
+struct offer {
+	const struct source_entry *entry;
+	const char *name;     /* that a producer must register */
+	struct span config;   /* the DataSourceConfig it is sent */
+	bool is_for_chromium; /* an old block under the name that Chromium has today */
+	bool is_wanted;	      /* a reason to listen, and to wait for producers */
+	bool is_required;     /* its absence is a shortfall */
+	bool is_supplied;
+};
+
+typedef ARRAY(struct offer) offer_list;
+
+/* Producers know a buffer by its index plus one. Clear the list even after a failure. */
+int offers_build(offer_list *offers, const struct source_env *env, struct error *err);
+void offers_clear(offer_list *offers);
+
+bool offer_matches(const struct offer *offer, struct span source_name, const char *producer_name);
+/* Marks every offer of the same block. */
+void offers_mark_supplied(offer_list *offers, const struct offer *offer);
+void offers_note_missing(const offer_list *offers, struct notes *notes, bool has_listened);

@@ -1,0 +1,181 @@
+#include "producers/origins.h"
+
+#include <stdlib.h>
+
+#define MOST_TRACK_BYTES (4 * MIB)
+#define INTERNED_WORTH_CLEARING MIB
+#define MOST_ENDED_THREADS 32768
+#define LEAST_SWEEP 16
+
+static void trim_tracks(struct origin *origin)
+{
+	struct thread *thread;
+
+	LIST_FOREACH(thread, &origin->threads, in_origin)
+	tracks_use(&origin->tracks, thread->state.default_track);
+	tracks_trim(&origin->tracks, MOST_TRACK_BYTES / 2);
+	/* One of them may yet be used again. After a clear, it is described again first. */
+	if (origin->ask_for_clear)
+		origin->ask_for_clear(origin->context);
+}
+
+static void retire(void *context, uint32_t sequence_id, struct span bytes)
+{
+	struct origins *origins = context;
+	struct thread *thread = map_find(&origins->threads, &sequence_id, sizeof(sequence_id));
+	struct packet packet;
+
+	if (!thread || !packet_read(&packet, bytes))
+		return;
+
+	struct origin *origin = thread->origin;
+	origins->is_incomplete |= !state_fold(&thread->state, &origin->tracks, &packet);
+	if (origin->tracks.bytes > MOST_TRACK_BYTES)
+		trim_tracks(origin);
+	if (thread->state.interned_data.size < INTERNED_WORTH_CLEARING) {
+		thread->has_asked_for_clear = false;
+	} else if (!thread->has_asked_for_clear && origin->ask_for_clear) {
+		thread->has_asked_for_clear = true;
+		origin->ask_for_clear(origin->context);
+	}
+}
+
+void origins_init(struct origins *origins, struct writer *writer, struct notes *notes)
+{
+	*origins = (struct origins){
+		.writer = writer,
+		.notes = notes,
+		.threads = MAP_OF(struct thread),
+	};
+	writer_on_retire(writer, retire, origins);
+}
+
+static void forget_origin_if_unused(struct origin *origin)
+{
+	if (origin->ask_for_clear || !LIST_EMPTY(&origin->threads))
+		return;
+	LIST_REMOVE(origin, in_origins);
+	tracks_trim(&origin->tracks, 0);
+	account_refund(origin->tracks.account, sizeof(*origin));
+	free(origin);
+}
+
+static void forget_thread(struct origins *origins, struct thread *thread)
+{
+	struct origin *origin = thread->origin;
+
+	origins->ended_count--;
+	LIST_REMOVE(thread, in_origin);
+	state_clear(&thread->state, origin->tracks.account);
+	account_remove(origin->tracks.account, &origins->threads, thread);
+	forget_origin_if_unused(origin);
+}
+
+static bool has_packets_in_buffer(const struct thread *thread)
+{
+	const struct buffer *buffer =
+		writer_buffer(thread->sequence.writer, thread->sequence.buffer);
+
+	return thread->last_position > buffer->stats.bytes_written - buffer->held;
+}
+
+static void sweep(struct origins *origins)
+{
+	MAP_FOR_EACH(struct thread, thread, &origins->threads)
+		if (thread->has_ended &&
+		    (!has_packets_in_buffer(thread) || origins->ended_count > MOST_ENDED_THREADS))
+			forget_thread(origins, thread);
+	origins->sweep_at = origins->ended_count + map_count(&origins->threads) / 4 + LEAST_SWEEP;
+}
+
+void origins_introduce(struct origins *origins)
+{
+	struct origin *origin;
+
+	sweep(origins);
+	LIST_FOREACH(origin, &origins->all, in_origins)
+	tracks_write(&origin->tracks, &origin->sequence);
+	MAP_FOR_EACH(struct thread, thread, &origins->threads)
+		state_write(&thread->state, &thread->origin->tracks, &thread->sequence);
+	if (origins->is_incomplete)
+		notes_add(origins->notes, NOTE_SHORTFALL,
+			  "some application events lack names, because there were too many to "
+			  "remember; set incremental_state_config.clear_period_ms");
+}
+
+void origins_clear(struct origins *origins)
+{
+	if (!origins->writer)
+		return;
+	writer_on_retire(origins->writer, NULL, NULL);
+	MAP_FOR_EACH(struct thread, thread, &origins->threads)
+		forget_thread(origins, thread);
+}
+
+struct origin *origin_begin(struct origins *origins, struct account *account, int32_t pid)
+{
+	struct origin *origin = calloc(1, sizeof(*origin));
+
+	if (!origin || !account_charge(account, sizeof(*origin))) {
+		free(origin);
+		return NULL;
+	}
+	origin->origins = origins;
+	origin->tracks.account = account;
+	sequence_init(&origin->sequence, origins->writer, 0);
+	origin->sequence.uid = account->uid;
+	origin->sequence.pid = pid;
+	LIST_INSERT_HEAD(&origins->all, origin, in_origins);
+	return origin;
+}
+
+void origin_end(struct origin *origin)
+{
+	origin->ask_for_clear = NULL;
+	forget_origin_if_unused(origin);
+}
+
+struct thread *thread_begin(struct origin *origin, unsigned buffer)
+{
+	struct origins *origins = origin->origins;
+	struct sequence sequence;
+
+	sequence_init(&sequence, origins->writer, buffer);
+	sequence.uid = origin->sequence.uid;
+	sequence.pid = origin->sequence.pid;
+	sequence.needs_retiring = true;
+
+	struct thread *thread = account_put(origin->tracks.account, &origins->threads, &sequence.id,
+					    sizeof(sequence.id));
+	if (!thread)
+		return NULL;
+	thread->sequence = sequence;
+	thread->origin = origin;
+	LIST_INSERT_HEAD(&origin->threads, thread, in_origin);
+	return thread;
+}
+
+bool thread_write(struct thread *thread, struct span packet, uint32_t events)
+{
+	struct sequence *sequence = &thread->sequence;
+	uint8_t *out = sequence_reserve(sequence, packet.size);
+
+	if (!out) {
+		sequence_count_lost(sequence, events);
+		return false;
+	}
+	if (!sequence_commit(sequence, mempcpy(out, packet.data, packet.size), events))
+		return false;
+	thread->last_position =
+		writer_buffer(sequence->writer, sequence->buffer)->stats.bytes_written;
+	return true;
+}
+
+void thread_end(struct thread *thread)
+{
+	struct origins *origins = thread->origin->origins;
+
+	thread->has_ended = true;
+	if (++origins->ended_count >= origins->sweep_at)
+		sweep(origins);
+}

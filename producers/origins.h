@@ -1,0 +1,54 @@
+/*
+ * Producers' sequences, each with the state that its packets in the buffers rely on. They outlive
+ * their writers for as long as a buffer holds any of those packets.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/notes.h"
+#include "producers/state.h"
+
+struct origins {
+	struct writer *writer;
+	struct notes *notes;
+	struct map threads; /* of struct thread, by sequence id */
+	LIST_HEAD(, origin) all;
+	size_t ended_count, sweep_at;
+	bool is_incomplete;
+};
+
+/* One producer. Its sequences share their tracks. */
+struct origin {
+	/* Asks the producer to restart its incremental state; NULL once it has gone. */
+	void (*ask_for_clear)(void *context);
+	void *context;
+	struct origins *origins;
+	struct tracks tracks;
+	struct sequence sequence; /* for the tracks' descriptors */
+	LIST_HEAD(, thread) threads;
+	LIST_ENTRY(origin) in_origins;
+};
+
+/* One writer of a producer, which is usually a thread. */
+struct thread {
+	struct sequence sequence;
+	struct origin *origin;
+	uint64_t last_position; /* in all that its buffer has ever taken */
+	bool has_ended, has_asked_for_clear;
+	struct sequence_state state;
+	LIST_ENTRY(thread) in_origin;
+};
+
+void origins_init(struct origins *origins, struct writer *writer, struct notes *notes);
+void origins_introduce(struct origins *origins);
+void origins_clear(struct origins *origins); /* after every origin has ended */
+
+/* These give NULL when out of memory. */
+struct origin *origin_begin(struct origins *origins, struct account *account, int32_t pid);
+struct thread *thread_begin(struct origin *origin, unsigned buffer);
+
+/* False: the packet was lost, and the writer has counted its events. */
+bool thread_write(struct thread *thread, struct span packet, uint32_t events);
+void thread_end(struct thread *thread);
+void origin_end(struct origin *origin); /* after its threads */

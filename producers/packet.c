@@ -1,0 +1,115 @@
+#include "producers/packet.h"
+
+#include "protos/wire.h"
+
+#define IMPORTER_MOST_CPUS 1024
+
+/* Fields that tracetap itself never reads or writes. */
+enum {
+	PACKET_REMOTE_CLOCK_SYNC = 107,
+	PACKET_TRACE_PROVENANCE = 124,
+	PACKET_PROTOVMS = 125,
+};
+
+static bool spoils_file(const struct wire_field *field)
+{
+	struct span message = field->bytes;
+	uint64_t phase;
+
+	switch (field->number) {
+	case FIELD_TracePacket_ftrace_events:
+		return wire_find(message, FIELD_FtraceEventBundle_cpu).value >=
+			       IMPORTER_MOST_CPUS ||
+		       wire_find(message, FIELD_FtraceEventBundle_ftrace_clock).value ==
+			       ENUM_FtraceClock_FTRACE_CLOCK_UNKNOWN;
+	case FIELD_TracePacket_ftrace_stats:
+		phase = wire_find(message, FIELD_FtraceStats_phase).value;
+		return (phase != ENUM_FtraceStats_START_OF_TRACE &&
+			phase != ENUM_FtraceStats_END_OF_TRACE) ||
+		       wire_find(message, FIELD_FtraceStats_ftrace_parse_errors).number;
+	default: /* a clock snapshot could change the clock of the whole trace */
+		return wire_find(message, FIELD_ClockSnapshot_primary_trace_clock).value;
+	}
+}
+
+static bool take_message(struct span *message, const struct wire_field *field)
+{
+	*message = field->bytes;
+	return field->type == WIRE_BYTES;
+}
+
+/* False: the field has the wrong wire type. */
+static bool read_field(struct packet *packet, const struct wire_field *field)
+{
+	switch (field->number) {
+	case FIELD_TracePacket_timestamp:
+		packet->has_timestamp = true;
+		packet->timestamp = field->value;
+		break;
+	case FIELD_TracePacket_timestamp_clock_id:
+		packet->clock_id = field->value;
+		break;
+	case FIELD_TracePacket_sequence_flags:
+		packet->clears_state |= field->value & SEQUENCE_STATE_CLEARED;
+		packet->needs_state = field->value & SEQUENCE_NEEDS_STATE;
+		break;
+	case FIELD_TracePacket_incremental_state_cleared:
+		packet->clears_state |= field->value != 0;
+		break;
+	case FIELD_TracePacket_previous_packet_dropped:
+		packet->follows_loss = field->value;
+		break;
+	case FIELD_TracePacket_first_packet_on_sequence:
+		packet->is_first = field->value;
+		break;
+	case FIELD_TracePacket_track_event:
+		packet->has_track_event = true;
+		return take_message(&packet->track_event, field);
+	case FIELD_TracePacket_interned_data:
+		return take_message(&packet->interned_data, field);
+	case FIELD_TracePacket_trace_packet_defaults:
+		return take_message(&packet->defaults, field);
+	case FIELD_TracePacket_track_descriptor:
+		return take_message(&packet->track_descriptor, field);
+	case FIELD_TracePacket_process_descriptor:
+		return take_message(&packet->process_descriptor, field);
+	case FIELD_TracePacket_thread_descriptor:
+		return take_message(&packet->thread_descriptor, field);
+	case FIELD_TracePacket_clock_snapshot:
+		packet->is_forbidden |= spoils_file(field);
+		return take_message(&packet->clock_snapshot, field);
+	case FIELD_TracePacket_ftrace_events:
+	case FIELD_TracePacket_ftrace_stats:
+		packet->is_forbidden |= spoils_file(field);
+		return field->type == WIRE_BYTES;
+	case FIELD_TracePacket_trusted_uid:
+	case FIELD_TracePacket_trusted_packet_sequence_id:
+	case FIELD_TracePacket_trusted_pid:
+	case FIELD_TracePacket_trace_config:
+	case FIELD_TracePacket_trace_stats:
+	case FIELD_TracePacket_synchronization_marker:
+	case FIELD_TracePacket_compressed_packets:
+	case FIELD_TracePacket_zstd_compressed_packets:
+	case FIELD_TracePacket_service_event:
+	case FIELD_TracePacket_machine_id:
+	case PACKET_REMOTE_CLOCK_SYNC:
+	case PACKET_TRACE_PROVENANCE:
+	case PACKET_PROTOVMS:
+		packet->is_forbidden = true;
+		return true;
+	default:
+		return true;
+	}
+	return field->type == WIRE_VARINT;
+}
+
+bool packet_read(struct packet *packet, struct span bytes)
+{
+	struct wire_field field;
+
+	*packet = (struct packet){ 0 };
+	while (wire_take_field(&bytes, &field))
+		if (!read_field(packet, &field))
+			return false;
+	return bytes.size == 0;
+}

@@ -1,0 +1,86 @@
+/* One connected program: its data source instances, and the commands that drive them. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "producers/intake.h"
+#include "producers/link.h"
+#include "producers/memory.h"
+
+#define PRODUCER_NAME_SIZE 256
+
+enum instance_state {
+	INSTANCE_NEW,
+	INSTANCE_SET_UP,
+	INSTANCE_STARTING,
+	INSTANCE_STARTED,
+	INSTANCE_STOPPING,
+	INSTANCE_STOPPED,
+};
+
+/* An offer that one of the producer's data sources has taken up. */
+struct instance {
+	uint64_t id;
+	const struct offer *offer;
+	uint64_t source_id;    /* the producer's own, or 0 */
+	uint64_t registration; /* instances of one data source have the same */
+	enum instance_state state;
+	bool notifies_start, notifies_stop, handles_clear, skips_flush;
+};
+
+enum producer_job {
+	JOB_NONE,
+	JOB_COMMIT,
+	JOB_SCRAPE,
+	JOB_LAST_SCRAPE,
+};
+
+struct producer {
+	struct service *service;
+	struct link link;
+	struct intake intake;
+	char name[PRODUCER_NAME_SIZE];
+	bool is_initialized, allows_scraping, has_memory_announced;
+	struct memory_sizes hint;
+	uint64_t command_request; /* the id that commands answer; 0 until they are asked for */
+	ARRAY(struct instance) instances;
+	uint64_t registrations, sources_registered;
+
+	enum producer_job job;
+	uint64_t commit_request; /* to answer when the commit is done, or 0 */
+	uint64_t commit_flush;	 /* that the commit answers, or 0 */
+	uint64_t flush_awaited;
+	bool is_stalled; /* it missed a flush and has answered none since: do not wait for it */
+	bool wants_scrape, owes_start;
+	struct timer clear_soon;
+
+	/* The scheduler's. */
+	TAILQ_ENTRY(producer) in_all, in_runnable;
+	bool is_runnable;
+};
+
+/* Takes the fd and the account's connection. `ready` is the callback of the socket's watch. */
+struct producer *producer_new(struct service *service, struct account *account, int fd, pid_t pid,
+			      void (*ready)(void *producer, uint32_t events));
+void producer_free(struct producer *producer);
+
+/* Commands are queued, and go out with the link's next send. */
+
+/* Brings its instances to the service's phase. */
+void producer_catch_up(struct producer *producer);
+void producer_flush(struct producer *producer, uint64_t flush_id, struct flush_flags flags);
+void producer_clear_state(struct producer *producer);
+/* Whether the recording's current step still waits for it. */
+bool producer_is_awaited(const struct producer *producer);
+/* Time is up: what it has written is taken without its help. */
+void producer_give_up(struct producer *producer);
+
+/* What it tells the service. `descriptor` is a DataSourceDescriptor. */
+void producer_register(struct producer *producer, struct span descriptor);
+void producer_unregister(struct producer *producer, struct span source_name);
+void producer_instance_reached(struct producer *producer, uint64_t id, enum instance_state state);
+void producer_flushed(struct producer *producer, uint64_t flush_id);
+
+/* Answers a request with `head` then `tail` as the reply message; `head` is small. */
+void producer_reply(struct producer *producer, uint64_t request, struct span head,
+		    struct span tail);

@@ -1,0 +1,27 @@
+/* What the producers of one recording have in common. */
+#pragma once
+
+#include "producers/offer.h"
+#include "producers/origins.h"
+
+enum service_phase {
+	SERVICE_PREPARED, /* data sources are set up, but not started */
+	SERVICE_STARTED,
+	SERVICE_STOPPING,
+};
+
+struct service {
+	struct source source;
+	enum service_phase phase;
+	offer_list offers;
+	struct ledger ledger;
+	struct origins origins;
+	struct producer_stats *stats;
+	uint64_t last_instance_id;
+	size_t note_count;
+	uint8_t *chunk_copy; /* SHM_MAX_PAGE_SIZE bytes, for the chunk being read */
+};
+
+/* notes_add for what producers cause, with a limit that keeps them from crowding out the rest. */
+void service_note(struct service *service, enum note_kind kind, const char *format, ...)
+	PRINTF_LIKE(3, 4);

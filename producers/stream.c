@@ -1,0 +1,104 @@
+#include "producers/stream.h"
+
+static const char *const loss_texts[LOSS_KINDS] = {
+	[LOSS_PRODUCER_FULL] = "its shared memory was full; raise its shm_size_kb in `producers`",
+	[LOSS_MISSING_PART] = "parts of what it wrote never arrived; it may have crashed",
+	[LOSS_MALFORMED] = "what it wrote is malformed",
+	[LOSS_FORBIDDEN] = "its packets hold fields that programs may not set",
+	[LOSS_NO_MEMORY] = "it needed more memory than one user's programs may hold",
+	[LOSS_FLOOD] = "it wrote faster than the output could take; raise the buffer's size_kb",
+	[LOSS_NO_STATE] = "they rely on names and times that were lost before them",
+};
+
+/* How many events a gap held is unknown, so it counts as one. */
+void stream_count_loss(struct intake *intake, enum loss cause)
+{
+	intake->service->stats->packets_lost++;
+	sequence_count_lost(&intake->origin->sequence, 1);
+	if (intake->noted_losses & 1U << cause)
+		return;
+	intake->noted_losses |= 1U << cause;
+	service_note(intake->service, NOTE_SHORTFALL, "events of program '%s' were lost: %s",
+		     intake->producer_name, loss_texts[cause]);
+}
+
+static void lose(struct stream *stream, enum loss cause)
+{
+	stream->thread->sequence.follows_loss = true;
+	stream_count_loss(stream->intake, cause);
+}
+
+static void on_lost(struct assembler *assembler, enum loss cause)
+{
+	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
+
+	stream->intake->service->stats->abi_violations += cause == LOSS_MALFORMED;
+	lose(stream, cause);
+}
+
+/* While a slow output leaves a buffer half full, one producer gets only half of the rest. */
+static bool is_flooding(const struct stream *stream, size_t size)
+{
+	const struct sequence *sequence = &stream->thread->sequence;
+	const struct buffer *buffer = writer_buffer(sequence->writer, sequence->buffer);
+	struct intake *intake = stream->intake;
+
+	if (buffer->policy != BUFFER_BACKLOG)
+		return false;
+	intake->backlog_bytes =
+		buffer->held > buffer->ceiling / 2 ? intake->backlog_bytes + size : 0;
+	return intake->backlog_bytes > buffer->ceiling / 4;
+}
+
+static void write_packet(struct stream *stream, const struct packet *packet, struct span bytes)
+{
+	struct sequence *sequence = &stream->thread->sequence;
+	struct origin *origin = stream->intake->origin;
+	bool follows_loss = sequence->follows_loss || packet->follows_loss;
+	bool is_valid = packet->clears_state || (stream->has_valid_state && !follows_loss);
+	bool is_unreadable = packet->needs_state && !is_valid;
+
+	if (packet->follows_loss && !packet->is_first && !sequence->follows_loss)
+		stream_count_loss(stream->intake, LOSS_PRODUCER_FULL);
+	if (packet->follows_loss) /* the producer's own mark says more than ours */
+		sequence->follows_loss = false;
+	if (!thread_write(stream->thread, bytes, packet->has_track_event && !is_unreadable))
+		return;
+	if (is_unreadable && packet->has_track_event)
+		stream_count_loss(stream->intake, LOSS_NO_STATE);
+	/* The importer skips the sequence from a loss to the next clear, so have that come soon. */
+	if (is_unreadable || (stream->has_valid_state && !is_valid))
+		origin->ask_for_clear(origin->context);
+	stream->has_valid_state = is_valid;
+}
+
+static void on_packet(struct assembler *assembler, struct span bytes)
+{
+	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
+	struct packet packet;
+
+	if (!packet_read(&packet, bytes) || packet.is_forbidden) {
+		stream->intake->service->stats->invalid_packets++;
+		lose(stream, packet.is_forbidden ? LOSS_FORBIDDEN : LOSS_MALFORMED);
+	} else if (is_flooding(stream, bytes.size)) {
+		lose(stream, LOSS_FLOOD);
+	} else {
+		write_packet(stream, &packet, bytes);
+	}
+}
+
+bool stream_open(struct stream *stream, struct intake *intake, unsigned buffer)
+{
+	*stream = (struct stream){
+		.assembler = { .packet = on_packet, .lost = on_lost, .account = intake->account },
+		.intake = intake,
+		.thread = thread_begin(intake->origin, buffer),
+	};
+	return stream->thread;
+}
+
+void stream_close(struct stream *stream)
+{
+	assembler_finish(&stream->assembler);
+	thread_end(stream->thread);
+}

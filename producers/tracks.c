@@ -1,0 +1,90 @@
+#include "producers/tracks.h"
+
+#include "protos/wire.h"
+
+#define TRACK_OVERHEAD 128
+#define MOST_ANCESTORS 16
+
+struct track {
+	struct stash descriptor;
+	uint64_t parent;
+	bool adds_up;
+};
+
+static void forget(struct tracks *tracks, struct track *track)
+{
+	tracks->bytes -= track->descriptor.size + TRACK_OVERHEAD;
+	stash_clear(&track->descriptor, tracks->account);
+	account_remove(tracks->account, &tracks->by_uuid, track);
+}
+
+static struct track *find(const struct tracks *tracks, uint64_t uuid)
+{
+	return map_find(&tracks->by_uuid, &uuid, sizeof(uuid));
+}
+
+bool tracks_put(struct tracks *tracks, struct span descriptor)
+{
+	uint64_t uuid = wire_find(descriptor, FIELD_TrackDescriptor_uuid).value;
+	struct span counter = wire_find(descriptor, FIELD_TrackDescriptor_counter).bytes;
+	struct track *track = find(tracks, uuid);
+
+	if (track)
+		forget(tracks, track);
+	tracks->by_uuid.value_size = sizeof(*track);
+	track = account_put(tracks->account, &tracks->by_uuid, &uuid, sizeof(uuid));
+	if (!track)
+		return false;
+
+	bool is_kept = stash_append(&track->descriptor, tracks->account, descriptor);
+	tracks->bytes += track->descriptor.size + TRACK_OVERHEAD;
+	if (!is_kept) {
+		forget(tracks, track);
+		return false;
+	}
+	track->parent = wire_find(descriptor, FIELD_TrackDescriptor_parent_uuid).value;
+	/* Of the built-in counters, such as thread time, only differences are ever shown. */
+	track->adds_up = wire_find(counter, FIELD_CounterDescriptor_is_incremental).value &&
+			 !wire_find(counter, FIELD_CounterDescriptor_type).value;
+	tracks_use(tracks, track->parent);
+	return true;
+}
+
+bool tracks_use(struct tracks *tracks, uint64_t uuid)
+{
+	struct track *track = find(tracks, uuid);
+	bool adds_up = track && track->adds_up;
+
+	for (int i = 0; track && i <= MOST_ANCESTORS; i++) {
+		map_touch(&tracks->by_uuid, track);
+		track = track->parent ? find(tracks, track->parent) : NULL;
+	}
+	return adds_up;
+}
+
+bool tracks_has(const struct tracks *tracks, uint64_t uuid)
+{
+	return find(tracks, uuid);
+}
+
+void tracks_trim(struct tracks *tracks, size_t bytes)
+{
+	while (tracks->bytes > bytes)
+		forget(tracks, map_first(&tracks->by_uuid));
+}
+
+void tracks_write(const struct tracks *tracks, struct sequence *sequence)
+{
+	MAP_FOR_EACH(struct track, track, &tracks->by_uuid) {
+		const struct stash *descriptor = &track->descriptor;
+		uint8_t *out = sequence_reserve(sequence, descriptor->size + 2 * WIRE_MAX_VARINT);
+
+		if (!out)
+			return;
+		/* Sorted before every event, and no cause for the timeline to start earlier. */
+		out = wire_put_number(out, FIELD_TracePacket_timestamp, 0);
+		out = wire_put_bytes(out, FIELD_TracePacket_track_descriptor, descriptor->data,
+				     descriptor->size);
+		sequence_commit(sequence, out, 0);
+	}
+}

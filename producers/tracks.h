@@ -1,0 +1,20 @@
+/* The latest descriptors of one producer's tracks. All zero but for the account is an empty set. */
+#pragma once
+
+#include "producers/account.h"
+#include "trace/writer.h"
+
+struct tracks {
+	struct account *account;
+	struct map by_uuid; /* least recently used first */
+	size_t bytes;
+};
+
+/* `descriptor` is a TrackDescriptor. False: out of memory. */
+bool tracks_put(struct tracks *tracks, struct span descriptor);
+/* Marks a track and its parents as recently used. True if it is a counter whose deltas add up. */
+bool tracks_use(struct tracks *tracks, uint64_t uuid);
+bool tracks_has(const struct tracks *tracks, uint64_t uuid);
+/* Forgets the least recently used until at most `bytes` are left. */
+void tracks_trim(struct tracks *tracks, size_t bytes);
+void tracks_write(const struct tracks *tracks, struct sequence *sequence);
