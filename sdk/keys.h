@@ -22,11 +22,22 @@ static inline uint8_t *put_text(uint8_t *out, uint32_t number, struct span text)
 	return wire_put_bytes(out, number, text.data, text.size);
 }
 
+/* The two halves of a 128-bit product, folded. All machines agree, for the sake of global tracks.
+ */
 static inline uint64_t key_mix(uint64_t key, uint64_t value)
 {
-	key = (key ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-	key = (key ^ key >> 32) * UINT64_C(0xd6e8feb86659fd93);
-	return key ^ key >> 32;
+	const uint64_t a = key ^ value;
+	const uint64_t b = UINT64_C(0x9e3779b97f4a7c15);
+#ifdef __SIZEOF_INT128__
+	unsigned __int128 product = (unsigned __int128)a * b;
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+#else
+	uint64_t middle = (a >> 32) * (uint32_t)b + ((uint64_t)(uint32_t)a * (uint32_t)b >> 32);
+	uint64_t other = (uint32_t)a * (b >> 32) + (uint32_t)middle;
+
+	return a * b ^ ((a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32));
+#endif
 }
 
 static inline uint64_t key_mix_text(uint64_t key, struct span text)

@@ -3,7 +3,7 @@
 #include "sdk/keys.h"
 #include "sdk/threads.h"
 
-static uint32_t slots_of(const struct tracetap_category *category)
+static inline uint32_t slots_of(const struct tracetap_category *category)
 {
 	if (!TRACETAP_ENABLED(*category))
 		return 0;
@@ -23,9 +23,9 @@ void tracetap_event(const struct tracetap_category *category, enum tracetap_type
 		tracetap_event_write(&event, slots_of(category));
 }
 
-static void write_counter(const struct tracetap_category *category,
-			  const struct tracetap_track *track, enum counter_kind kind,
-			  uint64_t value, const struct tracetap_option *options)
+static inline void write_counter(const struct tracetap_category *category,
+				 const struct tracetap_track *track, enum counter_kind kind,
+				 uint64_t value, const struct tracetap_option *options)
 {
 	struct event event = {
 		.type = ENUM_TrackEvent_TYPE_COUNTER,

@@ -1,7 +1,6 @@
 #include "sdk/tracks.h"
 
 #include "sdk/categories.h"
-#include "sdk/keys.h"
 #include "sdk/process.h"
 
 #define LENGTH_SIZE 2
@@ -192,12 +191,18 @@ static uint8_t *put_counter(uint8_t *out, const struct event *event)
 	return out;
 }
 
-/* Importers reject two descriptors of one uuid that disagree, so all of this goes into it. */
-static uint64_t counter_key(const struct event *event)
+static bool write_track(struct writer *writer, uint64_t uuid, uint64_t parent_uuid,
+			struct span name, const struct event *counter, uint64_t now)
 {
-	uint64_t kind = (uint64_t)event->track->unit << 1 | (event->counter == COUNTER_INCREMENTAL);
+	uint8_t *body;
+	uint8_t *out = begin_track(writer, name.size + MAX_CATEGORY_NAME + MAX_UNIT_NAME, now, uuid,
+				   parent_uuid, &body);
 
-	return key_mix(event->category->key_ + kind, (uint64_t)event->track->multiplier);
+	if (!out)
+		return false;
+	if (name.size)
+		out = put_text(out, FIELD_TrackDescriptor_name, name);
+	return end_track(writer, body, counter ? put_counter(out, counter) : out);
 }
 
 /* Moves `use` from a track's parent to the track. `counter` is NULL unless it is a counter's. */
@@ -208,28 +213,18 @@ static bool descend(struct writer *writer, const struct tracetap_track *track,
 	uint64_t parent_uuid = use->uuid;
 	bool is_new;
 
-	use->uuid = key_mix(key_mix_text(parent_uuid ?: KEY_OF_GLOBAL_TRACK, name),
-			    track->id + (counter ? counter_key(counter) : 0));
+	use->uuid = track_uuid(parent_uuid ?: KEY_OF_GLOBAL_TRACK, name, track->id, counter);
 	use->declared = writer_declare(writer, use->uuid, &is_new);
-	if (!is_new)
-		return true;
-
-	uint8_t *body;
-	uint8_t *out = begin_track(writer, name.size + MAX_CATEGORY_NAME + MAX_UNIT_NAME, now,
-				   use->uuid, parent_uuid, &body);
-	if (!out)
-		return false;
-	if (name.size)
-		out = put_text(out, FIELD_TrackDescriptor_name, name);
-	return end_track(writer, body, counter ? put_counter(out, counter) : out);
+	return LIKELY(!is_new) || write_track(writer, use->uuid, parent_uuid, name, counter, now);
 }
 
 bool tracetap_tracks_use(const struct thread *thread, struct writer *writer,
 			 const struct event *event, uint64_t now, struct track_use *use)
 {
-	const struct tracetap_track *line[MAX_TRACK_DEPTH] = { event->track };
+	const struct tracetap_track *line[MAX_TRACK_DEPTH];
 	int depth = 1;
 
+	line[0] = event->track;
 	for (; depth < MAX_TRACK_DEPTH && line[depth - 1]->parent; depth++)
 		line[depth] = line[depth - 1]->parent;
 

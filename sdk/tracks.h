@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sdk/event.h"
+#include "sdk/keys.h"
 #include "sdk/threads.h"
 
 #define MAX_NAME 1024
@@ -10,6 +11,22 @@
 /* Bits of sequence_flags. */
 #define SEQUENCE_STATE_CLEARED 1
 #define SEQUENCE_NEEDS_STATE 2
+
+/* `counter` is NULL unless the track is that event's counter. */
+static inline uint64_t track_uuid(uint64_t parent_uuid, struct span name, uint64_t id,
+				  const struct event *counter)
+{
+	/* Importers reject two descriptors of one uuid that disagree, so all of this goes into it.
+	 */
+	if (counter) {
+		uint64_t kind = (uint64_t)counter->track->unit << 1 |
+				(counter->counter == COUNTER_INCREMENTAL);
+
+		id += key_mix(counter->category->key_ + (kind << 52),
+			      (uint64_t)counter->track->multiplier);
+	}
+	return key_mix(key_mix_text(parent_uuid, name), id);
+}
 
 /* Each returns false if shared memory is full. */
 

@@ -53,11 +53,16 @@ void tracetap_writer_note_loss(struct writer *writer);
 /* Hands in the last chunk. False if there is a loss and nowhere to report it. */
 bool tracetap_writer_close(struct writer *writer);
 
+static inline bool writer_has_room(const struct writer *writer, size_t room)
+{
+	return LIKELY((uintptr_t)writer->end - (uintptr_t)writer->cursor >= room);
+}
+
 /* Returns where to write a packet of at most `room` bytes, or NULL. */
 static inline uint8_t *writer_begin(struct writer *writer, size_t room, size_t length_size,
 				    uint64_t now)
 {
-	if (UNLIKELY((uintptr_t)writer->end - (uintptr_t)writer->cursor < room + length_size) &&
+	if (!writer_has_room(writer, room + length_size) &&
 	    !tracetap_writer_next_chunk(writer, now))
 		return NULL;
 	return writer->cursor + length_size;
@@ -74,20 +79,23 @@ static inline void writer_end(struct writer *writer, uint8_t *end, size_t length
 	shm_chunk_set_fragments(&writer->chunk, ++writer->fragments, 0);
 }
 
-/* Finds or adds a key; a new one has the value 0. The caller keeps the table from filling. */
-static inline struct declared *writer_declare(struct writer *writer, uint64_t key, bool *is_new)
+/* The key's entry, or the empty one where it belongs. */
+static inline struct declared *writer_find(struct writer *writer, uint64_t key)
 {
 	uint32_t at = (uint32_t)(key >> (64 - WRITER_KEY_BITS));
 
-	key |= 1;
-	for (; writer->declared[at].key != key; at = (at + 1) % WRITER_KEYS) {
-		if (writer->declared[at].key == 0) {
-			writer->declared[at].key = key;
-			writer->declared_count++;
-			*is_new = true;
-			return &writer->declared[at];
-		}
-	}
-	*is_new = false;
+	while (writer->declared[at].key != (key | 1) && writer->declared[at].key != 0)
+		at = (at + 1) % WRITER_KEYS;
 	return &writer->declared[at];
+}
+
+/* Finds or adds a key; a new one has the value 0. The caller keeps the table from filling. */
+static inline struct declared *writer_declare(struct writer *writer, uint64_t key, bool *is_new)
+{
+	struct declared *declared = writer_find(writer, key);
+
+	*is_new = declared->key == 0;
+	writer->declared_count += *is_new;
+	declared->key = key | 1;
+	return declared;
 }

@@ -17,8 +17,8 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-#define ROUNDS 9
-#define PAIRS 200000
+#define ROUNDS 41
+#define PAIRS 50000
 #define TARGET_RATIO 12
 
 TRACETAP_CATEGORY(bench, "bench");
@@ -45,6 +45,12 @@ static void counter_pair(void)
 	TRACETAP_COUNTER(bench, &depth, 0);
 }
 
+static void options_pair(void)
+{
+	TRACETAP_BEGIN(bench, "draw_frame", tracetap_flow(1));
+	TRACETAP_END(bench, tracetap_int("layers", 3));
+}
+
 static void clock_pair(void)
 {
 	clock_boot_ns();
@@ -67,38 +73,57 @@ static int by_value(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
-/* The median of the thread's CPU time for one event. Inlined, to leave out the cost of a call. */
+/* The thread's CPU time for one event. Inlined, to leave out the cost of a call. */
+static inline __attribute__((always_inline)) double time_of(void (*pair)(void), int pairs)
+{
+	uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	for (int i = 0; i < pairs; i++)
+		pair();
+	return (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / (2 * pairs);
+}
+
+static double median(double *values)
+{
+	qsort(values, ROUNDS, sizeof(values[0]), by_value);
+	return values[ROUNDS / 2];
+}
+
+/* Markers and events take turns, so that both see the machine at the same speed. */
 static inline __attribute__((always_inline)) double measure(const char *label, void (*pair)(void))
 {
-	double costs[ROUNDS];
+	double events[ROUNDS];
+	double markers[ROUNDS];
 
 	for (int round = 0; round < ROUNDS; round++) {
-		uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-		for (int i = 0; i < PAIRS; i++)
-			pair();
-		costs[round] = (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / (2 * PAIRS);
+		markers[round] = time_of(marker_pair, PAIRS / 20);
+		events[round] = time_of(pair, PAIRS);
 	}
-	qsort(costs, ROUNDS, sizeof(costs[0]), by_value);
-	printf("%-28s %8.1f ns\n", label, costs[ROUNDS / 2]);
-	return costs[ROUNDS / 2];
+
+	double ratio = median(markers) / median(events);
+	printf("%-32s %6.1f ns, 1/%.1f of a trace_marker write of %.0f ns\n", label, median(events),
+	       ratio, median(markers));
+	return ratio;
 }
 
 /* An instance of its own keeps the markers out of other people's traces. */
-static double measure_marker(void)
+static char instance[64];
+
+static void remove_instance(void)
 {
-	char instance[64];
+	close(marker_fd);
+	rmdir(instance);
+}
+
+static void open_marker(void)
+{
 	char path[96];
 
 	snprintf(instance, sizeof(instance), "/sys/kernel/tracing/instances/sdk_cost.%d", getpid());
 	snprintf(path, sizeof(path), "%s/trace_marker", instance);
 	if (mkdir(instance, 0700) < 0 || (marker_fd = open(path, O_WRONLY | O_CLOEXEC)) < 0)
 		err(2, "%s", instance);
-
-	double cost = measure("trace_marker write", marker_pair);
-	close(marker_fd);
-	rmdir(instance);
-	return cost;
+	atexit(remove_instance);
 }
 
 static pid_t start_recorder(void)
@@ -128,9 +153,9 @@ static pid_t start_recorder(void)
 int main(void)
 {
 	char directory[] = "/tmp/sdk_cost.XXXXXX";
-	double marker = measure_marker();
 	int status = -1;
 
+	open_marker();
 	if (!mkdtemp(directory) || chdir(directory) < 0)
 		err(2, "%s", directory);
 	setenv("PERFETTO_PRODUCER_SOCK_NAME", "socket", 1);
@@ -143,9 +168,10 @@ int main(void)
 	double atrace = measure("enabled ATRACE_BEGIN/END", atrace_pair);
 	double slice = measure("enabled TRACETAP_BEGIN/END", slice_pair);
 	double counter = measure("enabled TRACETAP_COUNTER", counter_pair);
-	double ratio = marker / MAX(MAX(atrace, slice), counter);
+	double ratio = MIN(MIN(atrace, slice), counter);
 
-	printf("the dearest event is 1/%.1f of the write; the target is 1/%d\n", ratio,
+	measure("enabled, with a flow or an int", options_pair);
+	printf("the dearest plain event is 1/%.1f of the write; the target is 1/%d\n", ratio,
 	       TARGET_RATIO);
 	fflush(stdout);
 	kill(recorder, SIGTERM);
