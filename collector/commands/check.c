@@ -91,10 +91,12 @@ int command_check(int argc, char **argv)
 		fputs(usage, stdout);
 		return cli_finish_output(EXIT_OK);
 	}
-	if (options.words.count == 1)
-		options.config_path = options.words.items[0];
-	if (!options.config_path)
+	if (options.words.count + !!options.config_path != 1)
 		return cli_misuse("check", "name one config file");
+	if (options.words.count)
+		options.config_path = options.words.items[--options.words.count];
+	if (record_options_check(&options, "check") != EXIT_OK)
+		return EXIT_FAILED;
 
 	int result = explain(&request, &options, &notes, &err);
 	print_notes(&notes, NOTE_SHORTFALL, "Would not record");

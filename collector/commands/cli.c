@@ -70,11 +70,19 @@ int cli_misuse(const char *command, const char *format, ...)
 
 int cli_bad_option(const char *command, int option, char **argv)
 {
+	const char *last = argv[optind - 1];
+	const char *next = argv[optind] ?: "";
+	/* In the middle of a word such as -j8, getopt has not yet moved past it. */
+	bool is_in_next = optopt > 0 && optopt < 128 && next[0] == '-' && next[1] != '-' &&
+			  strchr(next, optopt);
+
 	if (option == ':')
-		return cli_misuse(command, "%s needs a value", argv[optind - 1]);
-	if (optopt > 0 && optopt < 128 && strncmp(argv[optind - 1], "--", 2) != 0)
+		return cli_misuse(command, "%s needs a value", last);
+	if (is_in_next || strncmp(last, "--", 2) != 0)
 		return cli_misuse(command, "unknown option -%c", optopt);
-	return cli_misuse(command, "unknown option %s", argv[optind - 1]);
+	if (optopt)
+		return cli_misuse(command, "%.*s takes no value", (int)strcspn(last, "="), last);
+	return cli_misuse(command, "unknown option %s", last);
 }
 
 int cli_finish_output(int status)

@@ -1,6 +1,4 @@
 /* tracetap [record], which also answers to the perfetto command's flags. */
-#include <sys/stat.h>
-
 #include "base/cleanup.h"
 #include "base/version.h"
 #include "collector/commands/cli.h"
@@ -93,17 +91,6 @@ static int act_on_running(const struct record_options *options)
 	}
 }
 
-/* As under `adb exec-out`, where a message would land inside the trace. */
-static bool messages_would_join_trace(const struct record_options *options)
-{
-	struct stat out;
-	struct stat err;
-
-	return options->output_path && strcmp(options->output_path, "-") == 0 &&
-	       fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-	       out.st_dev == err.st_dev && out.st_ino == err.st_ino && !S_ISCHR(out.st_mode);
-}
-
 static int refuse_without_output(const struct record_options *options)
 {
 	const char *meant = options->words.count ? command_nearest(options->words.items[0]) : NULL;
@@ -121,7 +108,8 @@ static int record(struct record_options *options, struct readiness *readiness)
 	int status = EXIT_FAILED;
 	struct error err;
 
-	if (messages_would_join_trace(options)) {
+	/* As under `adb exec-out`, where a message would land inside the trace. */
+	if (record_options_write_to(options, STDERR_FILENO)) {
 		notes.show = NULL;
 		options->quiet = true;
 	}
@@ -160,6 +148,8 @@ int command_record(int argc, char **argv)
 		fputs(options.wants_help ? usage : "tracetap " TRACETAP_VERSION "\n", stdout);
 		return cli_finish_output(EXIT_OK);
 	}
+	if (record_options_check(&options, "record") != EXIT_OK)
+		return EXIT_FAILED;
 	if (options.reset_guardrails && ledger_reset(&err) < 0)
 		return cli_fail(&err);
 	if (options.remote)

@@ -1,17 +1,20 @@
 #include "collector/record/child.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 
-static _Noreturn void run_when_released(int gate_fd, char **command, bool stdout_is_taken)
+static _Noreturn void run_when_released(int gate_fd, char **command, struct child_streams taken)
 {
 	char go;
 
 	if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
 		_exit(EXIT_FAILURE);
-	if (stdout_is_taken)
+	if (taken.err)
+		dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+	if (taken.out)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	execvp(command[0], command);
 
@@ -20,7 +23,7 @@ static _Noreturn void run_when_released(int gate_fd, char **command, bool stdout
 	_exit(code == ENOENT ? 127 : 126);
 }
 
-int child_fork(struct child *child, char **command, bool stdout_is_taken, struct error *err)
+int child_fork(struct child *child, char **command, struct child_streams taken, struct error *err)
 {
 	int gate[2];
 
@@ -36,7 +39,7 @@ int child_fork(struct child *child, char **command, bool stdout_is_taken, struct
 		return error_set(err, errno, "run %s", command[0]);
 	if (pid == 0) {
 		close(ours);
-		run_when_released(theirs, command, stdout_is_taken);
+		run_when_released(theirs, command, taken);
 	}
 	*child = (struct child){ .pid = pid, .gate_fd = fd_take(&ours), .program = command[0] };
 	return 0;

@@ -15,8 +15,15 @@ struct child {
 	bool failed_to_run;
 };
 
-/* Before any thread starts or any signal is blocked. */
-int child_fork(struct child *child, char **command, bool stdout_is_taken, struct error *err);
+struct child_streams {
+	bool out, err;
+};
+
+/*
+ * Before any thread starts or any signal is blocked. The command keeps out of the streams that the
+ * trace has taken.
+ */
+int child_fork(struct child *child, char **command, struct child_streams taken, struct error *err);
 int child_release(struct child *child, struct error *err);
 /* Whether it has exited. */
 bool child_poll(struct child *child);

@@ -4,8 +4,11 @@
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "collector/commands/cli.h"
 
@@ -190,6 +193,16 @@ static const char **text_of(struct record_options *options, int option)
 	}
 }
 
+static int set_notify_fd(struct record_options *options, int fd, struct error *err)
+{
+	int flags = fcntl(fd, F_GETFL);
+
+	if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+		return error_say(err, EBADF, "descriptor %d is not open for writing", fd);
+	options->notify_fd = fd;
+	return 0;
+}
+
 static int take_number(struct record_options *options, int option, struct error *err)
 {
 	long long value = 0;
@@ -197,12 +210,11 @@ static int take_number(struct record_options *options, int option, struct error 
 
 	if (result < 0)
 		return result;
-	if (option == KEEP)
-		options->keep = value;
-	else if (option == PID)
+	if (option == NOTIFY_FD)
+		return set_notify_fd(options, (int)value, err);
+	if (option == PID)
 		return ARRAY_PUSH(&options->pids, value) ? 0 : error_no_memory(err);
-	else if (fcntl(options->notify_fd = value, F_GETFD) < 0)
-		return error_set(err, errno, "fd %lld", value);
+	options->keep = value;
 	return 0;
 }
 
@@ -280,18 +292,55 @@ static int take_option(struct record_options *options, int option, struct error 
 	}
 }
 
+bool record_options_write_to(const struct record_options *options, int fd)
+{
+	const char *path = options->output_path;
+	struct stat trace;
+	struct stat other;
+
+	return path &&
+	       (strcmp(path, "-") ? stat(path, &trace) : fstat(STDOUT_FILENO, &trace)) == 0 &&
+	       fstat(fd, &other) == 0 && trace.st_dev == other.st_dev &&
+	       trace.st_ino == other.st_ino && !S_ISCHR(trace.st_mode);
+}
+
+/* No event's name starts like a path, or ends like a config. */
+static bool any_word_is(const struct record_options *options, bool (*is)(const char *word))
+{
+	for (size_t i = 0; i < options->words.count; i++)
+		if (is(options->words.items[i]))
+			return true;
+	return false;
+}
+
+static bool is_path(const char *word)
+{
+	return word[strspn(word, ".")] == '/';
+}
+
+static bool is_config_name(const char *word)
+{
+	return config_syntax_of_path(word) == CONFIG_TEXT;
+}
+
 static const char *find_conflict(const struct record_options *options)
 {
 	bool goes_to_background =
 		options->background || options->background_wait || options->detach_key;
-	bool goes_to_stdout = options->output_path && strcmp(options->output_path, "-") == 0;
+	bool goes_to_stdout = (options->output_path && strcmp(options->output_path, "-") == 0) ||
+			      record_options_write_to(options, STDOUT_FILENO);
 	bool rotates = options->rotate_size || options->rotate_time_ns;
 	const struct {
 		bool applies;
 		const char *text;
 	} conflicts[] = {
 		{ options->config_path && (options->words.count || options->apps.count),
-		  "with -c, events and apps belong in the config; a command goes after --" },
+		  "with a config, events and apps belong in it; a command goes after --" },
+		{ any_word_is(options, is_config_name), "a config goes after -c" },
+		{ any_word_is(options, is_path),
+		  "a path is no event; a config goes after -c, and a command after --" },
+		{ options->remote && (options->words.count || options->command),
+		  "events and a command belong to a new recording, not to a running one" },
 		{ options->command && !options->command[0], "no command follows --" },
 		{ options->only_command && !options->command, "--only-command needs -- COMMAND" },
 		{ options->stop && options->remote != REMOTE_ATTACH,
@@ -302,6 +351,8 @@ static const char *find_conflict(const struct record_options *options)
 		  "a clone needs -o FILE" },
 		{ goes_to_background && goes_to_stdout,
 		  "a background recording cannot write to stdout" },
+		{ record_options_write_to(options, options->notify_fd),
+		  "--notify-fd would put its byte into the trace" },
 		{ options->report && (goes_to_stdout || goes_to_background),
 		  "--report needs a file to read and a recording in the foreground" },
 		{ rotates && options->trigger_on.count,
@@ -323,6 +374,23 @@ static const char *long_name_of(int option, int index)
 	return index < 0 ? "" : long_options[index].name;
 }
 
+static int refuse_unknown(const struct record_options *options, const char *command, char **argv)
+{
+	char name[64] = "";
+	struct suggestion nearest = { .typed = name };
+
+	if (optopt == 0)
+		sscanf(argv[optind - 1], "--%63[^=]", name);
+	for (const struct option *known = long_options; *name && known->name; known++)
+		suggestion_offer(&nearest, known->name);
+	if (nearest.best)
+		return cli_misuse(command, "--%s is no option, but --%s is", name, nearest.best);
+	cli_bad_option(command, '?', argv);
+	if (options->words.count && strcmp(command, "record") == 0)
+		cli_say("if '%s' starts a command, put -- before it", options->words.items[0]);
+	return EXIT_FAILED;
+}
+
 int record_options_parse(struct record_options *options, const char *command, int argc, char **argv)
 {
 	struct error err;
@@ -335,9 +403,11 @@ int record_options_parse(struct record_options *options, const char *command, in
 
 		if (option == -1) {
 			options->command = next < argc ? argv + optind : NULL; /* it met "--" */
-			break;
+			return EXIT_OK;
 		}
-		if (option == '?' || option == ':')
+		if (option == '?')
+			return refuse_unknown(options, command, argv);
+		if (option == ':')
 			return cli_bad_option(command, option, argv);
 		if (switch_of(options, option))
 			*switch_of(options, option) = true;
@@ -349,8 +419,12 @@ int record_options_parse(struct record_options *options, const char *command, in
 			return cli_misuse(command, "--%s: %s", long_name_of(option, index),
 					  err.text);
 	}
+}
 
+int record_options_check(const struct record_options *options, const char *command)
+{
 	const char *conflict = find_conflict(options);
+
 	return conflict ? cli_misuse(command, "%s", conflict) : EXIT_OK;
 }
 

@@ -50,7 +50,11 @@ struct record_options {
 	bool for_bugreport, stop;
 };
 
-/* Says what is wrong, if anything, and returns the exit status. */
+/* These say what is wrong, if anything, and return the exit status. */
 int record_options_parse(struct record_options *options, const char *command, int argc,
 			 char **argv);
+/* Whether the flags go together. */
+int record_options_check(const struct record_options *options, const char *command);
+/* Whether the trace goes where `fd` does. */
+bool record_options_write_to(const struct record_options *options, int fd);
 void record_options_release(struct record_options *options);

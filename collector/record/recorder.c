@@ -150,9 +150,10 @@ static int record(struct recorder *recorder, const struct session_options *optio
 static int fork_command(struct recorder *recorder, struct request *request,
 			struct record_options *options, struct error *err)
 {
-	bool stdout_is_taken = strcmp(request->session.output_path, "-") == 0;
+	struct child_streams taken = { record_options_write_to(options, STDOUT_FILENO),
+				       record_options_write_to(options, STDERR_FILENO) };
 
-	if (child_fork(&recorder->child, options->command, stdout_is_taken, err) < 0)
+	if (child_fork(&recorder->child, options->command, taken, err) < 0)
 		return -err->code;
 	if (options->only_command && !ARRAY_PUSH(&options->pids, recorder->child.pid))
 		return error_no_memory(err);
