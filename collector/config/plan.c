@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "collector/config/idle_fields.h"
+#include "collector/config/retired.h"
 #include "collector/config/source_table.h"
 
 #define DEFAULT_WRITE_PERIOD_MS 5000
@@ -125,6 +126,10 @@ static int add_entry(struct plan *plan, TraceConfig__DataSource *block, struct n
 
 	if (admitted < 0)
 		return error_wrap(err, "data source %s", source->name);
+
+	const char *new_name = retired_source(source->name, notes);
+	if (new_name)
+		memcpy(source->name, new_name, strlen(new_name) + 1);
 
 	struct suggestion nearest = nearest_built_in(source->name);
 	bool is_known = nearest.best && strcmp(nearest.best, source->name) == 0;

@@ -61,3 +61,21 @@ const char *retired_rename(const char *scope, const char *name, const char *orig
 		  origin);
 	return "ftrace_events";
 }
+
+const char *retired_source(const char *name, struct notes *notes)
+{
+	static const char *const renamed[][2] = {
+		{ "com.google.perfetto.ftrace", "linux.ftrace" },
+		{ "com.google.perfetto.process_stats", "linux.process_stats" },
+		{ "com.google.perfetto.inode_file_map", "linux.inode_file_map" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(renamed); i++) {
+		if (strcmp(name, renamed[i][0]) != 0)
+			continue;
+		notes_add(notes, NOTE_WARNING, "the data source %s is now called %s", name,
+			  renamed[i][1]);
+		return renamed[i][1];
+	}
+	return NULL;
+}

@@ -11,3 +11,5 @@ bool retired_number(const char *scope, uint32_t number, const char *origin, stru
 /* The present name of a field that was renamed, after a warning; else `name`. */
 const char *retired_rename(const char *scope, const char *name, const char *origin,
 			   struct notes *notes);
+/* Today's name of a data source that was renamed, or NULL. No longer than the old one. */
+const char *retired_source(const char *name, struct notes *notes);
