@@ -1,0 +1,123 @@
+#compdef tracetap
+
+_tracetap_events() {
+	local -a names=(${(f)"$(_call_program events ${program} events 2>/dev/null)"} $extra_names)
+	local expl
+	_wanted events expl 'event or category' _multi_parts / names
+}
+
+_tracetap_recordings() {
+	local -a names=(${(f)"$(_call_program recordings ${program} list --json 2>/dev/null |
+		sed -n 's/^ *"pid": \(.*\),$/\1/p; s/^ *"name": "\(..*\)",$/\1/p')"})
+	local expl
+	_wanted recordings expl recording compadd -a names
+}
+
+_tracetap_record() {
+	local -a extra_names=(track_event)
+	local dashes=${words[(i)--]}
+
+	if ((dashes < CURRENT)); then
+		shift $dashes words
+		((CURRENT -= dashes))
+		_normal
+		return
+	fi
+	_arguments -s $help $syntax \
+		'(-c --config)'{-c+,--config=}'[record this TraceConfig]:config:_files' \
+		'(-t --time)'{-t+,--time=}'[stop after this long; 0 records until stopped]:time (500ms, 10s, 5m):' \
+		'(-b --buffer)'{-b+,--buffer=}'[size of the ring]:size (512kb, 32mb):' \
+		'*'{-a+,--app=}'[switch on the ATRACE macros of a program]:program:' \
+		'*--pid=[only this process and its children]:pid:_pids' \
+		'--only-command[only the command and its children]' \
+		'--wait-for-producers=[hold the start for programs to connect]:time:' \
+		'*--trigger-on=[take a snapshot when a kernel event happens]:event:_tracetap_events' \
+		$output \
+		'(-s --size)'{-s+,--size=}'[stream to the file, and stop at this size]:size:' \
+		'--compress=[compress the trace]:codec:(zstd deflate none)' \
+		'--rotate-size=[start a new file at this size]:size:' \
+		'--rotate-time=[start a new file after this long]:time:' \
+		'--keep=[keep only the newest files of the series]:number:' \
+		'*--add-attribute=[label the trace]:key=value:' \
+		{--alert-id=,--config-id=,--config-uid=,--subscription-id=}'[store an id of statsd]:number:' \
+		'--name=[name the recording]:name:' \
+		'(-d --background)'{-d,--background}'[print the pid and go to the background]' \
+		'(-D --background-wait)'{-D,--background-wait}'[go to the background once events are live]' \
+		'--notify-fd=[write a byte there once events are live]:descriptor:_file_descriptors' \
+		'--report[print a report afterwards]' \
+		'--strict[exit 3 if anything was absent or lost]' \
+		'--no-guardrails[ignore the limits]' \
+		'--reset-guardrails[forget past use]' \
+		'(-q --quiet)'{-q,--quiet}'[print only warnings and errors]' \
+		'(-v --verbose)'{-v,--verbose}'[also print each flush and trigger]' \
+		'(- *)--version[print the version]' \
+		'--query[list the recordings]' \
+		{--clone=,--clone-by-name=}'[save a snapshot of a recording]:recording:_tracetap_recordings' \
+		'--clone-for-bugreport[mark the snapshot as one for a bug report]' \
+		'--save-for-bugreport[save the recording with the highest bugreport_score]' \
+		'--save-all-for-bugreport[save each recording that has a bugreport_score]' \
+		'--detach=[go to the background under a key]:key:' \
+		'--attach=[wait for a detached recording]:key:' \
+		'--stop[with --attach, finish the recording]' \
+		'--is_detached=[exit 0 if a recording has this key]:key:' \
+		'*:event:_tracetap_events'
+}
+
+_tracetap() {
+	local program=$words[1] command=record
+	local -a extra_names subcommands=(
+		'record:record a trace'
+		'check:say what a config would record here'
+		'encode:turn a text config into a binary one'
+		'events:list events and atrace categories'
+		'report:summarise a trace'
+		'dump:print the events of a trace'
+		'list:list the running recordings'
+		'flush:write out what a streaming recording holds'
+		'snapshot:save the ring of a running recording'
+		'trigger:fire a trigger'
+		'stop:finish a recording'
+	)
+	local -a help=('(- *)'{-h,--help}'[show the help]')
+	local -a syntax=(
+		'(--txt-lossy)--txt[the config is text]'
+		'(--txt)--txt-lossy[the config is text; drop unknown fields]'
+	)
+	local -a output=(
+		'(-o --out)'{-o+,--out=}'[write the trace here]:trace:_files'
+		'--no-clobber[refuse to replace a file]'
+	)
+	local -a which=({--name=,--pid=}'[which recording]:recording:_tracetap_recordings')
+	local -a reading=(
+		'--json[print JSON]'
+		'*--pid=[only these processes]:pids:'
+		'--from=[start at this time]:time (1.5s, -2s):'
+		'--to=[end at this time]:time (1.5s, -2s):'
+		':trace:_files'
+	)
+
+	if ((CURRENT == 2)) && [[ $PREFIX != -* ]]; then
+		_describe command subcommands && return
+	elif ((CURRENT > 2)) && [[ -n ${(M)subcommands:#${words[2]}:*} ]]; then
+		command=$words[2]
+		shift words
+		((CURRENT--))
+	fi
+	case $command in
+	record) _tracetap_record ;;
+	check) _arguments $help $syntax '--strict[exit 3 if anything is absent]' ':config:_files' ;;
+	encode) _arguments $help $syntax ':config:_files' ;;
+	events) _arguments $help ':pattern:_tracetap_events' ;;
+	report)
+		_arguments $help $reading '--top=[rows in each table; 0 shows all]:number:' \
+			'--wide[do not cut names and paths to fit]'
+		;;
+	dump) _arguments $help $reading ;;
+	list) _arguments $help '--json[print JSON]' ;;
+	snapshot) _arguments $help $which $output ':recording:_tracetap_recordings' ;;
+	trigger) _arguments $help $which ':trigger:' ':recording:_tracetap_recordings' ;;
+	flush | stop) _arguments $help $which ':recording:_tracetap_recordings' ;;
+	esac
+}
+
+_tracetap "$@"
