@@ -127,7 +127,8 @@ static void fire_due_timers(struct loop *loop)
 			timer_schedule_next_period(timer, loop);
 		else
 			timer_cancel(timer);
-		timer->fire(timer->context);
+		if (timer->fire)
+			timer->fire(timer->context);
 	}
 }
 
@@ -153,7 +154,8 @@ static void waker_ready(void *context, uint32_t events)
 
 	(void)events;
 	eventfd_read(waker->watch.fd, &count);
-	waker->woken(waker->context);
+	if (waker->woken)
+		waker->woken(waker->context);
 }
 
 int waker_start(struct waker *waker, struct loop *loop, struct error *err)

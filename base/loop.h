@@ -1,7 +1,8 @@
 /*
  * The event loop. Watches, timers and wakers are embedded in their owners, who set the callback and
  * its context, and cancel them before they go. Cancelling is safe from any callback, and for one
- * that is all zero. Only waker_wake may be called from another thread.
+ * that is all zero. A timer or waker with no callback only ends the turn. Only waker_wake may be
+ * called from another thread.
  */
 #pragma once
 

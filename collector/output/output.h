@@ -17,7 +17,7 @@ struct output_options {
 	uint64_t known_size;   /* of a file written in one go, which the budget never cuts short */
 	int prefix_fd;	       /* if prefix_size: taken over, and its start copied first */
 	uint64_t prefix_size, prefix_events;
-	/* Runs on the loop when the status has changed in more than its counts. */
+	/* Runs on the loop when the status has changed in more than its counts. May be NULL. */
 	void (*changed)(void *context);
 	void *context;
 };

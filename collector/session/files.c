@@ -96,11 +96,6 @@ static void finish_stream(struct session *session)
 	session->saved = *stream_saved(session->stream);
 }
 
-static void do_nothing(void *context)
-{
-	(void)context;
-}
-
 static struct output *write_buffers(struct session *session, struct error *err)
 {
 	struct output_options options = frame_output_options(&session->frame);
@@ -113,7 +108,6 @@ static struct output *write_buffers(struct session *session, struct error *err)
 	options.target = session->writes_to_series ? NULL : &session->target;
 	options.series = &session->series;
 	options.known_size = slice_list_size(&slices);
-	options.changed = do_nothing;
 
 	struct output *output = output_new(session->sources.loop, &options, err);
 	if (output) {
@@ -145,7 +139,7 @@ static void finish_buffers(struct session *session)
 static void finish_snapshots(struct session *session)
 {
 	struct snapshots *snapshots = &session->snapshots;
-	struct timer grace = { .fire = do_nothing };
+	struct timer grace = { 0 };
 	struct error err;
 
 	timer_after(&grace, session->sources.loop, CLIENT_GRACE_MS);

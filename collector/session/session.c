@@ -105,11 +105,6 @@ static void await_sources(struct session *session)
 		loop_turn(session->sources.loop);
 }
 
-static void do_nothing(void *context)
-{
-	(void)context;
-}
-
 static void begin_start_delay(struct session *session, struct timer *timer)
 {
 	const TraceConfig__CmdTraceStartDelay *delay = session->plan->config->cmd_trace_start_delay;
@@ -134,7 +129,7 @@ static int prepare(struct session *session, const struct session_hooks *hooks, s
 {
 	const TraceConfig__TriggerConfig *triggers = session->plan->config->trigger_config;
 	bool counts_suspend = session->plan->config->prefer_suspend_clock_for_duration;
-	struct timer delay = { .fire = do_nothing };
+	struct timer delay = { 0 };
 
 	session->deadline_fd =
 		timerfd_create(counts_suspend ? CLOCK_BOOTTIME : CLOCK_MONOTONIC, TFD_CLOEXEC);
