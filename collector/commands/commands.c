@@ -3,10 +3,6 @@
 #include "base/macros.h"
 #include "base/text.h"
 
-#pragma weak command_events
-#pragma weak command_report
-#pragma weak command_dump
-
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);

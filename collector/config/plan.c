@@ -112,7 +112,7 @@ static struct suggestion nearest_built_in(const char *name)
 	struct suggestion nearest = { .typed = name };
 
 	for (size_t i = 0; i < SOURCE_TABLE_SIZE; i++)
-		if (source_table[i].type && source_table[i].type->name)
+		if (source_table[i].type->name)
 			suggestion_offer(&nearest, source_table[i].type->name);
 	return nearest;
 }

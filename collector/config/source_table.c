@@ -1,9 +1,10 @@
 #include "collector/config/source_table.h"
 
-extern const struct source_type ftrace_source_type __attribute__((weak)),
-	procstats_source_type __attribute__((weak)), inode_source_type __attribute__((weak)),
-	sysstats_source_type __attribute__((weak)), sysinfo_source_type __attribute__((weak)),
-	test_source_type __attribute__((weak)), producers_source_type __attribute__((weak));
+#include "ftrace/source.h"
+#include "inode/source.h"
+#include "procstats/source.h"
+#include "producers/source.h"
+#include "sysstats/source.h"
 
 static bool never(const DataSourceConfig *config)
 {

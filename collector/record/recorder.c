@@ -11,7 +11,6 @@
 #include "collector/record/child.h"
 #include "collector/record/progress.h"
 
-#pragma weak command_report
 /* sudo and timeout(1) deliver one signal twice. A later one means that the user insists. */
 #define SAME_SIGNAL_NS NS_PER_S
 

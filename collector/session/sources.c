@@ -94,7 +94,7 @@ static int gather_entries(struct sources *sources, struct source_slot *slot, str
 {
 	const struct source_type *type = slot->row->type;
 
-	for (size_t i = 0; type && i < sources->plan->entries.count; i++) {
+	for (size_t i = 0; i < sources->plan->entries.count; i++) {
 		struct source_entry entry = sources->plan->entries.items[i];
 
 		if (type->name &&
