@@ -104,6 +104,7 @@ static int print_compression(FILE *out, TraceConfig *config, const char *codec, 
 		return error_say(err, EINVAL, "--compress takes zstd, deflate or none, not '%s'",
 				 codec);
 	config->has_compression_type = false;
+	config->compression_type = 0;
 	protobuf_c_message_free_unpacked((ProtobufCMessage *)TAKE(config->compression), NULL);
 	if (strcmp(codec, "none") != 0)
 		fprintf(out, "compression { %s {} }\n", codec);

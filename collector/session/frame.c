@@ -33,7 +33,8 @@ void frame_add_trigger(struct frame *frame, const struct trigger_request *reques
 {
 	struct fired_trigger fired = { .time_ns = clock_boot_ns(),
 				       .uid = request->uid,
-				       .stop_delay_ms = stop_delay_ms };
+				       .stop_delay_ms = stop_delay_ms,
+				       .awaits_file = frame->started_ns != 0 };
 
 	snprintf(fired.name, sizeof(fired.name), "%s", request->name);
 	snprintf(fired.producer_name, sizeof(fired.producer_name), "%s",
@@ -139,8 +140,9 @@ static void write_triggers(const struct frame *frame, uint64_t from_ns)
 		Trigger trigger = TRIGGER__INIT;
 		TracePacket packet = TRACE_PACKET__INIT;
 
-		if (fired->time_ns < from_ns)
+		if (fired->time_ns < from_ns && !fired->awaits_file)
 			continue;
+		fired->awaits_file = false;
 		trigger.trigger_name = fired->name;
 		trigger.producer_name = fired->producer_name;
 		PROTO_SET(&trigger, trusted_producer_uid, fired->uid);

@@ -9,6 +9,7 @@ struct fired_trigger {
 	uint64_t time_ns;
 	char name[256], producer_name[128];
 	uint32_t uid, stop_delay_ms;
+	bool awaits_file; /* it asked for one, which has it even if the ring has moved on since */
 };
 
 struct frame {

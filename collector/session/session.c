@@ -43,6 +43,7 @@ static void setup_buffers(struct session *session)
 	const TraceConfig *config = session->plan->config;
 	struct writer *writer = session->sources.writer;
 	uint64_t file_limit = session->options->rotate_size ?: config->max_file_size_bytes;
+	uint64_t limit = MIN(file_limit ?: UINT64_MAX, session->plan->daily_budget ?: UINT64_MAX);
 
 	for (size_t i = 0; i < config->n_buffers; i++) {
 		struct buffer *buffer = writer_buffer(writer, i);
@@ -54,9 +55,9 @@ static void setup_buffers(struct session *session)
 			 TRACE_CONFIG__BUFFER_CONFIG__FILL_POLICY__DISCARD)
 			policy = BUFFER_DISCARD;
 		buffer_init(buffer, writer_pool(writer), policy, config->buffers[i]->size_kb * KIB);
-		/* A file ends between two blocks, so its limit is met to within one. */
-		if (session->plan->streams && file_limit)
-			buffer->block_target = MIN(buffer->block_target, MAX(file_limit / 32, 128));
+		/* A file ends between two blocks, so a limit is met to within one. */
+		if (session->plan->streams)
+			buffer->block_target = MIN(buffer->block_target, MAX(limit / 32, 128));
 	}
 }
 

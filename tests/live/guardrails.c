@@ -50,7 +50,7 @@ TEST(the_budget_is_kept_across_runs_until_it_is_reset)
 
 TEST_LOOP(a_stream_ends_when_the_budget_does, 2)
 {
-	struct job job = serials_record(_i ? "--strict -o t.pftrace --rotate-size 32kb"
+	struct job job = serials_record(_i ? "--strict -o t.pftrace --rotate-size 64kb"
 					   : "--strict -o t.pftrace",
 					BUDGET SERIALS_STREAM);
 
@@ -60,8 +60,8 @@ TEST_LOOP(a_stream_ends_when_the_budget_does, 2)
 	assert_contains(outcome.err, "max_upload_per_day_bytes (97.7 KiB) is used up");
 
 	long written = atol(shell_ok("cat t.* | wc -c"));
-	ck_assert_int_ge(written, 70000);
-	ck_assert_int_le(written, 130000);
+	ck_assert_int_ge(written, 85000);
+	ck_assert_int_le(written, 115000);
 	ck_assert_uint_eq(serials_in(_i ? "t.000000.pftrace" : "t.pftrace").first, 1);
 }
 

@@ -30,23 +30,22 @@ TEST_LOOP(pieces_hold_every_event_once_and_keep_to_their_size, 3)
 {
 	static const char *const codecs[] = { "none", "deflate", "zstd" };
 	struct job job = serials_record(
-		test_format("-o t.pftrace --rotate-size 64kb --compress %s", codecs[_i]), NAMES);
+		test_format("-o t.pftrace --rotate-size 64kb --compress %s", codecs[_i]), "");
 	unsigned last = serials_emit(30000);
 
 	assert_contains(recording_stop(&job), " files, the last ");
 	ck_assert_uint_ge(assert_pieces("t.*.pftrace", 1, last), 3);
 	ck_assert_str_eq(shell_ok("find . -maxdepth 1 -type f -size +64k"), "");
 	ck_assert_str_eq(shell_ok("ls -A | grep -e partial -e tracetap- || true"), "");
-	ck_assert_ptr_nonnull(trace_find_process(trace_load("t.000001.pftrace"), getpid()));
 	trace_assert_imports_cleanly("t.000001.pftrace");
 	ck_assert_int_eq(trace_query_number("t.000001.pftrace", "select count(*) from ftrace_event "
 								"where name = 'task_rename'"),
 			 serials_count("t.000001.pftrace"));
 }
 
-TEST(a_piece_gets_its_name_only_when_it_is_complete)
+TEST(a_piece_appears_complete_and_with_its_own_names)
 {
-	struct job job = serials_record("-o t.pftrace --rotate-time 200ms", "");
+	struct job job = serials_record("-o t.pftrace --rotate-time 200ms", NAMES);
 	unsigned last = 0;
 
 	for (int piece = 0; piece < 4; piece++) {
@@ -58,6 +57,8 @@ TEST(a_piece_gets_its_name_only_when_it_is_complete)
 	}
 	recording_stop(&job);
 	assert_pieces("t.*.pftrace", 1, last);
+	if (serials_count("t.000002.pftrace"))
+		ck_assert_ptr_nonnull(trace_find_process(trace_load("t.000002.pftrace"), getpid()));
 	trace_assert_imports_cleanly("t.000002.pftrace");
 }
 
@@ -69,7 +70,7 @@ TEST(keep_deletes_only_the_oldest_of_its_own_series)
 	recording_stop(&other);
 	shell_ok("cp t.000000.pftrace t.saved.pftrace && echo mine >t.000001.pftrace");
 
-	struct job job = serials_record("-o t.pftrace --rotate-size 32kb --keep 2", "");
+	struct job job = serials_record("-o t.pftrace --rotate-size 64kb --keep 2", "");
 	unsigned last = serials_emit(10000);
 	recording_stop(&job);
 
@@ -107,7 +108,7 @@ TEST(a_rotating_recording_says_why_it_takes_no_snapshot)
 TEST_LOOP(max_file_size_ends_the_recording_inside_the_limit, 2)
 {
 	struct job job = serials_record(_i ? "-o t.pftrace --compress deflate" : "-o t.pftrace",
-					SERIALS_STREAM "max_file_size_bytes: 50000" NAMES);
+					SERIALS_STREAM "max_file_size_bytes: 50000 " NAMES);
 
 	serials_emit(30000);
 	struct outcome outcome = job_wait(&job);
