@@ -101,6 +101,7 @@ static struct held_chunk *find_held(const struct assembler *assembler, uint32_t 
 static void release_held(struct assembler *assembler, struct held_chunk *held)
 {
 	assembler->held_ending -= !is_middle_of_packet(held->header);
+	assembler->held_bytes -= held->payload.size;
 	stash_clear(&held->payload, assembler->account);
 	account_remove(assembler->account, &assembler->held, held);
 }
@@ -117,10 +118,12 @@ static bool hold(struct assembler *assembler, const struct chunk *chunk)
 		return false;
 	held->header = chunk->header;
 	assembler->held_ending += !is_middle_of_packet(held->header);
-	if (stash_append(&held->payload, assembler->account, chunk->payload))
-		return true;
-	release_held(assembler, held);
-	return false;
+	if (!stash_append(&held->payload, assembler->account, chunk->payload)) {
+		release_held(assembler, held);
+		return false;
+	}
+	assembler->held_bytes += held->payload.size;
+	return true;
 }
 
 static void read_held(struct assembler *assembler)
@@ -200,7 +203,7 @@ void assembler_commit(struct assembler *assembler, const struct chunk *chunk)
 		move_to(assembler, id + 1);
 	}
 	read_held(assembler);
-	while (assembler->held_ending > PATIENCE)
+	while (assembler->held_ending > PATIENCE || assembler->held_bytes > LARGEST_PACKET)
 		skip_next_obstacle(assembler);
 }
 

@@ -44,7 +44,8 @@ struct assembler {
 	uint32_t commits_due;		     /* chunks that scraping has read to their end */
 	enum assembler_state state;
 	struct stash joined;
-	struct map held;      /* by chunk id */
+	struct map held; /* by chunk id */
+	size_t held_bytes;
 	unsigned held_ending; /* those that are more than the middle of one packet */
 };
 

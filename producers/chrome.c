@@ -7,10 +7,14 @@
 
 #define BLANKS " \t\r\n"
 
-bool chrome_is_old_source_name(const char *name)
+const char *chrome_name_today(const char *source_name)
 {
-	return !strcmp(name, "org.chromium.trace_event") ||
-	       !strcmp(name, "org.chromium.trace_events");
+	if (!strcmp(source_name, "org.chromium.trace_event") ||
+	    !strcmp(source_name, "org.chromium.trace_events"))
+		return "track_event";
+	if (!strcmp(source_name, "org.chromium.trace_metadata"))
+		return "org.chromium.trace_metadata2";
+	return NULL;
 }
 
 bool chrome_is_producer(const char *producer_name)

@@ -10,7 +10,8 @@ struct chrome_categories {
 	category_list enabled, disabled;
 };
 
-bool chrome_is_old_source_name(const char *name);
+/* NULL unless Chromium has renamed this data source. */
+const char *chrome_name_today(const char *source_name);
 bool chrome_is_producer(const char *producer_name);
 
 /* Reads chrome_config.trace_config: JSON, or a list such as "blink,-ipc". Clear it even so. */

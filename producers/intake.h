@@ -24,8 +24,8 @@ struct intake {
 	struct map streams; /* by writer id */
 	TAILQ_HEAD(, stream) ended;
 	unsigned ended_count;
-	unsigned noted_losses; /* a bit for each enum loss */
-	uint64_t backlog_bytes;
+	unsigned noted_losses;	 /* a bit for each enum loss */
+	uint64_t crowding_bytes; /* written since its buffer became half full */
 
 	struct span moves, patches; /* what is left of a commit */
 	ARRAY(struct sighting) sightings;

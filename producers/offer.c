@@ -129,13 +129,14 @@ static int add_offer(offer_list *offers, struct offer offer, const struct source
 	return 0;
 }
 
-/* Configs made for both old and new browsers name both sources, with the same categories. */
-static bool has_track_event_for_chromium(const struct source_env *env)
+/* Configs made for both old and new browsers name a source both ways, with the same settings. */
+static bool has_block_for_chromium(const struct source_env *env, const char *name)
 {
 	for (size_t i = 0; i < env->entry_count; i++) {
-		const struct source_entry *entry = &env->entries[i];
+		const DataSourceConfig *config = env->entries[i].config;
 
-		if (!strcmp(entry->config->name, TRACK_EVENT) && entry->config->chrome_config)
+		if (!strcmp(config->name, name) &&
+		    (config->chrome_config || strcmp(name, TRACK_EVENT) != 0))
 			return true;
 	}
 	return false;
@@ -143,12 +144,10 @@ static bool has_track_event_for_chromium(const struct source_env *env)
 
 int offers_build(offer_list *offers, const struct source_env *env, struct error *err)
 {
-	bool is_chromium_served = has_track_event_for_chromium(env);
-
 	for (size_t i = 0; i < env->entry_count; i++) {
 		const struct source_entry *entry = &env->entries[i];
-		bool is_old = chrome_is_old_source_name(entry->config->name);
-		bool is_spare = is_old && is_chromium_served;
+		const char *name_today = chrome_name_today(entry->config->name);
+		bool is_spare = name_today && has_block_for_chromium(env, name_today);
 		struct offer offer = {
 			.entry = entry,
 			.name = entry->config->name,
@@ -159,9 +158,9 @@ int offers_build(offer_list *offers, const struct source_env *env, struct error 
 		if (add_offer(offers, offer, env, err) < 0)
 			return -err->code;
 		offer = (struct offer){ .entry = entry,
-					.name = TRACK_EVENT,
+					.name = name_today,
 					.is_for_chromium = true };
-		if (is_old && !is_spare && add_offer(offers, offer, env, err) < 0)
+		if (name_today && !is_spare && add_offer(offers, offer, env, err) < 0)
 			return -err->code;
 	}
 	return 0;
@@ -201,28 +200,63 @@ bool offer_matches(const struct offer *offer, struct span source_name, const cha
 	return passes_filters(offer, producer_name);
 }
 
-void offers_mark_supplied(offer_list *offers, const struct offer *offer)
+static size_t awaited_name_count(const struct offer *offer)
 {
-	for (size_t i = 0; i < offers->count; i++)
-		offers->items[i].is_supplied |= offers->items[i].entry == offer->entry;
+	return MIN(offer->entry->block->n_producer_name_filter, 8 * sizeof(offer->names_heard));
 }
 
-static const char *why_missing(const struct offer *offer, bool has_listened)
+void offers_mark_supplied(offer_list *offers, const struct offer *offer, const char *producer_name)
 {
-	if (!has_listened || !offer->is_wanted)
+	uint64_t names_heard = offer->names_heard;
+
+	for (size_t i = 0; i < awaited_name_count(offer); i++)
+		if (!strcmp(offer->entry->block->producer_name_filter[i], producer_name))
+			names_heard |= UINT64_C(1) << i;
+	for (struct offer *twin = offers->items; twin < offers->items + offers->count; twin++) {
+		if (twin->entry != offer->entry)
+			continue;
+		twin->is_supplied = true;
+		twin->expects_more |= chrome_is_producer(producer_name);
+		twin->names_heard = names_heard;
+	}
+}
+
+bool offers_lack_a_supplier(const offer_list *offers)
+{
+	for (size_t i = 0; i < offers->count; i++) {
+		const struct offer *offer = &offers->items[i];
+		bool lacks_a_name = !offer->entry->is_built_in &&
+				    (size_t)__builtin_popcountll(offer->names_heard) <
+					    awaited_name_count(offer);
+
+		if (offer->is_wanted &&
+		    (!offer->is_supplied || offer->expects_more || lacks_a_name))
+			return true;
+	}
+	return false;
+}
+
+static const char *why_missing(const struct offer *offer, const struct source_env *env,
+			       bool has_listened)
+{
+	if (!offer->is_wanted)
 		return "only Perfetto's own daemons or Android provide it";
+	if (!has_listened)
+		return "programs cannot connect";
 	if (has_filter(offer->entry->block))
 		return "no program that passes its producer name filter supplied it";
+	if (env->options->wait_for_producers_ms)
+		return "no program supplied it";
 	return "no program supplied it; --wait-for-producers helps those that connect slowly";
 }
 
-void offers_note_missing(const offer_list *offers, struct notes *notes, bool has_listened)
+void offers_note_missing(const offer_list *offers, const struct source_env *env, bool has_listened)
 {
 	for (size_t i = 0; i < offers->count; i++) {
 		const struct offer *offer = &offers->items[i];
 
 		if (offer->is_required && !offer->is_supplied)
-			notes_add(notes, NOTE_SHORTFALL, "data source %s is not recorded: %s",
-				  offer->name, why_missing(offer, has_listened));
+			notes_add(env->notes, NOTE_SHORTFALL, "data source %s is not recorded: %s",
+				  offer->name, why_missing(offer, env, has_listened));
 	}
 }

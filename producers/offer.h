@@ -11,6 +11,8 @@ struct offer {
 	bool is_wanted;	      /* a reason to listen, and to wait for producers */
 	bool is_required;     /* its absence is a shortfall */
 	bool is_supplied;
+	bool expects_more;    /* each of a browser's processes reconnects in its own time */
+	uint64_t names_heard; /* a bit for each producer_name_filter that has supplied it */
 };
 
 typedef ARRAY(struct offer) offer_list;
@@ -21,5 +23,7 @@ void offers_clear(offer_list *offers);
 
 bool offer_matches(const struct offer *offer, struct span source_name, const char *producer_name);
 /* Marks every offer of the same block. */
-void offers_mark_supplied(offer_list *offers, const struct offer *offer);
-void offers_note_missing(const offer_list *offers, struct notes *notes, bool has_listened);
+void offers_mark_supplied(offer_list *offers, const struct offer *offer, const char *producer_name);
+/* Whether a wanted source, or a producer that its filter names, has yet to come. */
+bool offers_lack_a_supplier(const offer_list *offers);
+void offers_note_missing(const offer_list *offers, const struct source_env *env, bool has_listened);

@@ -12,7 +12,7 @@ static void trim_tracks(struct origin *origin)
 	struct thread *thread;
 
 	LIST_FOREACH(thread, &origin->threads, in_origin)
-	tracks_use(&origin->tracks, thread->state.default_track);
+		tracks_use(&origin->tracks, thread->state.default_track);
 	tracks_trim(&origin->tracks, MOST_TRACK_BYTES / 2);
 	/* One of them may yet be used again. After a clear, it is described again first. */
 	if (origin->ask_for_clear)
@@ -94,7 +94,7 @@ void origins_introduce(struct origins *origins)
 
 	sweep(origins);
 	LIST_FOREACH(origin, &origins->all, in_origins)
-	tracks_write(&origin->tracks, &origin->sequence);
+		tracks_write(&origin->tracks, &origin->sequence);
 	MAP_FOR_EACH(struct thread, thread, &origins->threads)
 		state_write(&thread->state, &thread->origin->tracks, &thread->sequence);
 	if (origins->is_incomplete)

@@ -115,7 +115,7 @@ static void set_up(struct producer *producer, struct instance *instance)
 		return;
 	}
 	intake_allow_buffer(&producer->intake, instance->offer->entry->buffer + 1);
-	offers_mark_supplied(&producer->service->offers, instance->offer);
+	offers_mark_supplied(&producer->service->offers, instance->offer, producer->name);
 	send_config(producer, FIELD_GetAsyncCommandResponse_setup_data_source, instance);
 	instance->state = INSTANCE_SET_UP;
 }
@@ -135,8 +135,8 @@ static void stop(struct producer *producer, struct instance *instance)
 static bool has_instance_in(const struct producer *producer, enum instance_state state)
 {
 	FOR_EACH_INSTANCE(instance, producer)
-	if (instance->state == state)
-		return true;
+		if (instance->state == state)
+			return true;
 	return false;
 }
 
@@ -144,8 +144,7 @@ void producer_catch_up(struct producer *producer)
 {
 	enum service_phase phase = producer->service->phase;
 
-	FOR_EACH_INSTANCE(instance, producer)
-	{
+	FOR_EACH_INSTANCE(instance, producer) {
 		if (phase == SERVICE_STOPPING)
 			stop(producer, instance);
 		if (instance->state == INSTANCE_NEW && producer->command_request)
@@ -175,9 +174,10 @@ void producer_flush(struct producer *producer, uint64_t flush_id, struct flush_f
 	uint8_t *out = fields;
 
 	FOR_EACH_INSTANCE(instance, producer)
-	if (is_running(instance) && !instance->skips_flush)
-		out = wire_put_number(out, FIELD_GetAsyncCommandResponse_Flush_data_source_ids,
-				      instance->id);
+		if (is_running(instance) && !instance->skips_flush)
+			out = wire_put_number(out,
+					      FIELD_GetAsyncCommandResponse_Flush_data_source_ids,
+					      instance->id);
 	if (out == fields || producer->is_stalled)
 		producer->wants_scrape = producer->intake.shm.base;
 	else
@@ -208,10 +208,11 @@ void producer_clear_state(struct producer *producer)
 
 	timer_cancel(&producer->clear_soon);
 	FOR_EACH_INSTANCE(instance, producer)
-	if (is_running(instance) && instance->handles_clear)
-		out = wire_put_number(
-			out, FIELD_GetAsyncCommandResponse_ClearIncrementalState_data_source_ids,
-			instance->id);
+		if (is_running(instance) && instance->handles_clear)
+			out = wire_put_number(
+				out,
+				FIELD_GetAsyncCommandResponse_ClearIncrementalState_data_source_ids,
+				instance->id);
 	if (out != fields && !producer->link.awaits_room)
 		send_command(producer, FIELD_GetAsyncCommandResponse_clear_incremental_state,
 			     fields, out, (struct span){ 0 });
@@ -270,8 +271,8 @@ void producer_give_up(struct producer *producer)
 void producer_instance_reached(struct producer *producer, uint64_t id, enum instance_state state)
 {
 	FOR_EACH_INSTANCE(instance, producer)
-	if (instance->id == id && instance->state == state - 1)
-		instance->state = state;
+		if (instance->id == id && instance->state == state - 1)
+			instance->state = state;
 	producer_catch_up(producer);
 }
 
@@ -310,8 +311,8 @@ void producer_register(struct producer *producer, struct span descriptor)
 	if (!name.size)
 		return;
 	FOR_EACH_INSTANCE(instance, producer)
-	if (source_id && instance->source_id == source_id)
-		return;
+		if (source_id && instance->source_id == source_id)
+			return;
 	producer->registrations++;
 	producer->sources_registered++;
 	service->stats->data_sources_registered++;
@@ -327,8 +328,7 @@ void producer_unregister(struct producer *producer, struct span source_name)
 	uint64_t registration = 0;
 	size_t kept = 0;
 
-	FOR_EACH_INSTANCE(instance, producer)
-	{
+	FOR_EACH_INSTANCE(instance, producer) {
 		if (!registration && span_is(source_name, instance->offer->name))
 			registration = instance->registration;
 		if (instance->registration == registration)

@@ -4,6 +4,16 @@
 
 #define MOST_NOTES 50
 
+bool service_shares_buffer(const struct service *service, unsigned buffer)
+{
+	const struct source_env *env = service->source.env;
+	bool is_shared = service->stats->producers_seen > 1;
+
+	for (size_t i = 0; !is_shared && i < env->entry_count; i++)
+		is_shared = env->entries[i].is_built_in && env->entries[i].buffer == buffer;
+	return is_shared;
+}
+
 void service_note(struct service *service, enum note_kind kind, const char *format, ...)
 {
 	struct notes *notes = service->source.env->notes;

@@ -22,6 +22,8 @@ struct service {
 	uint8_t *chunk_copy; /* SHM_MAX_PAGE_SIZE bytes, for the chunk being read */
 };
 
+/* Whether more than one producer, or a built-in source too, may be writing there. */
+bool service_shares_buffer(const struct service *service, unsigned buffer);
 /* notes_add for what producers cause, with a limit that keeps them from crowding out the rest. */
 void service_note(struct service *service, enum note_kind kind, const char *format, ...)
 	PRINTF_LIKE(3, 4);

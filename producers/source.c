@@ -43,15 +43,13 @@ static void schedule(struct producers *producers, struct producer *producer)
 
 static bool is_waiting(const struct producers *producers)
 {
-	const offer_list *offers = &producers->service.offers;
 	const struct producer *producer;
 
-	for (size_t i = 0; producers->awaits_suppliers && i < offers->count; i++)
-		if (offers->items[i].is_wanted && !offers->items[i].is_supplied)
-			return true;
-	TAILQ_FOREACH(producer, &producers->all, in_all)
-	if (producer_is_awaited(producer))
+	if (producers->awaits_suppliers && offers_lack_a_supplier(&producers->service.offers))
 		return true;
+	TAILQ_FOREACH(producer, &producers->all, in_all)
+		if (producer_is_awaited(producer))
+			return true;
 	return false;
 }
 
@@ -147,8 +145,7 @@ static void on_deadline(void *context)
 	struct producer *producer;
 
 	producers->awaits_suppliers = false;
-	TAILQ_FOREACH(producer, &producers->all, in_all)
-	{
+	TAILQ_FOREACH(producer, &producers->all, in_all) {
 		producer_give_up(producer);
 		schedule(producers, producer);
 	}
@@ -212,8 +209,8 @@ static void check_sizes(const struct source_env *env)
 		if ((size && chosen.size != size) || (page_size && chosen.page_size != page_size))
 			notes_add(env->notes, NOTE_WARNING,
 				  "producer '%s' gets other sizes than the config's: page_size_kb "
-				  "must "
-				  "be 4, 8, 16 or 32, and shm_size_kb a multiple of it up to %zu",
+				  "must be "
+				  "4, 8, 16 or 32, and shm_size_kb a multiple of it up to %zu",
 				  entry->producer_name ?: "", SHM_MAX_SIZE / KIB);
 	}
 }
@@ -225,7 +222,7 @@ static int check_config(struct service *service, struct error *err)
 	if (offers_build(&service->offers, env, err) < 0)
 		return -err->code;
 	if (!has_use(service)) {
-		offers_note_missing(&service->offers, env->notes, false);
+		offers_note_missing(&service->offers, env, false);
 		return error_say(err, ENODEV, "%s", "");
 	}
 	check_sizes(env);
@@ -291,11 +288,11 @@ static int producers_prepare(struct source *source, struct source_step step, str
 	if (listener_open(&producers->listener, env->loop, producers->socket_name, err) < 0) {
 		struct error cause = *err;
 
-		return error_say(
-			err, ENODEV,
-			"application events are not recorded: %s; set " PRODUCER_SOCKET_VARIABLE
-			" to another path for tracetap and the programs",
-			cause.text);
+		offers_note_missing(&service->offers, env, false);
+		return error_say(err, ENODEV,
+				 "%s; for programs to connect, set " PRODUCER_SOCKET_VARIABLE
+				 " to another path for them and for tracetap",
+				 cause.text);
 	}
 	producers->awaits_suppliers = env->options->wait_for_producers_ms;
 	return await(producers, step.ticket, env->options->wait_for_producers_ms);
@@ -307,8 +304,7 @@ static void enter_phase(struct producers *producers, enum service_phase phase)
 
 	producers->service.phase = phase;
 	producers->awaits_suppliers = false;
-	TAILQ_FOREACH(producer, &producers->all, in_all)
-	{
+	TAILQ_FOREACH(producer, &producers->all, in_all) {
 		producer->owes_start = phase == SERVICE_STARTED;
 		producer_catch_up(producer);
 		schedule(producers, producer);
@@ -331,8 +327,7 @@ static enum source_progress producers_flush(struct source *source, struct flush_
 	struct producer *producer;
 
 	producers->awaits_suppliers = false;
-	TAILQ_FOREACH(producer, &producers->all, in_all)
-	{
+	TAILQ_FOREACH(producer, &producers->all, in_all) {
 		producer->owes_start = false;
 		producer_flush(producer, step.ticket, flags);
 		schedule(producers, producer);
@@ -345,8 +340,7 @@ static void producers_clear_state(struct source *source)
 	struct producers *producers = producers_of(source);
 	struct producer *producer;
 
-	TAILQ_FOREACH(producer, &producers->all, in_all)
-	{
+	TAILQ_FOREACH(producer, &producers->all, in_all) {
 		producer_clear_state(producer);
 		schedule(producers, producer);
 	}
@@ -362,7 +356,7 @@ static enum source_progress producers_stop(struct source *source, struct source_
 	struct producers *producers = producers_of(source);
 
 	listener_close(&producers->listener);
-	offers_note_missing(&producers->service.offers, source->env->notes, true);
+	offers_note_missing(&producers->service.offers, source->env, true);
 	enter_phase(producers, SERVICE_STOPPING);
 	return await(producers, step.ticket, time_for_answers_ms(step));
 }

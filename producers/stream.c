@@ -6,7 +6,7 @@ static const char *const loss_texts[LOSS_KINDS] = {
 	[LOSS_MALFORMED] = "what it wrote is malformed",
 	[LOSS_FORBIDDEN] = "its packets hold fields that programs may not set",
 	[LOSS_NO_MEMORY] = "it needed more memory than one user's programs may hold",
-	[LOSS_FLOOD] = "it wrote faster than the output could take; raise the buffer's size_kb",
+	[LOSS_FLOOD] = "it took most of a buffer that others share; raise the buffer's size_kb",
 	[LOSS_NO_STATE] = "they rely on names and times that were lost before them",
 };
 
@@ -36,18 +36,22 @@ static void on_lost(struct assembler *assembler, enum loss cause)
 	lose(stream, cause);
 }
 
-/* While a slow output leaves a buffer half full, one producer gets only half of the rest. */
+/*
+ * A full buffer that is no ring refuses everyone. So once it is half full, a producer that has
+ * taken an eighth more may take no more than it leaves.
+ */
 static bool is_flooding(const struct stream *stream, size_t size)
 {
 	const struct sequence *sequence = &stream->thread->sequence;
 	const struct buffer *buffer = writer_buffer(sequence->writer, sequence->buffer);
 	struct intake *intake = stream->intake;
 
-	if (buffer->policy != BUFFER_BACKLOG)
+	if (buffer->policy == BUFFER_RING)
 		return false;
-	intake->backlog_bytes =
-		buffer->held > buffer->ceiling / 2 ? intake->backlog_bytes + size : 0;
-	return intake->backlog_bytes > buffer->ceiling / 4;
+	intake->crowding_bytes =
+		buffer->held > buffer->ceiling / 2 ? intake->crowding_bytes + size : 0;
+	return intake->crowding_bytes > MAX(buffer->ceiling - buffer->held, buffer->ceiling / 8) &&
+	       service_shares_buffer(intake->service, sequence->buffer);
 }
 
 static void write_packet(struct stream *stream, const struct packet *packet, struct span bytes)

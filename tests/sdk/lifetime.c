@@ -191,34 +191,66 @@ TEST_BOTH(state_is_cleared_on_request)
 	}
 }
 
-TEST(snapshots_of_a_wrapped_ring_have_names)
+static void assert_names_are_kept(const char *path, int sum)
 {
-	struct recorder recorder =
-		recorder_start(TRACETAP, "buffers { size_kb: 128 }" TRACK_EVENTS);
-	struct job actor = job_start("sdk_actor label=kept add slices=5000 add touch=1 await=go "
-				     "slices=2000 add touch=2 await=done");
-
-	for (int take = 1; take <= 2; take++) {
-		await_file(test_format("%d", take));
-		shell_ok("tracetap snapshot -o %s %d", take == 1 ? "first" : "second",
-			 recorder.service);
-		touch("go");
-	}
-	touch("done");
-	actor_finish(&actor);
-	recorder_stop(&recorder);
-
-	ck_assert_uint_lt(count_in(events_in("first"), "plain/slice "), 5000);
-	assert_lacks(events_in("first"), "?");
-	assert_lacks(events_in("second"), "?");
-	ck_assert_int_eq(rename("second", TRACE), 0);
-	assert_rows("select s.name, t.name, count(*) > 500 from slice s join thread_track k on "
-		    "s.track_id = k.id join thread t using (utid) group by 1, 2",
-		    "slice,sdk_actor,1");
+	ck_assert_int_eq(rename(path, TRACE), 0);
+	assert_rows(
+		"select s.name, t.name, p.name, extract_arg(p.arg_set_id, "
+		"'chrome.process_label[0]') from slice s join thread_track k on s.track_id = k.id "
+		"join thread t using (utid) join process p using (upid) group by 1, 2",
+		"slice,sdk_actor,sdk_actor,kept");
 	assert_rows(
 		"select name, cast(max(value) as int) from counter join process_counter_track k "
 		"on track_id = k.id",
-		"sum,3");
+		test_format("sum,%d", sum));
+	/* A file may begin in the middle of a slice. */
+	assert_rows("select name from stats where value > 0 and severity in ('error', 'data_loss') "
+		    "and name != 'misplaced_end_event'",
+		    "");
+}
+
+/* Little enough is written that the library never declares its names a second time. */
+TEST(snapshots_of_a_wrapped_ring_have_names)
+{
+	struct recorder recorder = recorder_start(TRACETAP, "buffers { size_kb: 32 }" TRACK_EVENTS);
+	struct job actor = job_start("sdk_actor label=kept add $(for take in 1 2 3 4; do "
+				     "echo slices=1000 add touch=$take await=go$take; done)");
+
+	for (int take = 1; take <= 4; take++) {
+		await_file(test_format("%d", take));
+		shell_ok("tracetap snapshot -o snapshot && touch go%d", take);
+
+		size_t count = count_in(events_in("snapshot"), "plain/slice ");
+		ck_assert(count > 100 && count < 1000);
+		assert_lacks(events_in("snapshot"), "?");
+	}
+	actor_finish(&actor);
+	recorder_stop(&recorder);
+	assert_names_are_kept("snapshot", 5);
+}
+
+TEST(rotated_pieces_have_names_and_every_event_once)
+{
+	struct recorder recorder =
+		recorder_start_to(TRACETAP, TRACK_EVENTS, "piece.pftrace --rotate-size 64kb");
+	const char *last = NULL;
+	size_t pieces = 0;
+	size_t count = 0;
+
+	shell_ok("sdk_actor label=kept add slices=6000 add slices=1");
+	assert_contains(recorder_stop(&recorder), " 0 lost");
+	for (char *list = (char *)shell_ok("ls -v piece*"), *path;
+	     (path = strsep(&list, "\n")) && *path; pieces++) {
+		const char *events = events_in(path);
+
+		assert_lacks(events, "?");
+		count += count_in(events, "plain/slice ");
+		last = *events ? path : last;
+	}
+	ck_assert_uint_ge(pieces, 4);
+	ck_assert_uint_eq(count, 6001);
+	ck_assert_ptr_nonnull(last);
+	assert_names_are_kept(last, 2);
 }
 
 TEST_BOTH(trigger_just_before_exit)

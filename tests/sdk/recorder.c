@@ -36,15 +36,30 @@ static struct job start_perfetto(const char *path)
 	return job;
 }
 
-struct recorder recorder_start_to(int kind, const char *config, const char *path)
+static void write_config(const char *config)
 {
-	struct recorder recorder = { .kind = (enum recorder_kind)kind };
 	char *text = test_format(
 		"%s %s", strstr(config, "buffers") ? "" : "buffers { size_kb: 32768 }", config);
 
 	for (char *quote = text; (quote = strchr(quote, '\''));)
 		*quote = '"';
 	test_write_file("config.pbtxt", text);
+}
+
+struct recorder recorder_launch(const char *config, const char *options)
+{
+	write_config(config);
+
+	struct job job = job_start("tracetap %s -c config.pbtxt -o " TRACE, options);
+	await_file(getenv("PERFETTO_PRODUCER_SOCK_NAME"));
+	return (struct recorder){ TRACETAP, job, job.pid };
+}
+
+struct recorder recorder_start_to(int kind, const char *config, const char *path)
+{
+	struct recorder recorder = { .kind = (enum recorder_kind)kind };
+
+	write_config(config);
 	/* A loaded or emulated machine may need longer than a program would wait by itself. */
 	setenv("TRACETAP_INIT_WAIT_MS", "20000", 1);
 	if (kind == TRACED) {
@@ -88,11 +103,12 @@ void await_file(const char *path)
 	test_wait_until(access(path, F_OK) == 0);
 }
 
-void actor_finish(struct job *actor)
+const char *actor_finish(struct job *actor)
 {
 	struct outcome outcome = job_wait(actor);
 
 	ck_assert_msg(outcome.status == 0, "exit %d: %.4000s", outcome.status, outcome.err);
+	return outcome.err;
 }
 
 struct sequence {

@@ -30,13 +30,15 @@ pid_t traced_start(void);
 /* Records into `path`, with a 32 MiB buffer if the config names none. */
 struct recorder recorder_start_to(int kind, const char *config, const char *path);
 struct recorder recorder_start(int kind, const char *config);
+/* Returns once tracetap listens, which may be before it records. */
+struct recorder recorder_launch(const char *config, const char *options);
 const char *recorder_stop(struct recorder *recorder); /* returns its stderr */
 /* Records one whole run of a command into TRACE. */
 void recorder_run(int kind, const char *config, const char *command);
 
 void touch(const char *path);
 void await_file(const char *path);
-void actor_finish(struct job *actor); /* expects exit 0 */
+const char *actor_finish(struct job *actor); /* expects exit 0, and returns stderr */
 
 /* "category/name " for each begin and instant, in file order, by the sequences' own state. */
 const char *events_in(const char *path);

@@ -1,0 +1,125 @@
+/* A producer's shared memory: any chunks, patches and packets, through a ring that wraps. */
+#include "base/cleanup.h"
+#include "tests/fuzz/producer_stage.h"
+
+#define PAGES 4
+#define WRITERS 2
+
+struct player {
+	struct stage stage;
+	struct intake intake;
+	uint32_t next_chunk_ids[WRITERS];
+};
+
+static void do_job(struct intake *intake)
+{
+	while (intake_work(intake))
+		continue;
+}
+
+static void commit(struct intake *intake, uint32_t page, uint32_t index)
+{
+	uint8_t request[16];
+	uint8_t *move = wire_begin(request, FIELD_CommitDataRequest_chunks_to_move, 1);
+	uint8_t *out = wire_put_number(move, FIELD_CommitDataRequest_ChunksToMove_page, page);
+
+	out = wire_put_number(out, FIELD_CommitDataRequest_ChunksToMove_chunk, index);
+	out = wire_put_number(out, FIELD_CommitDataRequest_ChunksToMove_target_buffer, 1);
+	wire_end(move, out, 1);
+	intake_commit(intake, span_of(request, out - request));
+	do_job(intake);
+}
+
+/* With `is_plain`, the chunk is in order and holds one whole packet. */
+static void write_chunk(struct player *player, struct span *script, uint8_t step, bool is_plain)
+{
+	struct intake *intake = &player->intake;
+	unsigned writer = step / 8 % WRITERS;
+	struct shm_chunk_header header = { player->next_chunk_ids[writer]++, 1 + writer, 1 };
+	struct shm_chunk chunk;
+
+	if (!shm_chunk_claim(&intake->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
+		return;
+	if (!is_plain) {
+		header.chunk_id += (uint32_t)take_byte(script) - 128;
+		header.fragments = take_byte(script);
+		header.flags = take_byte(script) % 8;
+	}
+
+	struct span bytes = take_sized(script);
+	uint8_t *out = shm_chunk_payload(&chunk);
+	if (bytes.size + 2 <= shm_chunk_payload_size(&chunk))
+		memcpy(is_plain ? wire_put_varint(out, bytes.size) : out, bytes.data, bytes.size);
+	shm_chunk_set_header(&chunk, header);
+	if (is_plain || step & 64)
+		shm_chunk_complete(&intake->shm, &chunk);
+	if (is_plain || step & 128)
+		commit(intake, chunk.page, chunk.index);
+}
+
+static void play_step(struct player *player, struct span *script)
+{
+	struct intake *intake = &player->intake;
+	uint8_t step = take_byte(script);
+
+	switch (step % 8) {
+	case 0:
+		stage_scribble(&intake->shm, script);
+		break;
+	case 1:
+		intake_commit(intake, take_sized(script));
+		do_job(intake);
+		break;
+	case 2:
+		intake_scrape(intake, false);
+		do_job(intake);
+		stage_snapshot(&player->stage);
+		break;
+	case 3:
+		if (step & 8)
+			intake_add_writer(intake, step / 16, 1);
+		else
+			intake_end_writer(intake, step / 16);
+		break;
+	default:
+		write_chunk(player, script, step, step % 8 >= 6);
+	}
+}
+
+static void ignore_request(void *context)
+{
+	(void)context;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static struct player player;
+	struct service *service = &player.stage.service;
+	struct intake *intake = &player.intake;
+	struct span script = span_of(data, size);
+	struct error err;
+
+	stage_open(&player.stage, take_byte(&script) % 8 ? BUFFER_RING : BUFFER_DISCARD);
+	memset(player.next_chunk_ids, 0, sizeof(player.next_chunk_ids));
+
+	struct account *account = account_connect(&service->ledger, STAGE_UID);
+	*intake = (struct intake){
+		.service = service,
+		.account = account,
+		.origin = origin_begin(&service->origins, account, 1),
+		.producer_name = "fuzz",
+		.shm = { .size = PAGES * SHM_MIN_PAGE_SIZE, .page_size = SHM_MIN_PAGE_SIZE },
+	};
+	AUTO_FD int fd = memory_create(&intake->shm, account, &err);
+	intake->origin->ask_for_clear = ignore_request;
+	intake_allow_buffer(intake, 1);
+	while (script.size)
+		play_step(&player, &script);
+	intake_scrape(intake, true);
+	do_job(intake);
+	intake_finish(intake);
+	origin_end(intake->origin);
+	account_disconnect(account);
+	stage_close(&player.stage);
+	return 0;
+}
