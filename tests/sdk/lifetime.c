@@ -218,7 +218,8 @@ TEST(snapshots_of_a_wrapped_ring_have_names)
 
 	for (int take = 1; take <= 4; take++) {
 		await_file(test_format("%d", take));
-		shell_ok("tracetap snapshot -o snapshot && touch go%d", take);
+		/* Flushed first, since a ring stretches for what a snapshot's own flush brings. */
+		shell_ok("tracetap flush && tracetap snapshot -o snapshot && touch go%d", take);
 
 		size_t count = count_in(events_in("snapshot"), "plain/slice ");
 		ck_assert(count > 100 && count < 1000);
