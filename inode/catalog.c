@@ -5,7 +5,7 @@
 
 #include "base/macros.h"
 
-#define KEPT_BYTES (512 * KIB)
+#define KEPT_BYTES (4 * MIB)
 #define MOST_BYTES (32 * MIB)
 #define INODE_BYTES (sizeof(struct known_inode) + 96) /* with the map's share */
 
@@ -105,6 +105,11 @@ void catalog_trim(struct catalog *catalog, uint64_t horizon_ns)
 					   inode->first != inode->last);
 		uint64_t needed_ns = takes_path ? path->replaced_ns : inode->mentioned_ns;
 
+		/* A streamed file has its events already, and still waits for its path. */
+		if (needed_ns < horizon_ns && !takes_path && inode->state == INODE_SOUGHT) {
+			catalog_mention(catalog, inode, horizon_ns);
+			continue;
+		}
 		if (needed_ns >= horizon_ns) {
 			if (catalog->bytes <= catalog->most_bytes)
 				return;

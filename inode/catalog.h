@@ -21,6 +21,7 @@ struct known_inode {
 	uint32_t asked_round; /* see finder_begin_asking */
 	uint32_t written_era; /* when `last` was written */
 	enum inode_state state;
+	bool concerns_others; /* not all of its events were the recorder's own */
 };
 
 struct catalog {

@@ -32,6 +32,7 @@ struct finder {
 	int bell_fd;
 	atomic_bool must_quit;
 	atomic_int owners;
+	atomic_int tid;
 
 	pthread_mutex_t lock; /* for this group; never held while a file system is touched */
 	const struct waker *waker;
@@ -130,16 +131,16 @@ static void refresh_mounts(struct finder *finder, bool is_needed)
 	finder->mounts_due_ns = clock_boot_ns() + MOUNTS_PERIOD_NS;
 }
 
-static void scan_until(struct finder *finder, uint64_t deadline_ns)
+/* One step of the scan that a flush waits for. False if the flush need wait no longer. */
+static bool scan_in_haste(struct finder *finder, uint64_t deadline_ns)
 {
 	struct scan *scan = &finder->resolver.scan;
 
-	while (scan->sought_count && clock_boot_ns() < deadline_ns && !finder->must_quit) {
-		refresh_mounts(finder, true);
-		scan_begin(scan);
-		scan_step(scan, STEP_ENTRIES);
-		read_changes(finder);
-	}
+	if (!scan->sought_count || clock_boot_ns() >= deadline_ns)
+		return false;
+	scan_begin(scan);
+	scan_step(scan, STEP_ENTRIES);
+	return true;
 }
 
 /* One step of the scan that runs in the background, at the configured pace. */
@@ -168,7 +169,8 @@ static void scan_at_pace(struct finder *finder)
 	}
 }
 
-static void work(struct finder *finder)
+/* True if a flush is still waiting. Its questions are answered between the steps of its scan. */
+static bool work(struct finder *finder)
 {
 	struct resolver *resolver = &finder->resolver;
 	struct orders orders = take_orders(finder);
@@ -178,19 +180,20 @@ static void work(struct finder *finder)
 	read_changes(finder);
 	resolver_answer(resolver, orders.questions.items, orders.questions.count);
 	free(orders.questions.items);
-	if (resolver->scan.sought_count) {
+	if (resolver->scan.sought_count && (is_flush || clock_boot_ns() >= finder->nearby_due_ns)) {
 		publish(finder);
-		if (is_flush || clock_boot_ns() >= finder->nearby_due_ns) {
-			scan_nearby(&resolver->scan);
-			finder->nearby_due_ns = clock_boot_ns() + NEARBY_PERIOD_NS;
-		}
+		scan_nearby(&resolver->scan);
+		finder->nearby_due_ns = clock_boot_ns() + NEARBY_PERIOD_NS;
 	}
-	if (is_flush)
-		scan_until(finder, orders.scan_until_ns);
-	scan_at_pace(finder);
+
+	bool is_in_haste = is_flush && scan_in_haste(finder, orders.scan_until_ns);
+	if (!is_in_haste) {
+		scan_at_pace(finder);
+		finder->finished_ticket = orders.ticket;
+	}
 	resolver_rest(resolver, orders.since_ns);
-	finder->finished_ticket = orders.ticket;
 	publish(finder);
+	return is_in_haste;
 }
 
 static void wait_for_work(struct finder *finder)
@@ -232,12 +235,12 @@ static void *run(void *context)
 {
 	struct finder *finder = context;
 
+	finder->tid = gettid();
 	finder->mounts_fd = open(MOUNTS_FILE, O_RDONLY | O_CLOEXEC);
 	resolver_init(&finder->resolver, &finder->settings, &finder->sink);
-	while (!finder->must_quit) {
-		work(finder);
-		wait_for_work(finder);
-	}
+	while (!finder->must_quit)
+		if (!work(finder))
+			wait_for_work(finder);
 	resolver_clear(&finder->resolver);
 	fd_cleanup(&finder->mounts_fd);
 	release(finder);
@@ -294,6 +297,11 @@ void finder_free(struct finder *finder)
 	if (pthread_timedjoin_np(finder->thread, NULL, &until) != 0)
 		pthread_detach(finder->thread);
 	release(finder);
+}
+
+pid_t finder_tid(const struct finder *finder)
+{
+	return finder->tid;
 }
 
 uint32_t finder_begin_asking(struct finder *finder)

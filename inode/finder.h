@@ -39,6 +39,7 @@ struct finder *finder_start(struct inode_settings *settings, const struct waker 
 void finder_dismiss(struct finder *finder);
 /* A thread that is stuck in the kernel is left behind, and frees itself. NULL is fine. */
 void finder_free(struct finder *finder);
+pid_t finder_tid(const struct finder *finder); /* 0 until the thread runs */
 
 /*
  * finder_ask goes between these two. Questions asked under the same round number, which is never

@@ -153,10 +153,8 @@ static enum inode_state find_on_xfs(struct volume *volume, uint64_t inode, char 
 {
 	struct xfs_query query = { .first_inode = inode, .wanted = 1 };
 	struct handle handle = { FILEID_INO64_GEN, sizeof(inode) + sizeof(query.generation) };
-	int fd = -1;
+	int fd = volume_open(volume);
 
-	for (size_t i = 0; fd < 0 && i < volume->mount_count; i++)
-		fd = mount_open(&volume->mounts[i]);
 	if (fd < 0 || ioctl(fd, XFS_IOC_BULKSTAT, &query) < 0)
 		return INODE_SOUGHT;
 	if (!query.given || query.inode != inode)

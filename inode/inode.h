@@ -16,6 +16,7 @@ enum inode_state {
 	INODE_INTERNAL,	   /* a journal or the like, which has no path */
 	INODE_DELETED,	   /* gone before any route learnt its name */
 	INODE_UNMOUNTED,   /* its device is not in our mount namespace */
+	INODE_NO_DEVICE,   /* its events do not say which file system it is on */
 	INODE_NOT_SCANNED, /* only a scan could find it, and none is allowed */
 	INODE_NOT_FOUND,   /* a whole scan missed it */
 	INODE_EXCLUDED,	   /* by scan_mount_points */
@@ -29,6 +30,7 @@ struct inode_question {
 	int32_t tid;
 	uint8_t state; /* the enum inode_state known so far */
 	bool is_first;
+	bool is_own; /* only the recorder has touched it, which is no reason to scan */
 	bool is_due; /* the dearer routes have not been tried lately */
 };
 

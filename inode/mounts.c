@@ -175,6 +175,20 @@ bool volume_is_mounted_at(const struct volume *volume, const char *point)
 	return false;
 }
 
+bool volume_is_whole(const struct volume *volume)
+{
+	return strcmp(volume->mounts->root, "/") == 0;
+}
+
+int volume_open(struct volume *volume)
+{
+	int fd = -1;
+
+	for (size_t i = 0; fd < 0 && i < volume->mount_count; i++)
+		fd = mount_open(&volume->mounts[i]);
+	return fd;
+}
+
 static int mount_id_of(int fd)
 {
 	char name[48];

@@ -29,12 +29,13 @@ struct mount {
 	bool was_tried;
 };
 
-/* One file system. The flags are its user's, and start false after each load. */
+/* One file system. The fields after its mounts are its user's, and are zero after each load. */
 struct volume {
 	uint64_t device;
 	enum volume_kind kind;
 	struct mount *mounts; /* those that show the most come first */
 	size_t mount_count;
+	uint64_t mounted_by_ns; /* earlier events may be of another file system on the device */
 	bool is_announced, is_vetted, takes_numbers;
 };
 
@@ -56,6 +57,10 @@ struct volume *mounts_volume(const struct mounts *mounts, uint64_t device);
 struct mount *mounts_at(const struct mounts *mounts, const char *point, size_t size);
 struct mount *mounts_holding(const struct mounts *mounts, const char *path);
 bool volume_is_mounted_at(const struct volume *volume, const char *point);
+/* False if only parts of it are mounted, as in a container. */
+bool volume_is_whole(const struct volume *volume);
+/* The top directory of any of its mounts, as mount_open gives it. */
+int volume_open(struct volume *volume);
 
 /* The mount's top directory, or -1 if another covers it. Borrowed until it is released. */
 int mount_open(struct mount *mount);

@@ -2,8 +2,10 @@
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "inode/btrfs.h"
 #include "inode/toucher.h"
 
@@ -11,6 +13,12 @@
 #define QUESTIONS_PER_READ 256 /* of the kernel's queue of changes, which must not overflow */
 #define KERNEL_MINOR_BITS 20
 #define LAST_BOOT_TIME_MINOR 8 /* of the file systems that the kernel mounts for itself */
+
+/* The file system that a device holds. Loop devices and USB disks see one after another. */
+struct tenant {
+	fsid_t id;
+	uint64_t mounted_by_ns;
+};
 
 static struct resolver *resolver_of(struct inode_sink *relay)
 {
@@ -62,7 +70,8 @@ void resolver_init(struct resolver *resolver, const struct inode_settings *setti
 		.relay = { .named = relay_named, .gave_up = relay_gave_up, .warn = relay_warn },
 		.sink = sink,
 		.settings = settings,
-		.overlays = MAP_OF(uint64_t),
+		.overlays = OVERLAYS_INIT,
+		.tenants = MAP_OF(struct tenant),
 	};
 	notify_open(&resolver->notify);
 	history_init(&resolver->history);
@@ -71,11 +80,34 @@ void resolver_init(struct resolver *resolver, const struct inode_settings *setti
 
 void resolver_clear(struct resolver *resolver)
 {
-	map_clear(&resolver->overlays, NULL);
+	map_clear(&resolver->tenants, NULL);
+	overlays_clear(&resolver->overlays);
 	scan_clear(&resolver->scan);
 	history_clear(&resolver->history);
 	mounts_clear(&resolver->mounts);
 	notify_close(&resolver->notify);
+}
+
+/* Only ext4 comes to harm by a number from another file system. */
+static uint64_t date_volume(struct resolver *resolver, struct volume *volume)
+{
+	struct statfs status;
+
+	if (volume->kind != VOLUME_EXT)
+		return 0;
+	if (fstatfs(volume_open(volume), &status) < 0)
+		return UINT64_MAX;
+	bool is_new;
+	struct tenant *tenant =
+		map_put(&resolver->tenants, &volume->device, sizeof(volume->device), &is_new);
+	if (!tenant)
+		return UINT64_MAX;
+	if (is_new || memcmp(&tenant->id, &status.f_fsid, sizeof(tenant->id)) != 0) {
+		bool is_original = !resolver->has_loaded && !resolver->settings->has_older_events;
+
+		*tenant = (struct tenant){ status.f_fsid, is_original ? 0 : clock_boot_ns() };
+	}
+	return tenant->mounted_by_ns;
 }
 
 void resolver_load_mounts(struct resolver *resolver)
@@ -84,10 +116,14 @@ void resolver_load_mounts(struct resolver *resolver)
 		relay_warn(&resolver->relay, "cannot read " MOUNTS_FILE "; mount /proc");
 	notify_read(&resolver->notify, &resolver->history);
 	notify_forget_volumes(&resolver->notify);
-	map_clear(&resolver->overlays, NULL);
-	MAP_FOR_EACH(struct volume, volume, &resolver->mounts.volumes)
-		if (inode_settings_cover(resolver->settings, volume))
-			notify_watch(&resolver->notify, volume);
+	overlays_clear(&resolver->overlays);
+	MAP_FOR_EACH(struct volume, volume, &resolver->mounts.volumes) {
+		if (!inode_settings_cover(resolver->settings, volume))
+			continue;
+		volume->mounted_by_ns = date_volume(resolver, volume);
+		notify_watch(&resolver->notify, volume);
+	}
+	resolver->has_loaded = true;
 }
 
 void resolver_rest(struct resolver *resolver, uint64_t since_ns)
@@ -153,7 +189,7 @@ static enum inode_state ask_kernel(struct resolver *resolver, struct volume *vol
 		return INODE_NAMED;
 	if (question->state == INODE_NAMED && !question->is_due)
 		return INODE_NAMED;
-	if (question->key.device && volume)
+	if (question->key.device && volume && question->since_ns >= volume->mounted_by_ns)
 		state = handle_find_number(volume, question->key.inode, path, &mode);
 	if (state == INODE_NAMED)
 		relay_named(&resolver->relay, question->key, path, mode);
@@ -179,7 +215,8 @@ static bool open_lead(struct resolver *resolver, const struct inode_question *qu
 	}
 	*lead = (struct lead){ .question = *question,
 			       .state = ask_kernel(resolver, volume, question),
-			       .may_show_other_device = !volume || volume->kind == VOLUME_BTRFS };
+			       .may_be_btrfs = !volume || volume->kind == VOLUME_BTRFS,
+			       .may_be_overlaid = !volume || !volume_is_whole(volume) };
 	return lead->state != INODE_NAMED && question->is_due;
 }
 
@@ -219,32 +256,25 @@ static bool find_block_device(struct resolver *resolver, struct inode_key key)
 	return true;
 }
 
-static void learn_overlay(struct resolver *resolver, const struct lead *lead)
-{
-	const uint64_t *device = &lead->question.key.device;
-
-	if (!lead->overlay_device || !mounts_volume(&resolver->mounts, lead->overlay_device))
-		return;
-	uint64_t *overlay = map_put(&resolver->overlays, device, sizeof(*device), NULL);
-	if (overlay)
-		*overlay = lead->overlay_device;
-}
-
 /* INODE_SOUGHT if the scan took it. */
 static enum inode_state hand_to_scan(struct resolver *resolver, const struct lead *lead)
 {
 	struct inode_key key = lead->question.key;
-	const uint64_t *overlay = map_find(&resolver->overlays, &key.device, sizeof(key.device));
-	struct volume *volume = mounts_volume(&resolver->mounts, overlay ? *overlay : key.device);
+	struct volume *volume = mounts_volume(&resolver->mounts, key.device);
 
-	if (!volume)
+	if (!key.device)
+		return INODE_NO_DEVICE;
+	const struct volume *overlay =
+		overlays_find(&resolver->overlays, &resolver->mounts, key.device);
+	if (!volume && !overlay)
 		return INODE_UNMOUNTED;
 	/* A second scan would miss it too, and so on for as long as it is in use. */
 	if (lead->question.state == INODE_NOT_FOUND)
 		return INODE_NOT_FOUND;
-	if (!inode_settings_allow_walk(resolver->settings, volume))
+	if (lead->question.is_own ||
+	    !inode_settings_allow_walk(resolver->settings, volume ?: overlay))
 		return INODE_NOT_SCANNED;
-	return scan_seek(&resolver->scan, key, volume) ? INODE_SOUGHT : INODE_NOT_SCANNED;
+	return scan_seek(&resolver->scan, key, overlay) ? INODE_SOUGHT : INODE_NOT_SCANNED;
 }
 
 static void close_lead(struct resolver *resolver, const struct lead *lead,
@@ -263,7 +293,7 @@ static void close_lead(struct resolver *resolver, const struct lead *lead,
 		lead->state == INODE_DELETED ? INODE_DELETED : hand_to_scan(resolver, lead);
 	if (state != INODE_SOUGHT)
 		relay_gave_up(&resolver->relay, key, state);
-	else if (lead->question.state != INODE_SOUGHT)
+	else /* an answer since the question may have said otherwise */
 		resolver->sink->gave_up(resolver->sink, key, INODE_SOUGHT);
 }
 
@@ -283,7 +313,9 @@ void resolver_answer(struct resolver *resolver, const struct inode_question *que
 	if (leads.count)
 		ask_touchers(resolver, leads.items, leads.count);
 	for (size_t i = 0; i < leads.count; i++)
-		learn_overlay(resolver, &leads.items[i]);
+		if (leads.items[i].overlay_device)
+			overlays_learn(&resolver->overlays, leads.items[i].question.key.device,
+				       leads.items[i].overlay_device);
 	for (size_t i = 0; i < leads.count; i++) {
 		if (i % QUESTIONS_PER_READ == 0)
 			notify_read(&resolver->notify, &resolver->history);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inode/notify.h"
+#include "inode/overlays.h"
 #include "inode/scan.h"
 
 struct resolver {
@@ -12,7 +13,9 @@ struct resolver {
 	struct notify notify;
 	struct history history;
 	struct scan scan;
-	struct map overlays; /* of uint64_t: an overlay's device, by the unmounted one below it */
+	struct overlays overlays;
+	struct map tenants; /* of struct tenant, by device */
+	bool has_loaded;
 };
 
 void resolver_init(struct resolver *resolver, const struct inode_settings *settings,

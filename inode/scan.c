@@ -19,8 +19,8 @@ struct search {
 	struct walk_visitor visitor;
 	struct scan *scan;
 	uint64_t device;
-	uint64_t walked_device;
-	struct map sought; /* by inode number */
+	uint64_t overlay_device; /* or 0 */
+	struct map sought;	 /* by inode number */
 	struct walk walk;
 	bool has_news;
 };
@@ -45,6 +45,13 @@ void scan_clear(struct scan *scan)
 	map_clear(&scan->hints, NULL);
 }
 
+static bool is_on(const struct scan *scan, const char *path, uint64_t device)
+{
+	const struct mount *mount = mounts_holding(scan->mounts, path);
+
+	return mount && mount->device == device;
+}
+
 static bool search_wants(struct walk_visitor *visitor, uint64_t inode)
 {
 	struct search *search = CONTAINER_OF(visitor, struct search, visitor);
@@ -58,13 +65,13 @@ static void search_found(struct walk_visitor *visitor, const char *path, const s
 	struct inode_sink *sink = search->scan->sink;
 
 	/* An overlay makes up numbers for directories, and other layers have other devices. */
-	if (search->walked_device == search->device ||
-	    (S_ISREG(status->st_mode) && status->st_dev == search->walked_device))
+	if (is_on(search->scan, path, search->device) ||
+	    (S_ISREG(status->st_mode) && status->st_dev == search->overlay_device))
 		sink->named(sink, (struct inode_key){ search->device, status->st_ino }, path,
 			    status->st_mode);
 }
 
-bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *volume)
+bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *overlay)
 {
 	bool added;
 
@@ -77,8 +84,9 @@ bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *vol
 		*search = (struct search){ { search_wants, search_found },
 					   scan,
 					   key.device,
-					   volume->device,
-					   MAP_OF(struct sought) };
+					   .sought = MAP_OF(struct sought) };
+	if (overlay)
+		search->overlay_device = overlay->device;
 	struct sought *sought = map_put(&search->sought, &key.inode, sizeof(key.inode), &added);
 	if (sought && added) {
 		sought->joined_late = true;
@@ -121,20 +129,13 @@ void scan_learn(struct scan *scan, struct inode_key key, const char *path)
 	add_hint(scan, path, (size_t)(strrchr(path, '/') - path) ?: 1);
 }
 
-static bool is_on(const struct scan *scan, const char *path, const struct volume *volume)
-{
-	const struct mount *mount = mounts_holding(scan->mounts, path);
-
-	return mount && mount->device == volume->device;
-}
-
 static void add_configured_root(struct scan *scan, const struct volume *volume,
 				const struct scan_root *root, struct walk *walk)
 {
 	AUTO_FREE char *path = realpath(root->path, NULL);
 	char text[PATH_MAX];
 
-	if (path && is_on(scan, path, volume)) {
+	if (path && is_on(scan, path, volume->device)) {
 		walk_add_root(walk, path, true);
 		return;
 	}
@@ -186,9 +187,13 @@ static bool is_under_a_root(const struct walk *roots, const char *path)
 	return false;
 }
 
-static void search_nearby(struct search *search, const struct volume *volume)
+static void search_nearby(struct search *search, uint64_t device)
 {
 	struct scan *scan = search->scan;
+	const struct volume *volume = mounts_volume(scan->mounts, device);
+
+	if (!volume)
+		return;
 	AUTO(walk_clear) struct walk roots = { 0 };
 	AUTO(walk_clear) struct walk walk = { 0 };
 	bool is_mapped = add_configured_roots(scan, volume, &roots);
@@ -197,7 +202,8 @@ static void search_nearby(struct search *search, const struct volume *volume)
 	MAP_FOR_EACH(bool, hint, &scan->hints) {
 		const char *path = (const char *)map_key(hint).data;
 
-		if (is_on(scan, path, volume) && (!is_mapped || is_under_a_root(&roots, path)))
+		if (is_on(scan, path, volume->device) &&
+		    (!is_mapped || is_under_a_root(&roots, path)))
 			walk_add_root(&walk, path, false);
 	}
 	for (int i = 0; i < NEARBY_STEPS && map_count(&search->sought); i++)
@@ -207,10 +213,10 @@ static void search_nearby(struct search *search, const struct volume *volume)
 void scan_nearby(struct scan *scan)
 {
 	MAP_FOR_EACH(struct search, search, &scan->searches) {
-		const struct volume *volume = mounts_volume(scan->mounts, search->walked_device);
-
-		if (search->has_news && volume)
-			search_nearby(search, volume);
+		if (!search->has_news)
+			continue;
+		search_nearby(search, search->device);
+		search_nearby(search, search->overlay_device);
 		search->has_news = false;
 	}
 }
@@ -236,18 +242,24 @@ static void settle(struct search *search)
 		map_remove(&scan->searches, search);
 }
 
+static void add_roots(struct search *search, uint64_t device)
+{
+	const struct volume *volume = mounts_volume(search->scan->mounts, device);
+
+	if (volume && map_count(&search->sought) &&
+	    !add_configured_roots(search->scan, volume, &search->walk))
+		add_mount_roots(volume, &search->walk);
+}
+
 void scan_begin(struct scan *scan)
 {
 	MAP_FOR_EACH(struct search, search, &scan->searches) {
-		const struct volume *volume = mounts_volume(scan->mounts, search->walked_device);
-
 		if (!walk_is_finished(&search->walk))
 			continue;
 		MAP_FOR_EACH(struct sought, sought, &search->sought)
 			sought->joined_late = false;
-		if (volume && map_count(&search->sought) &&
-		    !add_configured_roots(scan, volume, &search->walk))
-			add_mount_roots(volume, &search->walk);
+		add_roots(search, search->overlay_device);
+		add_roots(search, search->device);
 		settle(search);
 	}
 }
@@ -274,7 +286,7 @@ size_t scan_step(struct scan *scan, size_t budget)
 		return 0;
 	map_touch(&scan->searches, search);
 	/* Once the volume is unmounted, its paths lead into another file system. */
-	if (!mounts_volume(scan->mounts, search->walked_device))
+	if (!mounts_volume(scan->mounts, search->overlay_device ?: search->device))
 		walk_clear(&search->walk);
 	if (map_count(&search->sought))
 		count = walk_step(&search->walk, scan->mounts, budget, &search->visitor);

@@ -17,8 +17,8 @@ void scan_init(struct scan *scan, const struct inode_settings *settings,
 	       const struct mounts *mounts, struct inode_sink *sink);
 void scan_clear(struct scan *scan);
 
-/* Adds an inode to look for on `volume`, which is its own or an overlay above it. */
-bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *volume);
+/* Adds an inode to look for on its device, and on the overlay above that unless it is NULL. */
+bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *overlay);
 /* Every inode that is named, by whatever route, comes here: its neighbours may be next. */
 void scan_learn(struct scan *scan, struct inode_key key, const char *path);
 void scan_hint(struct scan *scan, const char *directory);

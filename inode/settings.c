@@ -61,6 +61,11 @@ static int merge(struct inode_settings *settings, const InodeFileConfig *config,
 		const InodeFileConfig__MountPointMappingEntry *entry =
 			config->mount_point_mapping[i];
 
+		if (!entry->n_scan_roots)
+			return error_say(err, EINVAL,
+					 "mount_point_mapping: '%s' has no scan_roots; name the "
+					 "directories to scan",
+					 entry->mountpoint ?: "");
 		for (size_t j = 0; j < entry->n_scan_roots; j++)
 			if (add_root(settings, entry->mountpoint, entry->scan_roots[j], err) < 0)
 				return -err->code;
@@ -94,6 +99,17 @@ static void check_against_mounts(const struct inode_settings *settings, struct n
 				  settings->roots.items[i].mount_point, notes);
 }
 
+static bool preserves_ftrace_buffer(const TraceConfig *config)
+{
+	for (size_t i = 0; i < config->n_data_sources; i++) {
+		const FtraceConfig *ftrace = config->data_sources[i]->config->ftrace_config;
+
+		if (ftrace && ftrace->preserve_ftrace_buffer)
+			return true;
+	}
+	return false;
+}
+
 int inode_settings_read(struct inode_settings *settings, const struct source_env *env,
 			struct error *err)
 {
@@ -105,6 +121,7 @@ int inode_settings_read(struct inode_settings *settings, const struct source_env
 	settings->delay_ms = settings->delay_ms ?: DEFAULT_DELAY_MS;
 	settings->interval_ms = settings->interval_ms ?: DEFAULT_INTERVAL_MS;
 	settings->batch_size = settings->batch_size ?: DEFAULT_BATCH_SIZE;
+	settings->has_older_events = preserves_ftrace_buffer(env->trace_config);
 	check_against_mounts(settings, env->notes);
 	return 0;
 }

@@ -11,6 +11,7 @@ struct scan_root {
 struct inode_settings {
 	uint32_t delay_ms, interval_ms, batch_size;
 	bool may_scan;
+	bool has_older_events;	    /* than the recording */
 	bool covers_all;	    /* or only the devices of `mount_points` */
 	ARRAY(char *) mount_points; /* scan_mount_points */
 	ARRAY(struct scan_root) roots;

@@ -179,6 +179,22 @@ static bool is_own_thread(const struct inode_source *self, int32_t tid, struct t
 	return last->is_own;
 }
 
+/* NULL for what the search itself touches, which would otherwise be searched for in turn. */
+static struct known_inode *enter(struct inode_source *self, const struct seen_inode *mention,
+				 struct thread_check *last)
+{
+	struct inode_key key = { mention->device, mention->inode };
+	struct known_inode *inode = catalog_find(&self->catalog, key);
+
+	if (!inode && !(self->own_pid && mention->tid == finder_tid(self->finder)))
+		inode = catalog_add(&self->catalog, key);
+	if (inode && !inode->concerns_others && !is_own_thread(self, mention->tid, last)) {
+		inode->concerns_others = true;
+		inode->due_ns = 0;
+	}
+	return inode;
+}
+
 /* A known inode is asked about too, because its number may have gone to another file. */
 static void ask(struct inode_source *self, struct known_inode *inode, int32_t tid, uint32_t round)
 {
@@ -188,10 +204,12 @@ static void ask(struct inode_source *self, struct known_inode *inode, int32_t ti
 		.tid = tid,
 		.state = (uint8_t)inode->state,
 		.is_first = !inode->asked_round,
+		.is_own = !inode->concerns_others,
 		.is_due = inode->mentioned_ns >= inode->due_ns,
 	};
 
-	if (inode->asked_round == round || !finder_ask(self->finder, &question))
+	if ((inode->asked_round == round && !question.is_due) ||
+	    !finder_ask(self->finder, &question))
 		return;
 	inode->asked_round = round;
 	if (question.is_due)
@@ -208,16 +226,12 @@ static void inode_on_seen(struct source *source, const struct seen *seen)
 	uint64_t now_ns = clock_boot_ns();
 	uint32_t round = finder_begin_asking(self->finder);
 	for (size_t i = 0; i < seen->inode_count; i++) {
-		const struct seen_inode *mention = &seen->inodes[i];
-		struct inode_key key = { mention->device, mention->inode };
-		struct known_inode *inode = catalog_find(&self->catalog, key);
+		struct known_inode *inode = enter(self, &seen->inodes[i], &last);
 
-		if (!inode && !is_own_thread(self, mention->tid, &last))
-			inode = catalog_add(&self->catalog, key);
 		if (!inode)
 			continue;
 		catalog_mention(&self->catalog, inode, now_ns);
-		ask(self, inode, mention->tid, round);
+		ask(self, inode, seen->inodes[i].tid, round);
 		if (inode->last && inode->written_era != self->era) {
 			packets_queue(&self->packets, inode->last);
 			inode->written_era = self->era;
@@ -272,6 +286,7 @@ static void note_counts(const struct inode_source *self)
 		[INODE_INTERNAL] = "file-system internals with no path",
 		[INODE_DELETED] = "deleted",
 		[INODE_UNMOUNTED] = "on no mounted file system",
+		[INODE_NO_DEVICE] = "in events with no device",
 		[INODE_NOT_SCANNED] = "not scanned for",
 		[INODE_NOT_FOUND] = "not found by a scan",
 		[INODE_EXCLUDED] = "outside scan_mount_points",
@@ -311,7 +326,7 @@ static enum source_progress inode_stop(struct source *source, struct source_step
 	if (self->has_lost_changes)
 		notes_add(notes, NOTE_SHORTFALL,
 			  SOURCE_NAME
-			  ": files came and went too fast to follow, so some lack paths; "
+			  ": files came and went too fast to follow, so some may lack paths; "
 			  "raise fs.fanotify.max_queued_events or lower drain_period_ms");
 	if (self->notify_error && (counts[INODE_DELETED] || counts[INODE_NOT_FOUND]))
 		notes_add(notes, NOTE_WARNING,

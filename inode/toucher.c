@@ -46,11 +46,13 @@ static bool matches(struct lead *lead, const char *link, const struct statx *fil
 		return has_number;
 	if (!key.device)
 		return has_number && is_stored;
-	if (!lead->may_show_other_device || file->stx_dev_major || statfs(link, &system) < 0)
+	if (!(lead->may_be_btrfs || lead->may_be_overlaid) || file->stx_dev_major ||
+	    statfs(link, &system) < 0)
 		return false;
 	if ((uint32_t)system.f_type == BTRFS_SUPER_MAGIC)
-		return has_number && !major(key.device);
-	if (system.f_type != OVERLAYFS_SUPER_MAGIC || !S_ISREG(file->stx_mode))
+		return lead->may_be_btrfs && has_number && !major(key.device);
+	if (!lead->may_be_overlaid || system.f_type != OVERLAYFS_SUPER_MAGIC ||
+	    !S_ISREG(file->stx_mode))
 		return false;
 	lead->overlay_device = has_number ? device : 0;
 	return true;

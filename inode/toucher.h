@@ -9,9 +9,9 @@
 /* A question that is still open. */
 struct lead {
 	struct inode_question question;
-	enum inode_state state;	    /* what the routes so far made of it */
-	bool may_show_other_device; /* stat() need not report the event's device for it */
-	uint64_t overlay_device;    /* set if it was found in an overlay that keeps its number */
+	enum inode_state state;		    /* what the routes so far made of it */
+	bool may_be_btrfs, may_be_overlaid; /* then stat() reports another device than the event */
+	uint64_t overlay_device; /* set if it was found in an overlay that keeps its number */
 };
 
 /* Orders leads by thread, then by inode number. For qsort. */
