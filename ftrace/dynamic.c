@@ -147,7 +147,7 @@ bool dynamic_throttle_rss(struct dynamic_events *dynamic, struct ftrace_plan *pl
 			     "onchange($bucket).trace(%s,mm_id,curr,member,size)\n",
 			     name.text);
 	if (tracefs_add(dynamic->top, "synthetic_events", definition.text) < 0 ||
-	    tracefs_add(instance->dir, "events/" RSS_EVENT "/trigger", trigger.text) < 0)
+	    tracefs_add(instance->dir, RSS_TRIGGER, trigger.text) < 0)
 		return false;
 
 	struct planned_event *throttled = ftrace_plan_add_event(

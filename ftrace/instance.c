@@ -34,6 +34,10 @@ static void remove_instance(int top, int dir, const char *name)
 {
 	/* Some kernels free an instance while marker writers can still reach it. */
 	tracefs_set(dir, "options/copy_trace_marker", "0");
+	if (unlinkat(top, instance_path(name).text, AT_REMOVEDIR) == 0 || errno != EBUSY)
+		return;
+	/* A hist trigger with variables holds on to its instance. */
+	tracefs_set(dir, RSS_TRIGGER, "");
 	unlinkat(top, instance_path(name).text, AT_REMOVEDIR);
 }
 

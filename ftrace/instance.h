@@ -10,6 +10,9 @@
 #include "ftrace/names.h"
 #include "ftrace/tracefs.h"
 
+/* The only hist trigger that a recording sets. */
+#define RSS_TRIGGER "events/kmem/rss_stat/trigger"
+
 struct instance {
 	bool needs_release;
 	int top; /* borrowed */
