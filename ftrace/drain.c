@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -13,7 +12,6 @@
 #define BLIND_PERIOD_MS 100 /* where the kernel may fail to wake us */
 #define REST_MS 10	    /* of a pipe that woke us for next to nothing */
 #define STREAM_PERIOD_MS 5000
-#define KERNEL(major, minor) ((major)*1000 + (minor))
 
 /* One CPU's pipe of one lane. */
 struct reader {
@@ -359,22 +357,10 @@ static int add_readers(struct drain *drain, struct error *err)
 	return 0;
 }
 
-static int kernel_version(void)
-{
-	struct utsname system = { 0 };
-	int major = 0;
-	int minor = 0;
-
-	uname(&system);
-	sscanf(system.release, "%d.%d", &major, &minor);
-	return KERNEL(major, minor);
-}
-
-/* Poll heeds buffer_percent since Linux 6.1, and reliably since 6.9. No file tells of either. */
 static void start_timer(struct drain *drain)
 {
 	const TraceConfig *config = drain->env->trace_config;
-	uint64_t period_ms = kernel_version() >= KERNEL(6, 9) ? QUIET_PERIOD_MS : BLIND_PERIOD_MS;
+	uint64_t period_ms = tracefs_poll_is_reliable() ? QUIET_PERIOD_MS : BLIND_PERIOD_MS;
 
 	period_ms = drain->options.setup->plan->drain_period_ms ?: period_ms;
 	if (config->write_into_file)
@@ -418,7 +404,7 @@ struct drain *drain_new(const struct drain_options *options, struct error *err)
 		.page = calloc(1, page_size + DECODER_PAGE_SLACK),
 		.page_size = page_size,
 		.clock = clock_of(options->setup->clock),
-		.uses_poll = kernel_version() >= KERNEL(6, 1),
+		.uses_poll = tracefs_poll_heeds_percent(),
 		.tick = { .fire = on_tick, .context = drain },
 		.next_turn = { .fire = take_turn, .context = drain },
 		.end_of_rest = { .fire = on_end_of_rest, .context = drain },

@@ -1,49 +1,14 @@
 #include "ftrace/plan.h"
 
 #include <ctype.h>
-#include <sys/sysinfo.h>
 
 #include "base/cleanup.h"
-#include "base/units.h"
+#include "ftrace/buffer_size.h"
 #include "ftrace/selection.h"
 #include "ftrace/tracefs.h"
 
 #define MOST_NAMES 8192 /* in all the lists of all blocks; a kernel has about 3,000 events */
 #define LONGEST_DRAIN_PERIOD_MS 60000
-
-static uint64_t memory_kb(void)
-{
-	struct sysinfo info = { 0 };
-
-	sysinfo(&info);
-	return (uint64_t)info.totalram * info.mem_unit / KIB;
-}
-
-static void merge_buffer_size(struct ftrace_plan *plan, const FtraceConfig *config)
-{
-	uint32_t usual_kb = memory_kb() >= 7 * MIB ? 8192 : 2048;
-	uint32_t kb = config->buffer_size_kb ?: usual_kb;
-
-	if (config->buffer_size_lower_bound)
-		kb = MAX(kb, usual_kb);
-	plan->buffer_size_kb = MAX(plan->buffer_size_kb, kb);
-	plan->is_size_given |= config->buffer_size_kb && kb == config->buffer_size_kb;
-}
-
-/* The kernel would take the memory first and start killing processes afterwards. */
-static void limit_buffer_size(struct ftrace_plan *plan, struct notes *notes)
-{
-	if (!plan->is_size_given || plan->buffer_size_kb <= 8192)
-		return;
-	uint64_t most_kb = memory_kb() / 4 / MAX(get_nprocs(), 1);
-	if (plan->buffer_size_kb <= most_kb)
-		return;
-	notes_add(notes, NOTE_WARNING,
-		  "buffer_size_kb: %u for each CPU is over a quarter of this machine's memory; "
-		  "using %s",
-		  plan->buffer_size_kb, units_size(most_kb * KIB).text);
-	plan->buffer_size_kb = (uint32_t)most_kb;
-}
 
 /* The least of the values that were given and are in range. */
 static void merge_least(uint32_t *least, uint32_t value, uint32_t most, const char *field,
@@ -192,7 +157,6 @@ static int merge_settings(struct ftrace_plan *plan, const FtraceConfig *config, 
 	const FtraceConfig__CompactSchedConfig *compact = config->compact_sched;
 
 	note_idle_fields(config, notes);
-	merge_buffer_size(plan, config);
 	merge_least(&plan->drain_period_ms, config->drain_period_ms, LONGEST_DRAIN_PERIOD_MS,
 		    "drain_period_ms", notes);
 	merge_least(&plan->drain_percent, config->drain_buffer_percent, 100, "drain_buffer_percent",
@@ -280,7 +244,7 @@ static int merge_block(struct selection *selection, const FtraceConfig *config)
 	return 0;
 }
 
-static const FtraceConfig *block_config(const struct source_env *env, size_t index)
+const FtraceConfig *ftrace_block_config(const struct source_env *env, size_t index)
 {
 	static const FtraceConfig empty = FTRACE_CONFIG__INIT;
 
@@ -292,7 +256,7 @@ static int survey_blocks(struct ftrace_plan *plan, const struct source_env *env,
 	size_t name_count = 0;
 
 	for (size_t i = 0; i < env->entry_count; i++) {
-		const FtraceConfig *config = block_config(env, i);
+		const FtraceConfig *config = ftrace_block_config(env, i);
 
 		name_count += config->n_ftrace_events + config->n_atrace_categories +
 			      config->n_atrace_apps + config->n_syscall_events +
@@ -352,15 +316,13 @@ int ftrace_plan_build(struct ftrace_plan *plan, int top, const char *atrace_prog
 	if (survey_blocks(plan, env, err) < 0)
 		return -err->code;
 	for (size_t i = 0; i < env->entry_count; i++)
-		if (merge_block(&selection, block_config(env, i)) < 0)
+		if (merge_block(&selection, ftrace_block_config(env, i)) < 0)
 			return -err->code;
 	for (size_t i = 0; i < env->options->trigger_on_count; i++)
 		if (select_tripwire(&selection, env->options->trigger_on[i]) < 0)
 			return -err->code;
-	if (!plan->buffer_size_kb)
-		merge_buffer_size(plan, &(FtraceConfig)FTRACE_CONFIG__INIT);
-	limit_buffer_size(plan, env->notes);
 	drop_what_the_kernel_lacks(plan, top, env->notes);
+	buffer_size_choose(plan, env);
 	if (!has_work(plan))
 		return error_say(err, ENODEV, "it names no event that this kernel has");
 	return env->options->report_task_changes ? select_task_changes(&selection) : 0;

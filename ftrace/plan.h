@@ -62,6 +62,9 @@ int ftrace_plan_build(struct ftrace_plan *plan, int top, const char *atrace_prog
 void ftrace_plan_release(struct ftrace_plan *plan);
 void ftrace_plan_explain(const struct ftrace_plan *plan, FILE *out);
 
+/* Never NULL: a block without one gets an empty one. */
+const FtraceConfig *ftrace_block_config(const struct source_env *env, size_t index);
+
 /* Adds an event, or widens its filter to let these events pass too. NULL: out of memory. */
 struct planned_event *ftrace_plan_add_event(struct ftrace_plan *plan, const char *path,
 					    const char *instance, const char *filter);

@@ -2,12 +2,11 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "ftrace/buffer_size.h"
 #include "ftrace/function_graph.h"
 #include "ftrace/pid_filter.h"
 #include "ftrace/ring_stats.h"
 
-/* Below a new instance's own size, which is plenty for markers and saves a resize. */
-#define MARKER_BUFFER_KB 1400
 #define DRAIN_PERCENT 10
 #define CPU_ONLINE "/sys/devices/system/cpu/cpu%u/online"
 
@@ -208,7 +207,7 @@ static int set_size(struct setup *setup, struct lane *lane, struct error *err)
 {
 	const struct ftrace_plan *plan = setup->plan;
 	bool is_busy = lane->has_events || lane->has_graph;
-	uint32_t kb = is_busy || plan->is_size_given ? plan->buffer_size_kb : MARKER_BUFFER_KB;
+	uint32_t kb = is_busy || plan->is_size_given ? plan->buffer_size_kb : NEW_INSTANCE_KB;
 
 	/*
 	 * Before Linux 6.7, a resize of any instance leaves the top-level buffer at its boot size
@@ -421,11 +420,17 @@ void setup_turn_off(struct setup *setup)
 		else if (lane->has_events || lane->has_graph)
 			instance_set(&lane->instance, "tracing_on", "0");
 	}
+	/* Removal waits out the grace periods that this begins, which now pass as files are
+	 * written. */
+	for (size_t i = 0; i < setup->lane_count; i++)
+		if (setup->lanes[i].has_events && !setup->lanes[i].instance.is_borrowed)
+			instance_set(&setup->lanes[i].instance, "events/enable", "0");
 }
 
 void setup_release(struct setup *setup)
 {
-	while (setup->lane_count)
-		instance_release(&setup->lanes[--setup->lane_count].instance);
+	for (size_t i = 0; i < setup->lane_count; i++)
+		instance_release(&setup->lanes[i].instance);
+	setup->lane_count = 0;
 	dynamic_release(&setup->dynamic);
 }

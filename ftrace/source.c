@@ -69,9 +69,9 @@ static void ftrace_destroy(struct source *source)
 static bool wants_atrace(const struct source_env *env)
 {
 	for (size_t i = 0; i < env->entry_count; i++) {
-		const FtraceConfig *config = env->entries[i].config->ftrace_config;
+		const FtraceConfig *config = ftrace_block_config(env, i);
 
-		if (config && (config->n_atrace_categories || config->n_atrace_apps))
+		if (config->n_atrace_categories || config->n_atrace_apps)
 			return true;
 	}
 	return false;

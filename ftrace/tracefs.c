@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/utsname.h>
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
@@ -224,6 +225,25 @@ int tracefs_each_event(int dir, const char *groups, const char *names, tracefs_e
 	struct event_search search = { dir, names, NULL, visit, context };
 
 	return each_match(&search, "events", groups, visit_group);
+}
+
+/* Only for behaviour that no file tells of. */
+static bool is_linux_since(const char *release)
+{
+	struct utsname system = { 0 };
+
+	uname(&system);
+	return strverscmp(system.release, release) >= 0;
+}
+
+bool tracefs_poll_heeds_percent(void)
+{
+	return is_linux_since("6.1");
+}
+
+bool tracefs_poll_is_reliable(void)
+{
+	return is_linux_since("6.9");
 }
 
 /* The rest of the last line of a file that holds `key`. */

@@ -40,5 +40,9 @@ typedef int (*tracefs_event_fn)(void *context, const char *group, const char *na
 int tracefs_each_event(int dir, const char *groups, const char *names, tracefs_event_fn visit,
 		       void *context);
 
+/* Whether a pipe is ready only at buffer_percent, and whether it then always wakes its reader. */
+bool tracefs_poll_heeds_percent(void);
+bool tracefs_poll_is_reliable(void);
+
 /* The kernel's reason for refusing what was last written to `path`; else the text of `code`. */
 struct tracefs_path tracefs_complaint(int dir, const char *path, int code);

@@ -1,9 +1,11 @@
 #include "ftrace/plan.h"
 
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 
 #include "base/cleanup.h"
 #include "collector/config/load.h"
+#include "ftrace/tracefs.h"
 #include "tests/ftrace/fake_tracefs.h"
 #include "tests/support/test.h"
 
@@ -154,12 +156,34 @@ TEST(merged_blocks_record_each_event_once)
 	assert_contains(planned.text, "buffer of 128");
 }
 
+static bool gets_small_buffer(const char *blocks)
+{
+	return strstr(plan_of(blocks).text, "buffer of 1.38 MiB");
+}
+
 TEST(a_lower_bound_lets_the_buffer_be_larger)
 {
+	assert_contains(plan_of("ftrace_events: 'print' buffer_size_kb: 64").text, "of 64.0 KiB");
 	assert_lacks(
 		plan_of("ftrace_events: 'print' buffer_size_kb: 64 buffer_size_lower_bound: true")
 			.text,
 		"KiB");
+}
+
+TEST(only_scheduling_makes_do_with_a_new_instances_buffer)
+{
+	ck_assert_int_eq(gets_small_buffer("atrace_categories: 'sched'"),
+			 tracefs_poll_is_reliable() && get_nprocs() <= 16);
+	ck_assert(!gets_small_buffer("ftrace_events: ['sched/*', 'raw_syscalls/*']"));
+	ck_assert(!gets_small_buffer("ftrace_events: 'sched/*' drain_buffer_percent: 90"));
+	ck_assert(!gets_small_buffer("ftrace_events: 'sched/*' --- buffer_size_kb: 1500"));
+}
+
+TEST(buffers_are_held_to_a_share_of_the_memory)
+{
+	struct planned planned = plan_of("ftrace_events: 'print' buffer_size_kb: 4294967295");
+
+	assert_contains(planned.notes, "over a quarter of this machine's memory");
 }
 
 TEST(syscall_filters_are_united)

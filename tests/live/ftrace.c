@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/units.h"
 #include "ftrace/tracefs.h"
 #include "tests/live/ftrace_support.h"
 
@@ -170,6 +169,47 @@ TEST_LOOP(fields_agree_with_the_text_of_a_second_instance, ARRAY_SIZE(renderings
 	trace_assert_imports_cleanly(FTRACE_TRACE);
 }
 
+static void assert_same_rows(const char *by_kernel, const char *by_us)
+{
+	ck_assert_uint_gt(strlen(by_kernel), 100);
+	ck_assert_msg(strcmp(test_format("%s\n", by_us), by_kernel) == 0,
+		      "%.1500s\nbut the kernel has\n%.1500s", by_us, by_kernel);
+}
+
+TEST_LOOP(scheduling_agrees_with_the_text_of_a_second_instance, 2)
+{
+	test_need_kernel();
+	const char *dir = test_format(TEST_TRACEFS "/instances/%s", ftrace_make_instance());
+	struct job recording = ftrace_record(SCHED "compact_sched { enabled: %d }", _i);
+	shell_ok("cd %s && echo boot >trace_clock && echo %d >set_event_pid && "
+		 "echo 1 >options/event-fork && echo sched_switch sched_waking >set_event",
+		 dir, getpid());
+	pid_t child = run_sleeper();
+	recording_stop(&recording);
+	test_write_file(test_format("%s/tracing_on", dir), "0");
+
+	assert_same_rows(
+		shell_ok("sed -n 's/.*\\[0*\\([0-9]*[0-9]\\)\\].* prev_pid=%d "
+			 "prev_prio=\\([0-9]*\\) "
+			 "prev_state=\\([^ ]*\\).*/\\1,\\2,\"\\3\"/p' %s/trace",
+			 child, dir),
+		trace_query(FTRACE_TRACE,
+			    test_format("select cpu, priority, end_state from sched join thread "
+					"using (utid) where tid = %d order by ts",
+					child)));
+	assert_same_rows(
+		shell_ok("sed -n 's/.*waking: comm=\\(.*\\) pid=%d prio=\\([0-9]*\\) "
+			 "target_cpu=0*\\([0-9]*[0-9]\\)/\"\\1\",\\2,\\3/p' %s/trace",
+			 child, dir),
+		trace_query(
+			FTRACE_TRACE,
+			test_format("select extract_arg(arg_set_id, 'comm'), "
+				    "extract_arg(arg_set_id, 'prio'), extract_arg(arg_set_id, "
+				    "'target_cpu') from ftrace_event where name = 'sched_waking' "
+				    "and extract_arg(arg_set_id, 'pid') = %d order by ts",
+				    child)));
+}
+
 TEST(every_group_at_once_decodes_strictly)
 {
 	test_need_kernel();
@@ -262,83 +302,4 @@ TEST(a_misspelt_event_is_named_in_the_trace_too)
 	ck_assert_uint_eq(stats->n_unknown_ftrace_events, 1);
 	ck_assert_str_eq(stats->unknown_ftrace_events[0], "sched/sched_swich");
 	ck_assert_int_eq(ftrace_try("", "ftrace_events: 'sched/sched_swich'").status, 1);
-}
-
-static void pause_recording(const struct job *recording)
-{
-	siginfo_t info;
-
-	kill(recording->pid, SIGSTOP);
-	ck_assert_int_eq(waitid(P_PID, recording->pid, &info, WSTOPPED), 0);
-}
-
-TEST_LOOP(kept_plus_lost_equals_what_happened, 3)
-{
-	static const char *const cases[][3] = {
-		{ "size_kb: 65536", "", "events were lost in the kernel" },
-		{ "size_kb: 65536", "tracefs_options { name: 'overwrite' state: STATE_DISABLED }",
-		  "events were lost in the kernel" },
-		{ "size_kb: 64 fill_policy: DISCARD", "", "kernel events did not fit" },
-	};
-	const int rounds = 4;
-	const int calls = 5000;
-	uint64_t overrun = 0;
-	uint64_t dropped = 0;
-
-	test_need_kernel();
-	struct job recording = recording_start_config(test_format(
-		"buffers { %s } %s", cases[_i][0],
-		ftrace_config(test_format(FTRACE_CALLS "buffer_size_kb: 64 tids_to_trace: %d %s",
-					  getpid(), cases[_i][1]))));
-	for (int round = 0; round < rounds; round++) {
-		pause_recording(&recording);
-		ftrace_make_calls(calls);
-		kill(recording.pid, SIGCONT);
-		shell_ok("tracetap flush %d", recording.pid);
-	}
-	const char *said = recording_stop(&recording);
-
-	const struct trace_file *trace = trace_load(FTRACE_TRACE);
-	const FtraceStats *stats = ftrace_find_stats(trace, FTRACE_STATS__PHASE__END_OF_TRACE);
-	for (size_t i = 0; i < stats->n_cpu_stats; i++) {
-		overrun += stats->cpu_stats[i]->overrun;
-		dropped += stats->cpu_stats[i]->dropped_events;
-	}
-	ck_assert_uint_eq(trace_count_events(trace) + overrun + dropped, 2 * rounds * calls);
-	assert_contains(
-		said, test_format("%s %s", units_count(_i ? dropped : overrun).text, cases[_i][2]));
-}
-
-TEST(a_filling_buffer_is_drained_before_the_timer)
-{
-	test_need_kernel();
-	struct job recording =
-		ftrace_record(FTRACE_CALLS "buffer_size_kb: 256 drain_period_ms: 60000 "
-					   "drain_buffer_percent: 20 tids_to_trace: %d",
-			      getpid());
-	const char *stats = test_format("cat %.*s/per_cpu/cpu0/stats",
-					(int)strlen(ftrace_instances_of(recording.pid)) - 1,
-					ftrace_instances_of(recording.pid));
-
-	ftrace_pin_to_cpu(0);
-	ftrace_make_calls(1500);
-	test_wait_until(!strstr(shell_ok("%s", stats), "read events: 0\n"));
-	recording_stop(&recording);
-	ck_assert_uint_eq(ftrace_count_calls(trace_load(FTRACE_TRACE), 0, -1), 3000);
-}
-
-TEST(a_flush_ends_although_events_keep_coming)
-{
-	test_need_kernel();
-	struct job load = job_start("dd if=/dev/zero of=/dev/null bs=1");
-	struct job recording = recording_start_config(test_format(
-		"buffers { size_kb: 256 } %s",
-		ftrace_config(test_format("ftrace_events: 'raw_syscalls/*' tids_to_trace: %d",
-					  load.pid))));
-
-	shell_ok("tracetap flush %d", recording.pid);
-	recording_stop(&recording);
-	kill(load.pid, SIGKILL);
-	job_wait(&load);
-	ck_assert_uint_gt(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, -1), 0);
 }

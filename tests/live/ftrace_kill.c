@@ -8,6 +8,7 @@
 
 #define KILLS 100
 #define KILLS_PER_TEST 10
+#define WRITE_PERIOD_MS 100
 #define BOTH FTRACE_CALLS "ftrace_events: 'print' buffer_size_kb: 128"
 
 static void kill_recording(struct job *job)
@@ -33,36 +34,86 @@ static void assert_cleared_by_next_run(pid_t pid)
 	test_wait_until(!ftrace_instances_of(pid)[0]);
 }
 
-TEST_LOOP(a_kill_at_any_moment_stops_tracing_and_spares_markers, KILLS / KILLS_PER_TEST)
+/* A kill may cut the write that is under way, so the file may end within a packet. */
+static const struct trace_file *load_whole_packets(const char *path)
+{
+	size_t size;
+	const char *bytes = test_read_file(path, &size);
+	size_t whole = 0;
+
+	while (whole < size) {
+		size_t at = whole + 1;
+		size_t length = 0;
+
+		ck_assert_int_eq(bytes[whole], 0x0a);
+		for (int shift = 0, more = 1; more; shift += 7, at++) {
+			length |= (size_t)(bytes[MIN(at, size)] & 0x7f) << shift;
+			more = bytes[MIN(at, size)] & 0x80;
+		}
+		if (at + length > size)
+			break;
+		whole = at + length;
+	}
+	return trace_parse(span_of(bytes, whole));
+}
+
+static uint64_t calls_streamed(void)
+{
+	return ftrace_count_calls(load_whole_packets(FTRACE_TRACE), -1, getpid());
+}
+
+/* Nothing asks for a flush, so the calls come by the write period alone. */
+static struct job stream_some_calls(void)
+{
+	struct job job = recording_start("-c config.pbtxt -o " FTRACE_TRACE);
+
+	ftrace_make_calls(100);
+	test_wait_until(calls_streamed() == 200);
+	ftrace_make_calls(100);
+	return job;
+}
+
+TEST_LOOP(a_kill_at_any_moment_stops_tracing_and_spares_the_rest, KILLS / KILLS_PER_TEST)
 {
 	uint64_t seed = _i;
 	pid_t pids[KILLS_PER_TEST];
 
 	test_need_kernel();
 	const char *before = ftrace_settings(".");
+	test_write_file("live.pbtxt",
+			test_format("buffers { size_kb: 4096 } %s", ftrace_config(FTRACE_CALLS)));
+	struct job live = recording_start("-c live.pbtxt -o live.pftrace");
 	uint64_t launched_ns = clock_boot_ns();
-	struct job measured = ftrace_record(BOTH);
+	struct job measured = recording_start_config(
+		test_format("write_into_file: true file_write_period_ms: %d %s", WRITE_PERIOD_MS,
+			    ftrace_config(BOTH " drain_period_ms: 60000")));
 	uint64_t start_us = (clock_boot_ns() - launched_ns) / NS_PER_US;
 	recording_stop(&measured);
 
 	for (int i = 0; i < KILLS_PER_TEST; i++) {
 		/* Half die while they start, and half while they record or stop. */
-		struct job job = i % 2 ? recording_start("-c config.pbtxt -o killed.pftrace")
-				       : job_start("tracetap -c config.pbtxt -o killed.pftrace");
+		struct job job = i % 2 ? stream_some_calls()
+				       : job_start("tracetap -c config.pbtxt -o early.pftrace");
 
 		pids[i] = job.pid;
 		if (i % 4 == 3)
 			kill(job.pid, SIGTERM);
-		usleep(test_random(&seed) % start_us);
+		usleep(test_random(&seed) % (i % 4 == 1 ? 2 * WRITE_PERIOD_MS * 1000 : start_us));
 		kill(job.pid, SIGKILL);
 		job_wait(&job);
 		assert_tracing_stopped(pids[i]);
 		ftrace_write_markers("after a kill", 1);
+		if (i % 2)
+			ck_assert_uint_ge(calls_streamed(), 200);
 	}
 	assert_cleared_by_next_run(pids[KILLS_PER_TEST - 1]);
 	for (int i = 0; i < KILLS_PER_TEST; i++)
 		ck_assert_str_eq(ftrace_instances_of(pids[i]), "");
 	ck_assert_str_eq(ftrace_settings("."), before);
+	recording_stop(&live);
+	ck_assert_uint_eq(ftrace_count_calls(trace_load("live.pftrace"), -1, getpid()),
+			  KILLS_PER_TEST / 2 * 400);
+	trace_assert_imports_cleanly(FTRACE_TRACE);
 }
 
 TEST(a_live_recording_survives_a_kill_and_a_clearing_from_other_namespaces)

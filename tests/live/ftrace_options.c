@@ -1,14 +1,13 @@
-/* The fields of FtraceConfig that narrow or move a recording, and --trigger-on. */
+/* The fields of FtraceConfig that narrow or move a recording. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ftrace/source.h"
 #include "tests/live/ftrace_support.h"
-#include "tests/support/rig.h"
 
 static pid_t make_calls_in_child(int count)
 {
@@ -67,6 +66,110 @@ TEST(pid_covers_existing_threads_and_new_children_only)
 	ck_assert_uint_eq(ftrace_count_calls(trace, -1, child), 14);
 	ck_assert_uint_eq(ftrace_count_calls(trace, -1, -1), 24);
 	assert_contains(ftrace_try("--pid 4194305", FTRACE_CALLS).err, "no process 4194305");
+}
+
+TEST(only_command_covers_the_command_and_its_children)
+{
+	test_need_kernel();
+	test_write_file("config.pbtxt",
+			test_format("buffers { size_kb: 1024 } %s", ftrace_config(FTRACE_CALLS)));
+	/* Each shell calls getppid once as it starts. */
+	struct job recording = recording_start(
+		"-c config.pbtxt -o " FTRACE_TRACE " --only-command -- sh -c 'echo $$ >parent; "
+		"sh -c \"echo \\$\\$ >child\"; until test -e done; do sleep 0.1; done'");
+
+	ftrace_make_calls(10);
+	test_write_file("done", "");
+	ck_assert_int_eq(job_wait(&recording).status, 0);
+
+	const struct trace_file *trace = trace_load(FTRACE_TRACE);
+	uint64_t by_parent = ftrace_count_calls(trace, -1, atoi(test_read_file("parent", NULL)));
+	uint64_t by_child = ftrace_count_calls(trace, -1, atoi(test_read_file("child", NULL)));
+	ck_assert_uint_gt(by_parent, 0);
+	ck_assert_uint_gt(by_child, 0);
+	ck_assert_uint_eq(trace_count_events(trace), by_parent + by_child);
+}
+
+TEST_LOOP(the_kernels_buffer_gets_the_size_and_percentage_asked_for, 2)
+{
+	test_need_kernel();
+	struct job recording = ftrace_record(
+		FTRACE_CALLS
+		"buffer_size_kb: 512 buffer_size_lower_bound: %d drain_buffer_percent: 35",
+		_i);
+	int kb = atoi(ftrace_read_own(&recording, "buffer_size_kb"));
+
+	ck_assert_str_eq(ftrace_read_own(&recording, "buffer_percent"), "35\n");
+	recording_stop(&recording);
+	ck_assert_msg(_i ? kb >= 2048 : kb >= 512 && kb < 600, "%d KiB", kb);
+}
+
+TEST(userspace_only_records_markers_and_no_kernel_events)
+{
+	test_need_kernel();
+	struct job recording =
+		ftrace_record("atrace_categories: ['sched', 'gfx'] atrace_userspace_only: true");
+
+	ftrace_write_markers("alone", 3);
+	recording_stop(&recording);
+
+	const struct trace_file *trace = trace_load(FTRACE_TRACE);
+	ck_assert_uint_eq(ftrace_count_markers(trace, "alone"), 3);
+	ck_assert_uint_eq(trace_count_events(trace), trace_count_markers(trace, ""));
+}
+
+TEST_LOOP(a_generic_event_is_dense_or_plain_or_left_out, 3)
+{
+	static const char *const variants[] = { "", "denser_generic_event_encoding: false",
+						"disable_generic_events: true" };
+
+	test_need_kernel();
+	struct job recording =
+		ftrace_record(FTRACE_CALLS "ftrace_events: 'itimer_state' tids_to_trace: %d %s",
+			      getpid(), variants[_i]);
+
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_sec = 4321 }, NULL);
+	recording_stop(&recording);
+	ck_assert_int_eq(trace_count_events(trace_load(FTRACE_TRACE)), _i != 2);
+	ck_assert_int_eq(trace_query_number(FTRACE_TRACE,
+					    "select count(*) from ftrace_event where "
+					    "extract_arg(arg_set_id, 'value_sec') = 4321"),
+			 _i != 2);
+}
+
+TEST_LOOP(a_kernel_function_is_named_on_request_and_its_address_never_shown, 2)
+{
+	test_need_kernel();
+	uint64_t address = strtoull(shell("grep ' hrtimer_wakeup$' /proc/kallsyms").out, NULL, 16);
+	if (!address)
+		test_skip("/proc/kallsyms hides addresses");
+	struct job recording = ftrace_record(
+		"ftrace_events: 'hrtimer_start' tids_to_trace: %d symbolize_ksyms: %d", getpid(),
+		_i);
+
+	usleep(1000);
+	recording_stop(&recording);
+
+	size_t size;
+	const char *bytes = test_read_file(FTRACE_TRACE, &size);
+	uint8_t low_bits[4]; /* as a varint begins */
+	for (int i = 0; i < 4; i++)
+		low_bits[i] = (uint8_t)(address >> 7 * i | 0x80);
+	ck_assert_uint_gt(trace_count_events(trace_load(FTRACE_TRACE)), 0);
+	ck_assert_ptr_null(memmem(bytes, size, low_bits, sizeof(low_bits)));
+	ck_assert_int_eq(!!memmem(bytes, size, "hrtimer_wakeup", strlen("hrtimer_wakeup")), _i);
+}
+
+TEST(a_name_that_leaves_its_directory_is_refused_before_anything_is_made)
+{
+	test_need_kernel();
+	struct outcome outcome =
+		ftrace_try("", FTRACE_CALLS "tracefs_options { name: "
+					    "'../tracing_on' state: STATE_DISABLED }");
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "'../tracing_on' is not an option's name");
+	ck_assert_int_ne(access("try.pftrace", F_OK), 0);
 }
 
 TEST(a_cpumask_leaves_out_events_and_markers_of_other_cpus)
@@ -191,97 +294,4 @@ TEST(a_failing_atrace_is_a_shortfall)
 		ftrace_find_stats(trace_load("try.pftrace"), FTRACE_STATS__PHASE__START_OF_TRACE)
 			->atrace_errors,
 		"unknown tracing category");
-}
-
-static const char *fired;
-
-static void remember_trigger(struct source_host *host, const struct trigger_request *request)
-{
-	(void)host;
-	ck_assert(request->from_kernel);
-	ck_assert_msg(!fired, "%s follows %s", request->name, fired);
-	fired = test_format("%s", request->name);
-}
-
-/* No timer would drain within the test's time limit, so only the kernel can wake the loop. */
-static void start_with_triggers(struct rig *rig, char **requests, size_t count)
-{
-	static FtraceConfig ftrace = FTRACE_CONFIG__INIT;
-	static DataSourceConfig config = DATA_SOURCE_CONFIG__INIT;
-
-	test_need_kernel();
-	ftrace.drain_period_ms = 60000;
-	config.ftrace_config = &ftrace;
-	rig_init(rig, &ftrace_source_type, &config, 8 * MIB);
-	rig->host.trigger = remember_trigger;
-	rig->options.trigger_on = requests;
-	rig->options.trigger_on_count = count;
-	assert_ok(rig_start(rig), rig->err);
-}
-
-static void await_trigger(struct rig *rig, const char *name)
-{
-	while (!fired)
-		loop_turn(rig->env.loop);
-	ck_assert_str_eq(fired, name);
-	fired = NULL;
-}
-
-TEST(a_matching_event_triggers_and_is_in_the_trace)
-{
-	char *requests[] = {
-		test_format("signal/signal_generate:sig == %d && pid == %d", SIGURG, getpid()),
-		test_format("oom_score_adj_update:pid == %d", getpid()),
-	};
-	struct rig rig;
-
-	start_with_triggers(&rig, requests, 2);
-	kill(getpid(), SIGWINCH);
-	rig_run_for(&rig, 20);
-	ck_assert_ptr_null(fired);
-	kill(getpid(), SIGURG);
-	await_trigger(&rig, requests[0]);
-	test_write_file("/proc/self/oom_score_adj", "5");
-	await_trigger(&rig, requests[1]);
-	rig_stop(&rig);
-	ck_assert_uint_eq(trace_count_events(rig_trace(&rig, NULL)), 2);
-	rig_finish(&rig);
-}
-
-TEST(a_matching_marker_triggers_and_others_are_still_recorded)
-{
-	char *requests[] = { test_format("print:buf ~ \"I|%d|*\" && buf ~ \"*slow frame*\"",
-					 getpid()) };
-	struct rig rig;
-
-	test_need_kernel();
-	const char *before = ftrace_settings(".");
-	start_with_triggers(&rig, requests, 1);
-	for (int round = 0; round < 2; round++) {
-		ftrace_write_markers("fine", 5);
-		rig_run_for(&rig, 20);
-		ck_assert_ptr_null(fired);
-		ftrace_write_markers("slow frame", 1);
-		await_trigger(&rig, requests[0]);
-	}
-	rig_stop(&rig);
-
-	const struct trace_file *trace = rig_trace(&rig, NULL);
-	ck_assert_uint_eq(ftrace_count_markers(trace, "fine"), 10);
-	ck_assert_uint_eq(ftrace_count_markers(trace, "slow frame"), 2);
-	ck_assert_str_eq(rig_notes(&rig), "");
-	rig_finish(&rig);
-	ck_assert_str_eq(ftrace_settings("."), before);
-}
-
-TEST_LOOP(a_bad_filter_is_refused_with_the_kernels_reason, 2)
-{
-	test_need_kernel();
-	struct outcome outcome = ftrace_try(test_format("--trigger-on '%s:nonesuch == 1'",
-							_i ? "ftrace/print" : "sched_switch"),
-					    "");
-
-	ck_assert_int_eq(outcome.status, 1);
-	assert_contains(outcome.err, "the kernel refuses the filter: Field not found");
-	ck_assert_int_ne(access("try.pftrace", F_OK), 0);
 }

@@ -119,6 +119,11 @@ const char *ftrace_instances_of(pid_t pid)
 	return shell("ls -d " TEST_TRACEFS "/instances/tracetap-%d-*", pid).out;
 }
 
+const char *ftrace_read_own(const struct job *recording, const char *file)
+{
+	return shell_ok("cat " TEST_TRACEFS "/instances/tracetap-%d-*/%s", recording->pid, file);
+}
+
 /* A failing test ends without running any clean-up, so a process of its own waits for that. */
 static void remove_at_end(const char *path)
 {

@@ -34,5 +34,7 @@ const FtraceStats *ftrace_find_stats(const struct trace_file *trace, FtraceStats
 const char *ftrace_settings(const char *dir);
 /* The paths of a recorder's instances, one to a line. */
 const char *ftrace_instances_of(pid_t pid);
+/* A file of a recording's only instance. */
+const char *ftrace_read_own(const struct job *recording, const char *file);
 /* Makes an instance that is removed when the test ends, and returns its name. */
 const char *ftrace_make_instance(void);
