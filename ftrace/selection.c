@@ -3,16 +3,13 @@
 #include <sys/utsname.h>
 
 #include "base/cleanup.h"
-#include "base/text.h"
+#include "ftrace/spelling.h"
 #include "ftrace/tracefs.h"
 #include "trace/atrace.h"
 #include "trace/event_table.h"
 #include "trace/syscalls.h"
 
-/* Each suggestion compares with every event of the kernel. */
 #define MOST_SUGGESTIONS 16
-#define NAME_CHARACTERS "_-."
-#define PATTERN_CHARACTERS NAME_CHARACTERS "*?[]"
 
 /* Makes *filter pass what `more` passes too. NULL passes everything. False: out of memory. */
 static bool widen_filter(char **filter, const char *more, bool is_first)
@@ -43,70 +40,13 @@ struct planned_event *ftrace_plan_add_event(struct ftrace_plan *plan, const char
 	return event;
 }
 
-/* "group/name", "group:name" as the kernel spells it, or a bare name, each perhaps a pattern. */
-struct event_name {
-	char group[NAME_MAX];
-	char name[NAME_MAX];
-	bool is_bare;
-};
-
-static bool parse_event_name(const char *text, struct event_name *parsed)
+/* Each guess compares with every event of the kernel. */
+static struct tracefs_path guess(struct selection *selection, const struct event_name *typed,
+				 enum spelling_place place)
 {
-	const char *separator = strpbrk(text, "/:");
-
-	parsed->is_bare = !separator;
-	snprintf(parsed->group, sizeof(parsed->group), "%.*s",
-		 separator ? (int)(separator - text) : 1, separator ? text : "*");
-	snprintf(parsed->name, sizeof(parsed->name), "%s", separator ? separator + 1 : text);
-	return tracefs_is_name(parsed->group, PATTERN_CHARACTERS) &&
-	       tracefs_is_name(parsed->name, PATTERN_CHARACTERS);
-}
-
-static bool names_markers(const struct event_name *event)
-{
-	if (event->is_bare)
-		return strcmp(event->name, "print") == 0;
-	return strcmp(event->group, "ftrace") == 0 &&
-	       (strcmp(event->name, "print") == 0 || strcmp(event->name, "*") == 0);
-}
-
-struct guess {
-	struct suggestion suggestion;
-	const struct event_name *typed;
-	struct tracefs_path best;
-};
-
-static int offer_event(void *context, const char *group, const char *name)
-{
-	struct guess *guess = context;
-	bool is_group = strcmp(guess->typed->name, "*") == 0;
-	bool is_misplaced = strcmp(guess->typed->name, name) == 0;
-
-	/* Names are compared alone: with a long group in common, any two would seem close. */
-	if (is_group ? suggestion_offer(&guess->suggestion, group)
-		     : suggestion_offer(&guess->suggestion, name) || is_misplaced)
-		guess->best = tracefs_path("%s/%s", group, is_group ? "*" : name);
-	if (guess->typed->is_bare && strcmp(guess->typed->name, group) == 0) {
-		guess->best = tracefs_path("%s/*", group);
-		return -1;
-	}
-	return 0;
-}
-
-/* The kernel's event that was probably meant; empty if there is none. */
-static struct tracefs_path guess_event(struct selection *selection, const struct event_name *typed)
-{
-	bool is_group = strcmp(typed->name, "*") == 0;
-	struct guess guess = { { .typed = is_group ? typed->group : typed->name }, typed };
-	struct typed_event known;
-
-	/* An event that other kernels have is no misspelling. */
-	if (event_table_find(typed->group, typed->name, &known) ||
-	    selection->suggestion_count++ >= MOST_SUGGESTIONS)
-		return guess.best;
-	offer_event(&guess, "ftrace", "print");
-	tracefs_each_event(selection->top, "*", "*", offer_event, &guess);
-	return guess.best;
+	if (selection->suggestion_count++ >= MOST_SUGGESTIONS)
+		return tracefs_path("%s", "");
+	return spelling_guess(selection->top, typed, place);
 }
 
 /* One search of the kernel's events on behalf of a block. */
@@ -143,7 +83,7 @@ static int take_events(struct request *request, const char *groups, const char *
 static void note_absent(struct selection *selection, const char *text,
 			const struct event_name *event)
 {
-	struct tracefs_path meant = guess_event(selection, event);
+	struct tracefs_path meant = guess(selection, event, SPELT_AS_EVENT);
 
 	names_add(&selection->plan->absent, text);
 	if (meant.text[0])
@@ -158,11 +98,11 @@ static int select_event(struct request request, const FtraceConfig *config, cons
 	struct selection *selection = request.selection;
 	struct event_name event;
 
-	if (!parse_event_name(text, &event))
+	if (!event_name_parse(text, &event))
 		return error_say(selection->err, EINVAL,
 				 "ftrace_events: '%.100s' is not GROUP/NAME, GROUP/* or NAME",
 				 text);
-	if (names_markers(&event)) {
+	if (event_name_is_markers(&event)) {
 		selection->plan->markers = true;
 		return 0;
 	}
@@ -181,23 +121,17 @@ static int select_event(struct request request, const FtraceConfig *config, cons
 
 static void note_unknown_category(struct selection *selection, const char *name)
 {
-	struct suggestion suggestion = { .typed = name };
-	struct tracefs_path hint = tracefs_path("`tracetap events` lists them");
+	struct tracefs_path meant = { "" };
+	struct event_name event;
 
-	for (struct atrace_category known = { 0 }; atrace_next_category(&known);)
-		if (suggestion_offer(&suggestion, known.name))
-			hint = tracefs_path("did you mean %s?", known.name);
-	if (!suggestion.best || suggestion.distance > 1) {
-		struct event_name event;
-		struct tracefs_path meant = { "" };
-
-		if (parse_event_name(name, &event))
-			meant = guess_event(selection, &event);
-		if (meant.text[0] && (!suggestion.best || strstr(meant.text, name)))
-			hint = tracefs_path("did you mean the event %s?", meant.text);
-	}
-	notes_add(selection->notes, NOTE_SHORTFALL, "there is no atrace category %s; %s", name,
-		  hint.text);
+	if (event_name_parse(name, &event))
+		meant = guess(selection, &event, SPELT_AS_CATEGORY);
+	if (meant.text[0])
+		notes_add(selection->notes, NOTE_SHORTFALL,
+			  "there is no atrace category %s; did you mean %s?", name, meant.text);
+	else
+		notes_add(selection->notes, NOTE_SHORTFALL,
+			  "there is no atrace category %s; `tracetap events` lists them", name);
 }
 
 /* Returns how many of the category's events this kernel has. */
@@ -207,6 +141,8 @@ static int select_category_events(struct request request, const struct atrace_ca
 	AUTO(names_clear) struct names lacking = { 0 };
 	struct span events = category->events;
 	bool only_typed = request.only_typed;
+	/* Reads of cached files show only in events that have no typed form. */
+	bool takes_whole_groups = strcmp(category->name, "pagecache") == 0;
 
 	for (struct atrace_event event; atrace_take_event(&events, &event);) {
 		size_t found_before = request.found;
@@ -216,7 +152,8 @@ static int select_category_events(struct request request, const struct atrace_ca
 			selection->plan->throttle_rss = true;
 			continue;
 		}
-		request.only_typed = only_typed || strcmp(event.name, "*") == 0;
+		request.only_typed =
+			only_typed || (strcmp(event.name, "*") == 0 && !takes_whole_groups);
 		if (take_events(&request, event.group, event.name) < 0)
 			return -selection->err->code;
 		if (request.found > found_before)
@@ -240,7 +177,7 @@ static int select_category(struct request request, const FtraceConfig *config, c
 	bool is_known = atrace_find_category(name, &category);
 	/* A vendor may have added categories to Android's program. */
 	bool is_for_android = plan->atrace_program && (!is_known || !category.events.size) &&
-			      name[0] != '-' && tracefs_is_name(name, NAME_CHARACTERS);
+			      name[0] != '-' && tracefs_is_name(name, EVENT_NAME_CHARACTERS);
 	int event_count = 0;
 
 	if (!is_known && !is_for_android) {
@@ -333,16 +270,16 @@ static int find_tripwire_event(struct selection *selection, const char *text,
 {
 	struct event_name event;
 
-	if (!parse_event_name(text, &event) || strpbrk(text, "*?["))
+	if (!event_name_parse(text, &event) || strpbrk(text, "*?["))
 		return error_say(selection->err, EINVAL, "it must start with GROUP/NAME or NAME");
-	if (names_markers(&event)) {
+	if (event_name_is_markers(&event)) {
 		*path = tracefs_path(MARKER_EVENT);
 		return 0;
 	}
 	if (tracefs_each_event(selection->top, event.group, event.name, keep_first, path) < 0)
 		return 0;
-	struct tracefs_path meant = guess_event(selection, &event);
-	if (!meant.text[0] || strchr(meant.text, '*'))
+	struct tracefs_path meant = guess(selection, &event, SPELT_AS_TRIGGER);
+	if (!meant.text[0])
 		return error_say(selection->err, EINVAL,
 				 "this kernel has no event %s; `tracetap events` lists them", text);
 	return error_say(selection->err, EINVAL, "this kernel has no event %s; did you mean %s?",

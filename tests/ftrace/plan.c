@@ -89,7 +89,7 @@ TEST(records_that_cannot_be_enabled_are_no_events)
 	ck_assert_int_eq(count_of(plan_of("ftrace_events: '*/*'").text, "  event "), 12);
 }
 
-TEST_LOOP(a_misspelling_gets_a_suggestion, 7)
+TEST_LOOP(a_misspelling_gets_a_suggestion, 12)
 {
 	static const char *const cases[][2] = {
 		{ "ftrace_events: 'sched/sched_swich'", "did you mean sched/sched_switch?" },
@@ -97,6 +97,11 @@ TEST_LOOP(a_misspelling_gets_a_suggestion, 7)
 		{ "ftrace_events: 'shced/*'", "did you mean sched/*?" },
 		{ "ftrace_events: 'irq'", "did you mean irq/*?" },
 		{ "ftrace_events: 'ftrace/pritn'", "did you mean ftrace/print?" },
+		{ "ftrace_events: 'shced'", "did you mean the category sched?" },
+		{ "ftrace_events: 'Sched'", "did you mean the category sched?" },
+		{ "ftrace_events: 'raw_syscall'", "did you mean raw_syscalls/*?" },
+		{ "ftrace_events: 'sched/sched_wakng'", "did you mean sched/sched_waking?" },
+		{ "atrace_categories: 'signal'", "did you mean the event signal/*?" },
 		{ "atrace_categories: 'shced'", "did you mean sched?" },
 		{ "atrace_categories: 'sched_switch'",
 		  "did you mean the event sched/sched_switch?" },
@@ -106,6 +111,20 @@ TEST_LOOP(a_misspelling_gets_a_suggestion, 7)
 	ck_assert_int_eq(planned.code, ENODEV);
 	ck_assert(planned.has_shortfall);
 	assert_contains(planned.notes, cases[_i][1]);
+}
+
+TEST(a_name_that_is_only_alike_gets_no_suggestion)
+{
+	assert_lacks(plan_of("ftrace_events: ['sched/sched_sleeping', 'task_remove', 'sys_exec_x', "
+			     "'iXY', 'rss_start_x']")
+			     .notes,
+		     "did you mean");
+}
+
+TEST(pagecache_takes_the_events_of_cached_reads)
+{
+	fake_tracefs_put("events/filemap/mm_filemap_get_pages/enable", "0\n");
+	assert_contains(plan_of("atrace_categories: 'pagecache'").text, "mm_filemap_get_pages");
 }
 
 TEST(events_of_other_kernels_share_one_note)
