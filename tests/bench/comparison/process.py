@@ -56,7 +56,8 @@ class Process:
                 env=env,
                 start_new_session=True,
             )
-        self._proc = Path(f"/proc/{self._child.pid}")
+        self.pid = self._child.pid
+        self._proc = Path(f"/proc/{self.pid}")
 
     def failure(self, what: str) -> BenchError:
         return BenchError(f"{self.name} {what}: {self.log.read_text(errors='replace').strip()}")
@@ -74,7 +75,7 @@ class Process:
     def _has_ended(self) -> bool:
         # ru_maxrss would count the memory of this script, which the child had before its exec.
         self.peak_kib = max(self.peak_kib, status_number(self._proc / "status", "VmHWM"))
-        pid, status, usage = os.wait4(self._child.pid, os.WNOHANG)
+        pid, status, usage = os.wait4(self.pid, os.WNOHANG)
         if pid:
             self._child.returncode = os.waitstatus_to_exitcode(status)
             self.cpu_s = usage.ru_utime + usage.ru_stime
@@ -83,7 +84,7 @@ class Process:
     def stop(self) -> int:
         """Returns the exit status, with 0 for a program that just died of the signal."""
         if self._child.returncode is None and not self._has_ended():
-            os.kill(self._child.pid, signal.SIGTERM)
+            os.kill(self.pid, signal.SIGTERM)
             try:
                 wait_until(self._has_ended, f"{self.name} to stop")
             finally:
