@@ -17,8 +17,9 @@ static const struct {
 
 int command_dispatch(int argc, char **argv)
 {
-	if (argc == 2 && strcmp(argv[1], "help") == 0)
-		return command_record(2, (char *[]){ argv[0], "--help", NULL });
+	if ((argc == 2 || argc == 3) && strcmp(argv[1], "help") == 0)
+		return command_dispatch(3,
+					(char *[]){ argv[0], argv[2] ?: "record", "--help", NULL });
 	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(commands); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
 			return commands[i].run(argc - 1, argv + 1);
