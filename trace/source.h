@@ -26,6 +26,7 @@ struct source_entry {
 struct source_options {
 	const int32_t *pids; /* --pid, --only-command: just these processes and their children */
 	size_t pid_count;
+	int32_t command_pid;	 /* of -- COMMAND, as kernel events have it; 0 if none or unknown */
 	char *const *trigger_on; /* --trigger-on EVENT:FILTER */
 	size_t trigger_on_count;
 	uint64_t wait_for_producers_ms;

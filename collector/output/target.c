@@ -96,6 +96,19 @@ void target_adopt(struct target *target, int fd, const char *description)
 	snprintf(target->path, sizeof(target->path), "%s", description);
 }
 
+/* Else the user's own browser could not open what `sudo tracetap` wrote into their directory. */
+static int hand_over(const struct target *target)
+{
+	AUTO_FREE char *path = strndup(target->path, basename(target->path) - target->path);
+	const char *user = getenv("SUDO_UID");
+	struct stat directory;
+
+	if (!user || !path || stat(path, &directory) < 0 ||
+	    directory.st_uid != strtoul(user, NULL, 10))
+		return 0;
+	return fchown(target->fd, directory.st_uid, directory.st_gid);
+}
+
 int target_open(struct target *target, struct error *err)
 {
 	if (target->fd >= 0)
@@ -123,7 +136,10 @@ static int move(const char *from, const char *to, bool no_clobber)
 
 int target_publish(struct target *target, struct error *err)
 {
-	if (*target->temporary && move(target->temporary, target->path, target->no_clobber) < 0)
+	if (!*target->temporary)
+		return 0;
+	hand_over(target); /* which a file system without owners may refuse */
+	if (move(target->temporary, target->path, target->no_clobber) < 0)
 		return error_set(err, errno, "create %s", target->path);
 	*target->temporary = '\0';
 	return 0;

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/pid_namespace.h"
 #include "collector/commands/cli.h"
 #include "collector/commands/commands.h"
 #include "collector/record/child.h"
@@ -156,6 +157,8 @@ static int fork_command(struct recorder *recorder, struct request *request,
 		return -err->code;
 	if (options->only_command && !ARRAY_PUSH(&options->pids, recorder->child.pid))
 		return error_no_memory(err);
+	if (pid_namespace_is_initial())
+		request->session.sources.command_pid = recorder->child.pid;
 	request->session.sources.pids = options->pids.items;
 	request->session.sources.pid_count = options->pids.count;
 	return 0;

@@ -109,6 +109,19 @@ static void write_attribute(struct sequence *service, char *key, char *text, uin
 	sequence_write(service, &packet);
 }
 
+void accounts_write_subjects(const struct source_options *options, struct sequence *service)
+{
+	AUTO_FREE char *list = options->pid_count ? malloc(options->pid_count * 12) : NULL;
+	char *end = list;
+
+	if (options->command_pid)
+		write_attribute(service, "tracetap.command_pid", NULL, options->command_pid);
+	for (size_t i = 0; list && i < options->pid_count; i++)
+		end += snprintf(end, 12, "%s%d", i ? "," : "", options->pids[i]);
+	if (list)
+		write_attribute(service, "tracetap.traced_pids", list, 0);
+}
+
 static void write_notes(const struct notes *notes, struct sequence *service)
 {
 	static const char *const kinds[] = {

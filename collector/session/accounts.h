@@ -7,5 +7,7 @@
 uint64_t accounts_events_lost(const struct writer *writer);
 /* Adds notes on buffers that refused or overwrote data. */
 void accounts_note_buffers(struct sources *sources);
+/* Writes which processes the recording is about, as trace attributes. */
+void accounts_write_subjects(const struct source_options *options, struct sequence *service);
 /* Writes TraceStats, and the notes and totals as trace attributes. */
 void accounts_write(struct sources *sources, struct sequence *service);

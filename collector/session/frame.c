@@ -171,6 +171,7 @@ int frame_head(struct frame *frame, struct frame_file *file, slice_list *slices,
 	write_clocks(frame, file);
 	write_config(frame);
 	write_uuid(frame, file);
+	accounts_write_subjects(&frame->sources->options, service(frame));
 	if (!frame->switches.disable_system_info)
 		write_system_info(frame);
 	WRITE_SERVICE_EVENT(frame, tracing_started, frame->started_ns);

@@ -193,3 +193,28 @@ TEST(builtin_data_sources_switch_off_the_recorders_own_packets)
 		ck_assert_uint_eq(!clocks + !configs + !systems + !events, 4 * off);
 	}
 }
+
+TEST(under_sudo_files_in_the_users_own_directory_are_the_users)
+{
+	test_need_kernel();
+	shell_ok("mkdir mine others && chown 1234 mine && chown 5678 others");
+	setenv("SUDO_UID", "1234", 1);
+	struct job job = serials_record("-o mine/t", "");
+
+	shell_ok("tracetap snapshot && tracetap snapshot -o mine/s && tracetap snapshot -o "
+		 "others/s");
+	recording_stop(&job);
+	ck_assert_str_eq(shell_ok("stat -c '%%u %%a' mine/t mine/t.0 mine/s others/s"),
+			 "1234 600\n1234 600\n1234 600\n0 600\n");
+}
+
+TEST(every_file_says_which_processes_it_is_about)
+{
+	test_need_kernel();
+	const char *pid =
+		shell_ok("tracetap -o t.pftrace --pid 1 --only-command task/task_rename -- "
+			 "sh -c 'printf $$; tracetap snapshot -o s.pftrace'");
+
+	ck_assert_int_eq(serials_attribute("s.pftrace", "tracetap.command_pid"), atoi(pid));
+	shell_ok("grep -a 'tracetap.traced_pids.*1,%s' t.pftrace", pid);
+}
