@@ -54,6 +54,25 @@ static bool is_flooding(const struct stream *stream, size_t size)
 	       service_shares_buffer(intake->service, sequence->buffer);
 }
 
+/* A ring refuses no one, and a busy program may be what the user came for. So it is only named. */
+static void note_if_turning_ring(const struct stream *stream, size_t size)
+{
+	const struct sequence *sequence = &stream->thread->sequence;
+	const struct buffer *buffer = writer_buffer(sequence->writer, sequence->buffer);
+	struct intake *intake = stream->intake;
+
+	if (buffer->policy != BUFFER_RING || (intake->ring_bytes += size) <= buffer->ceiling)
+		return;
+	if (intake->ring_bytes > (buffer->stats.bytes_written - intake->ring_mark) / 2 &&
+	    service_shares_buffer(intake->service, sequence->buffer))
+		service_note(intake->service, NOTE_WARNING,
+			     "program '%s' writes most of ring buffer %u and pushes out the rest; "
+			     "give its source a target_buffer of its own",
+			     intake->producer_name, sequence->buffer);
+	intake->ring_bytes = 0;
+	intake->ring_mark = buffer->stats.bytes_written;
+}
+
 static void write_packet(struct stream *stream, const struct packet *packet, struct span bytes)
 {
 	struct sequence *sequence = &stream->thread->sequence;
@@ -88,6 +107,7 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 		lose(stream, LOSS_FLOOD);
 	} else {
 		write_packet(stream, &packet, bytes);
+		note_if_turning_ring(stream, bytes.size);
 	}
 }
 

@@ -3,8 +3,6 @@
 
 #include <sys/stat.h>
 
-#include "protos/wire.h"
-
 #define TEST_MESSAGE                                                                    \
 	"data_sources { config { name: 'tracetap.test' for_testing { message_count: 1 " \
 	"send_batch_on_register: true } } }"

@@ -250,6 +250,22 @@ TEST(flood_leaves_room_in_a_discarding_buffer)
 	assert_contains(values_in(TRACE), " 98 99 ");
 }
 
+TEST_LOOP(flood_of_a_ring_is_named_unless_it_has_the_ring_to_itself, 2)
+{
+	struct recorder recorder = recorder_start(
+		TRACETAP,
+		test_format(
+			"buffers { size_kb: 64 } buffers { size_kb: 64 } data_sources { config { "
+			"name: 'tracetap.test' for_testing { message_count: 1 "
+			"send_batch_on_register: true } } }" OFFER("target_buffer: %d"),
+			_i));
+	struct client *bad = client_join("bad");
+
+	flood(bad, MIB);
+	ck_assert_int_eq(count_in(client_finish(bad, &recorder), "'bad' writes most of ring"), !_i);
+	ck_assert_int_eq(count_in(values_in(TRACE), "16807 "), _i);
+}
+
 TEST(sole_producer_may_fill_a_discarding_buffer)
 {
 	struct recorder recorder =

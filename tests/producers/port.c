@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
-#include "protos/wire.h"
 
 TEST(lists_every_method_and_refuses_calls_out_of_turn)
 {
