@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/cleanup.h"
@@ -86,22 +85,20 @@ static bool read_path(int fd, const struct mount *mount, char path[PATH_MAX], st
 }
 
 enum inode_state handle_find(struct volume *volume, const struct handle *handle,
-			     char path[PATH_MAX], mode_t *mode)
+			     char path[PATH_MAX], struct stat *file)
 {
 	for (size_t i = 0; i < MIN(volume->mount_count, MOST_MOUNTS_TRIED); i++) {
 		struct mount *mount = &volume->mounts[i];
-		struct stat file = { .st_nlink = 1 };
 
+		file->st_nlink = 1;
 		if (mount_open(mount) < 0)
 			continue;
 		AUTO_FD int fd = open_handle(mount->fd, handle);
 		if (fd < 0)
 			return errno == ESTALE ? INODE_DELETED : INODE_SOUGHT;
-		if (read_path(fd, mount, path, &file)) {
-			*mode = file.st_mode;
+		if (read_path(fd, mount, path, file))
 			return INODE_NAMED;
-		}
-		if (!file.st_nlink)
+		if (!file->st_nlink)
 			return INODE_DELETED;
 	}
 	return INODE_SOUGHT;
@@ -134,7 +131,7 @@ static bool ext_takes_any_number(const struct volume *volume)
 }
 
 static enum inode_state find_on_ext(struct volume *volume, uint64_t inode, char path[PATH_MAX],
-				    mode_t *mode)
+				    struct stat *file)
 {
 	uint32_t words[] = { (uint32_t)inode, 0 }; /* generation 0 matches any */
 	struct handle handle;
@@ -145,11 +142,11 @@ static enum inode_state find_on_ext(struct volume *volume, uint64_t inode, char 
 	if (!volume->takes_numbers || inode > UINT32_MAX)
 		return INODE_SOUGHT;
 	handle_copy(&handle, FILEID_INO32_GEN, words, sizeof(words));
-	return handle_find(volume, &handle, path, mode);
+	return handle_find(volume, &handle, path, file);
 }
 
 static enum inode_state find_on_xfs(struct volume *volume, uint64_t inode, char path[PATH_MAX],
-				    mode_t *mode)
+				    struct stat *file)
 {
 	struct xfs_query query = { .first_inode = inode, .wanted = 1 };
 	struct handle handle = { FILEID_INO64_GEN, sizeof(inode) + sizeof(query.generation) };
@@ -161,15 +158,15 @@ static enum inode_state find_on_xfs(struct volume *volume, uint64_t inode, char 
 		return INODE_DELETED;
 	memcpy(handle.bytes, &inode, sizeof(inode));
 	memcpy(handle.bytes + sizeof(inode), &query.generation, sizeof(query.generation));
-	return handle_find(volume, &handle, path, mode);
+	return handle_find(volume, &handle, path, file);
 }
 
 enum inode_state handle_find_number(struct volume *volume, uint64_t inode, char path[PATH_MAX],
-				    mode_t *mode)
+				    struct stat *file)
 {
 	if (volume->kind == VOLUME_EXT)
-		return find_on_ext(volume, inode, path, mode);
+		return find_on_ext(volume, inode, path, file);
 	if (volume->kind == VOLUME_XFS)
-		return find_on_xfs(volume, inode, path, mode);
+		return find_on_xfs(volume, inode, path, file);
 	return INODE_SOUGHT;
 }

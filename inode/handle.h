@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "inode/inode.h"
 #include "inode/mounts.h"
@@ -23,10 +24,10 @@ uint64_t handle_inode(const struct handle *handle, enum volume_kind kind);
 
 /* These return INODE_NAMED, INODE_DELETED or, if they cannot tell, INODE_SOUGHT. */
 enum inode_state handle_find(struct volume *volume, const struct handle *handle,
-			     char path[PATH_MAX], mode_t *mode);
+			     char path[PATH_MAX], struct stat *file);
 /*
  * Makes the handle from the number, which must come from an event on this very file system: ext4
  * takes a number that it never used as damage.
  */
 enum inode_state handle_find_number(struct volume *volume, uint64_t inode, char path[PATH_MAX],
-				    mode_t *mode);
+				    struct stat *file);

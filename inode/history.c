@@ -147,9 +147,9 @@ __attribute__((noinline)) static char *find_standing(struct volume *volume,
 						     const struct handle *handle)
 {
 	char path[PATH_MAX];
-	mode_t mode;
+	struct stat status;
 
-	return handle_find(volume, handle, path, &mode) == INODE_NAMED ? strdup(path) : NULL;
+	return handle_find(volume, handle, path, &status) == INODE_NAMED ? strdup(path) : NULL;
 }
 
 /* Borrowed until the next call. */

@@ -25,24 +25,25 @@ static struct resolver *resolver_of(struct inode_sink *relay)
 	return CONTAINER_OF(relay, struct resolver, relay);
 }
 
-static void announce(struct resolver *resolver, struct volume *volume)
+static void report_path(struct resolver *resolver, struct inode_key key, const char *path,
+			mode_t mode)
 {
-	if (!volume || volume->is_announced)
-		return;
-	volume->is_announced = true;
-	for (size_t i = 0; i < MIN(volume->mount_count, MOST_ANNOUNCED_POINTS); i++)
-		resolver->sink->mounted(resolver->sink, volume->device, volume->mounts[i].point,
-					i == 0);
+	struct volume *volume = mounts_volume(&resolver->mounts, key.device);
+	struct inode_sink *sink = resolver->sink;
+
+	if (volume && !volume->is_announced) {
+		volume->is_announced = true;
+		for (size_t i = 0; i < MIN(volume->mount_count, MOST_ANNOUNCED_POINTS); i++)
+			sink->mounted(sink, volume->device, volume->mounts[i].point, i == 0);
+	}
+	sink->named(sink, key, path, mode);
 }
 
 static void relay_named(struct inode_sink *relay, struct inode_key key, const char *path,
 			mode_t mode)
 {
-	struct resolver *resolver = resolver_of(relay);
-
-	announce(resolver, mounts_volume(&resolver->mounts, key.device));
-	scan_learn(&resolver->scan, key, path);
-	resolver->sink->named(resolver->sink, key, path, mode);
+	scan_learn(&resolver_of(relay)->scan, key, path);
+	report_path(resolver_of(relay), key, path, mode);
 }
 
 /* The file may have been moved or deleted while it waited for the scan. */
@@ -179,25 +180,31 @@ static bool find_in_history(struct resolver *resolver, const struct inode_questi
 
 /* The routes that cost a few system calls at most. INODE_NAMED also if nothing is to be done. */
 static enum inode_state ask_kernel(struct resolver *resolver, struct volume *volume,
-				   const struct inode_question *question)
+				   struct lead *lead)
 {
+	const struct inode_question *question = &lead->question;
+	bool was_named = question->state == INODE_NAMED;
 	enum inode_state state = INODE_SOUGHT;
 	char path[PATH_MAX];
-	mode_t mode;
+	struct stat file;
 
-	if (find_in_history(resolver, question))
-		return INODE_NAMED;
-	if (question->state == INODE_NAMED && !question->is_due)
+	if (find_in_history(resolver, question) || (was_named && !question->is_due))
 		return INODE_NAMED;
 	if (question->key.device && volume && question->since_ns >= volume->mounted_by_ns)
-		state = handle_find_number(volume, question->key.inode, path, &mode);
-	if (state == INODE_NAMED)
-		relay_named(&resolver->relay, question->key, path, mode);
+		state = handle_find_number(volume, question->key.inode, path, &file);
+	/* Of several hard links a handle gives any, such as the one in a cache that nobody used. */
+	lead->has_any_link = state == INODE_NAMED && !S_ISDIR(file.st_mode) && file.st_nlink > 1;
+	if (lead->has_any_link && !was_named) {
+		report_path(resolver, question->key, path, file.st_mode);
+		return INODE_SOUGHT;
+	}
+	if (state == INODE_NAMED && !lead->has_any_link)
+		relay_named(&resolver->relay, question->key, path, file.st_mode);
 	/* It may have gone since the last look at the changes. */
 	if (state == INODE_DELETED && notify_read(&resolver->notify, &resolver->history) &&
 	    find_in_history(resolver, question))
 		return INODE_NAMED;
-	return question->state == INODE_NAMED ? INODE_NAMED : state;
+	return was_named ? INODE_NAMED : state;
 }
 
 /* True if the question is still open, and `lead` was filled in. */
@@ -214,9 +221,9 @@ static bool open_lead(struct resolver *resolver, const struct inode_question *qu
 		return false;
 	}
 	*lead = (struct lead){ .question = *question,
-			       .state = ask_kernel(resolver, volume, question),
 			       .may_be_btrfs = !volume || volume->kind == VOLUME_BTRFS,
 			       .may_be_overlaid = !volume || !volume_is_whole(volume) };
+	lead->state = ask_kernel(resolver, volume, lead);
 	return lead->state != INODE_NAMED && question->is_due;
 }
 
@@ -274,7 +281,8 @@ static enum inode_state hand_to_scan(struct resolver *resolver, const struct lea
 	if (lead->question.is_own ||
 	    !inode_settings_allow_walk(resolver->settings, volume ?: overlay))
 		return INODE_NOT_SCANNED;
-	return scan_seek(&resolver->scan, key, overlay) ? INODE_SOUGHT : INODE_NOT_SCANNED;
+	enum scan_reach reach = lead->has_any_link ? SCAN_NEARBY : SCAN_EVERYWHERE;
+	return scan_seek(&resolver->scan, key, overlay, reach) ? INODE_SOUGHT : INODE_NOT_SCANNED;
 }
 
 static void close_lead(struct resolver *resolver, const struct lead *lead,
@@ -291,6 +299,8 @@ static void close_lead(struct resolver *resolver, const struct lead *lead,
 		return;
 	enum inode_state state =
 		lead->state == INODE_DELETED ? INODE_DELETED : hand_to_scan(resolver, lead);
+	if (lead->has_any_link)
+		return;
 	if (state != INODE_SOUGHT)
 		relay_gave_up(&resolver->relay, key, state);
 	else /* an answer since the question may have said otherwise */

@@ -11,6 +11,8 @@
 #define MOST_ROOTS 64
 
 struct sought {
+	uint64_t inode;
+	enum scan_reach reach;
 	bool joined_late; /* the walk under way may have passed it already */
 };
 
@@ -71,7 +73,8 @@ static void search_found(struct walk_visitor *visitor, const char *path, const s
 			    status->st_mode);
 }
 
-bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *overlay)
+bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *overlay,
+	       enum scan_reach reach)
 {
 	bool added;
 
@@ -89,7 +92,7 @@ bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *ove
 		search->overlay_device = overlay->device;
 	struct sought *sought = map_put(&search->sought, &key.inode, sizeof(key.inode), &added);
 	if (sought && added) {
-		sought->joined_late = true;
+		*sought = (struct sought){ key.inode, reach, .joined_late = true };
 		search->has_news = true;
 		scan->sought_count++;
 	}
@@ -217,6 +220,10 @@ void scan_nearby(struct scan *scan)
 			continue;
 		search_nearby(search, search->device);
 		search_nearby(search, search->overlay_device);
+		MAP_FOR_EACH(struct sought, sought, &search->sought)
+			if (sought->reach == SCAN_NEARBY)
+				scan_forget(scan,
+					    (struct inode_key){ search->device, sought->inode });
 		search->has_news = false;
 	}
 }
@@ -230,11 +237,10 @@ static void settle(struct search *search)
 		return;
 	walk_clear(&search->walk);
 	MAP_FOR_EACH(struct sought, sought, &search->sought) {
-		struct inode_key key = { .device = search->device };
+		struct inode_key key = { search->device, sought->inode };
 
 		if (sought->joined_late)
 			continue;
-		memcpy(&key.inode, map_key(sought).data, sizeof(key.inode));
 		scan_forget(scan, key);
 		scan->sink->gave_up(scan->sink, key, INODE_NOT_FOUND);
 	}

@@ -4,6 +4,11 @@
 #include "inode/inode.h"
 #include "inode/settings.h"
 
+enum scan_reach {
+	SCAN_NEARBY, /* the next scan_nearby drops it */
+	SCAN_EVERYWHERE,
+};
+
 struct scan {
 	const struct inode_settings *settings;
 	const struct mounts *mounts;
@@ -18,7 +23,8 @@ void scan_init(struct scan *scan, const struct inode_settings *settings,
 void scan_clear(struct scan *scan);
 
 /* Adds an inode to look for on its device, and on the overlay above that unless it is NULL. */
-bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *overlay);
+bool scan_seek(struct scan *scan, struct inode_key key, const struct volume *overlay,
+	       enum scan_reach reach);
 /* Every inode that is named, by whatever route, comes here: its neighbours may be next. */
 void scan_learn(struct scan *scan, struct inode_key key, const char *path);
 void scan_hint(struct scan *scan, const char *directory);

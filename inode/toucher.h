@@ -11,6 +11,7 @@ struct lead {
 	struct inode_question question;
 	enum inode_state state;		    /* what the routes so far made of it */
 	bool may_be_btrfs, may_be_overlaid; /* then stat() reports another device than the event */
+	bool has_any_link;		    /* it is named, but perhaps not as the thread knew it */
 	uint64_t overlay_device; /* set if it was found in an overlay that keeps its number */
 };
 

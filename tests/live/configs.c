@@ -121,7 +121,8 @@ TEST(build_shows_the_jobs_and_their_temporary_files)
 	test_need_program("gcc");
 	test_write_file("Makefile",
 			".PHONY: all\nall: a.o b.o c.o d.o\n%.c:\n\techo 'int $*;' >$@\n");
-	const char *report = record("build", "-- env -u MAKEFLAGS TMPDIR=$PWD make -j4 CC=gcc");
+	const char *report =
+		record("build", "-- env -u MAKEFLAGS CCACHE_DISABLE=1 TMPDIR=$PWD make -j4 CC=gcc");
 
 	assert_contains(report, "cc1");
 	if (!strstr(shell_ok("stat -f -c %%T ."), "ext"))

@@ -219,6 +219,25 @@ TEST_LOOP(a_file_with_hard_links_gets_one_that_stands, 4)
 	assert_lacks(paths, "gone");
 }
 
+/* perf, ccache and package managers keep hard links to files that programs know by other names. */
+TEST_LOOP(the_hard_link_that_was_used_comes_last, 2)
+{
+	bool is_still_open = _i;
+
+	files_mount("ext4", "disk");
+	shell_ok("cd disk && mkdir lib cache && touch lib/libc lib/libm && ln lib/libc cache/elf");
+	struct job recording = files_record(AT_STOP, "");
+	if (is_still_open) {
+		files_use_and_hold("disk/lib/libc");
+	} else {
+		files_use("disk/lib/libc");
+		files_use("disk/lib/libm");
+	}
+
+	ck_assert_str_eq(paths_of(files_stop(&recording, NULL), key_of("disk/lib/libc")),
+			 test_format("%s\n%s\n", here("disk/cache/elf"), here("disk/lib/libc")));
+}
+
 TEST_LOOP(bind_mounts_give_a_path_that_can_be_opened, 4)
 {
 	files_mount(types[_i], "disk");
