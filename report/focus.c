@@ -11,22 +11,47 @@ static int64_t time_of_option(struct time_option option, struct period covered, 
 	return option.is_from_end ? covered.last - ns : covered.first + ns;
 }
 
-static bool check_pid(const struct replay *replay, int32_t pid)
+static bool check_pid(const struct census *census, int32_t pid)
 {
-	const struct hindsight *thread = NULL;
+	int32_t owner = 0;
 
-	for (size_t i = 0; i < replay->hindsight.count; i++) {
-		if (replay->hindsight.items[i].pid == pid)
+	for (size_t i = 0; i < census->threads.count; i++) {
+		const struct thread *thread = census->threads.items[i];
+
+		if (process_of(thread)->pid == pid)
 			return true;
-		if (replay->hindsight.items[i].tid == pid)
-			thread = &replay->hindsight.items[i];
+		if (thread->tid == pid)
+			owner = process_of(thread)->pid;
 	}
-	if (thread)
-		trouble_refuse(&replay->reader->trouble, ESRCH,
-			       "%d is a thread of process %d; use --pid %d", pid, thread->pid,
-			       thread->pid);
-	trouble_refuse(&replay->reader->trouble, ESRCH, "it has no process %d", pid);
+	if (owner)
+		trouble_refuse(census->trouble, ESRCH, "%d is a thread of process %d; use --pid %d",
+			       pid, owner, owner);
+	else
+		trouble_refuse(census->trouble, ESRCH, "it has no process %d", pid);
 	return false;
+}
+
+bool focus_needs_hindsight(const struct focus_options *options, const struct reader *reader)
+{
+	return options->pids.count || reader->facts.traced_pids.count;
+}
+
+static bool choose_processes(struct focus *focus, struct census *census)
+{
+	const struct pid_set *chosen = &focus->options->pids;
+	const struct pid_set *traced = &focus->replay->reader->facts.traced_pids;
+
+	for (size_t i = 0; i < chosen->count; i++)
+		if (!check_pid(census, chosen->items[i]))
+			return false;
+	family_add(census, FAMILY_CHOSEN, chosen);
+	if (focus->options->with_children)
+		family_add_descendants(census, FAMILY_CHOSEN);
+	family_add(census, FAMILY_TRACED, traced);
+	family_add_descendants(census, FAMILY_TRACED);
+	focus->chosen = chosen->count ? FAMILY_CHOSEN : 0;
+	focus->scheduled = focus->chosen | (traced->count ? FAMILY_TRACED : 0);
+	return true;
 }
 
 bool focus_init(struct focus *focus, const struct focus_options *options,
@@ -37,9 +62,8 @@ bool focus_init(struct focus *focus, const struct focus_options *options,
 	*focus = (struct focus){ options, replay, covered.first };
 	focus->period.first = MAX(time_of_option(options->from, covered, 0), covered.first);
 	focus->period.last = MIN(time_of_option(options->to, covered, LIMIT_TIME), covered.last);
-	for (size_t i = 0; i < options->pid_count; i++)
-		if (!check_pid(replay, options->pids[i]))
-			return false;
+	if (replay->hindsight && !choose_processes(focus, &replay->hindsight->census))
+		return false;
 	if (focus->period.first <= focus->period.last)
 		return true;
 	trouble_refuse(&replay->reader->trouble, ERANGE,
@@ -47,12 +71,4 @@ bool focus_init(struct focus *focus, const struct focus_options *options,
 		       "%s long",
 		       units_time((uint64_t)(covered.last - covered.first)).text);
 	return false;
-}
-
-bool focus_has_pid(const struct focus *focus, int32_t pid)
-{
-	for (size_t i = 0; i < focus->options->pid_count; i++)
-		if (focus->options->pids[i] == pid)
-			return true;
-	return !focus->options->pid_count;
 }

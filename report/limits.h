@@ -4,7 +4,7 @@
 #include "base/macros.h"
 
 /* Past these, the trace is refused. */
-#define LIMIT_PACKET_BYTES (64 * MIB) /* also for what one compressed packet inflates to */
+#define LIMIT_PACKET_BYTES (64 * MIB) /* once inflated; a longer plain one counts as damage */
 #define LIMIT_INFLATION_RATIO 250     /* of the whole trace, once past the allowance */
 #define LIMIT_INFLATION_ALLOWANCE (256 * MIB)
 #define LIMIT_BUNDLE_EVENTS 2000000
@@ -32,7 +32,7 @@
 #define LIMIT_NAME_LENGTH (4 * KIB)
 #define LIMIT_FIELDS 128
 #define LIMIT_SYMBOLS 65535
-#define LIMIT_WORST_WAKEUPS 1000
+#define LIMIT_WORST 1000 /* wake-ups, and steps of a command */
 
 /* Times and durations are below this, so that no sum or difference of two overflows. */
 #define LIMIT_TIME (INT64_C(1) << 62)

@@ -3,7 +3,7 @@
 #include "report/show/sections.h"
 #include "report/summary/summary.h"
 
-#define USUAL_WORST_WAKEUPS 10
+#define USUAL_WORST 10
 
 /* "processes" stays whole: scripts look a pid up in it. */
 static void cut_lists(json_t *summary, size_t top)
@@ -11,15 +11,14 @@ static void cut_lists(json_t *summary, size_t top)
 	const char *key;
 	json_t *list;
 
-	json_object_foreach(summary, key, list) while (json_array_size(list) > top &&
-						       strcmp(key, "processes") != 0)
-		json_array_remove(list, json_array_size(list) - 1);
+	json_object_foreach(summary, key, list) if (strcmp(key, "processes") != 0)
+		json_list_cut(list, top);
 }
 
 int report_print(struct reader *reader, const struct report_options *options, FILE *out,
 		 struct error *err)
 {
-	size_t worst = options->top ? MIN(options->top, LIMIT_WORST_WAKEUPS) : USUAL_WORST_WAKEUPS;
+	size_t worst = options->top ? MIN(options->top, LIMIT_WORST) : USUAL_WORST;
 	json_t *summary = summary_make(reader, &options->focus, worst);
 
 	if (summary && options->as_json) {

@@ -58,6 +58,12 @@ void json_list_add(json_t **list, json_t *value)
 	*list = NULL;
 }
 
+void json_list_cut(json_t *list, size_t most)
+{
+	while (json_array_size(list) > most)
+		json_array_remove(list, json_array_size(list) - 1);
+}
+
 struct ranked {
 	double rank;
 	size_t index;

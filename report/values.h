@@ -16,6 +16,7 @@ json_t *json_of_real(double value);	  /* an integer if it is one; null if it is 
 json_t *json_joined(json_t *object, json_t *more);
 /* Appends a value, which may be NULL, to a list that becomes NULL once anything fails. */
 void json_list_add(json_t **list, json_t *value);
+void json_list_cut(json_t *list, size_t most);
 /* Sorts a list of objects by a number in each, largest first. Equals keep their order. */
 json_t *json_list_sorted(json_t *list, const char *key);
 

@@ -1,5 +1,6 @@
 #include "collector/commands/reading.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <getopt.h>
 #include <sys/ioctl.h>
@@ -13,6 +14,7 @@
 
 enum {
 	OPTION_PID = 256,
+	OPTION_CHILDREN,
 	OPTION_FROM,
 	OPTION_TO,
 	OPTION_JSON,
@@ -26,6 +28,7 @@ static const struct option long_options[] = {
 	{ "top", required_argument, NULL, OPTION_TOP },
 	{ "wide", no_argument, NULL, OPTION_WIDE },
 	{ "pid", required_argument, NULL, OPTION_PID },
+	{ "children", no_argument, NULL, OPTION_CHILDREN },
 	{ "from", required_argument, NULL, OPTION_FROM },
 	{ "to", required_argument, NULL, OPTION_TO },
 	{ "json", no_argument, NULL, OPTION_JSON },
@@ -35,40 +38,23 @@ static const struct option long_options[] = {
 
 static const char shared_usage[] =
 	"  --pid PID[,PID...]  only these processes\n"
+	"  --children          with --pid, their descendants too\n"
 	"  --from TIME         start here: 1.5s or 200ms from the trace's start,\n"
 	"                      or -2s from its end\n"
 	"  --to TIME           end here, likewise\n"
 	"  -h, --help          show this\n"
 	"\n"
-	"TRACE is any Perfetto protobuf trace; '-' or none reads stdin. No root is needed.\n";
+	"TRACE is any Perfetto protobuf trace, compressed or not; '-' or none reads\n"
+	"stdin. No root is needed.\n";
 
-/* Digits alone, up to a comma or the end. Returns where they stop, or NULL. */
-static const char *parse_number(const char *text, int32_t *number)
+static int parse_pids(const char *text, struct pid_set *pids, struct error *err)
 {
-	size_t digits = strspn(text, "0123456789");
-
-	if (!digits || digits > 9 || (text[digits] && text[digits] != ','))
-		return NULL;
-	*number = atoi(text);
-	return text + digits;
-}
-
-static int parse_pids(const char *text, struct focus_options *focus, struct error *err)
-{
-	for (const char *rest = text;; rest++) {
-		if (focus->pid_count == MOST_FOCUS_PIDS)
-			return error_say(err, E2BIG, "--pid takes at most %d pids",
-					 MOST_FOCUS_PIDS);
-
-		int32_t *pid = &focus->pids[focus->pid_count++];
-		rest = parse_number(rest, pid);
-		if (!rest || !*pid)
-			return error_say(
-				err, EINVAL,
-				"--pid takes process ids, such as 812 or 812,940, not '%s'", text);
-		if (!*rest)
-			return 0;
-	}
+	if (pid_set_parse(pids, span_of_text(text)))
+		return 0;
+	if (pids->count == MOST_LISTED_PIDS)
+		return error_say(err, E2BIG, "--pid takes at most %d pids", MOST_LISTED_PIDS);
+	return error_say(err, EINVAL, "--pid takes process ids, such as 812 or 812,940, not '%s'",
+			 text);
 }
 
 static int parse_time(const char *flag, const char *text, struct time_option *time,
@@ -82,13 +68,13 @@ static int parse_time(const char *flag, const char *text, struct time_option *ti
 
 static int parse_top(const char *text, size_t *top, struct error *err)
 {
-	int32_t rows;
-	const char *rest = parse_number(text, &rows);
+	char *rest;
+	size_t rows = strtoul(text, &rest, 10);
 
-	if (!rest || *rest)
+	if (!isdigit((unsigned char)*text) || *rest)
 		return error_say(err, EINVAL,
 				 "--top takes a number of rows, or 0 for all, not '%s'", text);
-	*top = rows ? (size_t)rows : REPORT_ALL_ROWS;
+	*top = rows ? rows : REPORT_ALL_ROWS;
 	return 0;
 }
 
@@ -96,7 +82,10 @@ static int apply_option(int option, struct report_options *options, struct error
 {
 	switch (option) {
 	case OPTION_PID:
-		return parse_pids(optarg, &options->focus, err);
+		return parse_pids(optarg, &options->focus.pids, err);
+	case OPTION_CHILDREN:
+		options->focus.with_children = true;
+		return 0;
 	case OPTION_FROM:
 		return parse_time("--from", optarg, &options->focus.from, err);
 	case OPTION_TO:
@@ -130,6 +119,8 @@ static int parse_options(const struct reading_command *command, int argc, char *
 		if (apply_option(option, options, &err) < 0)
 			return cli_misuse(command->name, "%s", err.text);
 	}
+	if (options->focus.with_children && !options->focus.pids.count)
+		return cli_misuse(command->name, "--children needs --pid");
 	if (argc - optind > 1)
 		return cli_misuse(command->name, "give one trace, not %d", argc - optind);
 	if (optind == argc && isatty(STDIN_FILENO))

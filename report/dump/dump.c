@@ -160,6 +160,23 @@ static void describe_mark(struct dump *dump, const struct step *step)
 			   span_of(payload.data + sizeof(*mark), payload.size - sizeof(*mark)));
 }
 
+static const struct name *short_name(const struct dump *dump, const struct process *process)
+{
+	return name_of(&dump->reader->names, name_without_folder(name_span(process->name)));
+}
+
+static void describe_thread(struct dump *dump, const struct thread *thread)
+{
+	const struct thread *later = replay_hindsight(dump->replay, thread);
+	struct dump_line *line = &dump->line;
+
+	line->tid = thread->tid;
+	line->pid = process_of(later)->pid;
+	line->thread_name = thread->name ? thread->name : later->name;
+	if (!line->thread_name && line->pid == line->tid)
+		line->thread_name = short_name(dump, process_of(later));
+}
+
 static void describe_origin(struct dump *dump, const struct step *step)
 {
 	const struct event *event = step->event;
@@ -168,13 +185,12 @@ static void describe_origin(struct dump *dump, const struct step *step)
 	line->timestamp = event->time;
 	line->time = event->time - dump->focus.origin;
 	line->cpu = event_is_from_kernel(event) ? event->cpu : LINE_UNKNOWN;
-	line->tid = step->thread ? step->thread->tid : LINE_UNKNOWN;
-	line->pid = step->thread ? replay_pid(dump->replay, step->thread) : LINE_UNKNOWN;
-	line->thread_name = step->thread ? replay_name(dump->replay, step->thread) : NULL;
-	if (!step->thread && step->process) {
-		line->pid = step->process->pid;
-		line->thread_name = name_of(&dump->reader->names,
-					    name_without_folder(name_span(step->process->name)));
+	if (step->thread) {
+		describe_thread(dump, step->thread);
+	} else {
+		line->tid = LINE_UNKNOWN;
+		line->pid = step->process ? step->process->pid : LINE_UNKNOWN;
+		line->thread_name = step->process ? short_name(dump, step->process) : NULL;
 	}
 	line->event = name_span(event->type ? event->type->name : NULL);
 	line->fields.count = 0;

@@ -65,6 +65,17 @@ static void read_system_info(struct facts *facts, struct span info)
 	facts->machine = name_of(facts->names, wire_find(uts, FIELD_Utsname_machine).bytes);
 }
 
+static void read_pid_filter(struct facts *facts, struct span source)
+{
+	uint64_t tids[MOST_LISTED_PIDS];
+	size_t count = repeated_numbers(
+		wire_find(source, FIELD_DataSourceConfig_ftrace_config).bytes,
+		FIELD_FtraceConfig_tids_to_trace, WIRE_VARINT, tids, ARRAY_SIZE(tids));
+
+	for (size_t i = 0; i < count; i++)
+		pid_set_add(&facts->traced_pids, (int32_t)tids[i]);
+}
+
 static void read_config(struct facts *facts, struct span config)
 {
 	struct wire_field field;
@@ -80,6 +91,7 @@ static void read_config(struct facts *facts, struct span config)
 		if (name)
 			trouble_put(facts->names->trouble, &facts->sources, name_span(name),
 				    MOST_SOURCES, "data sources");
+		read_pid_filter(facts, source);
 	}
 }
 
@@ -99,15 +111,18 @@ static void read_attribute(struct facts *facts, struct span attribute)
 
 	message_read(&fields, attribute);
 	struct span key = message_bytes(&fields, FIELD_TraceAttributes_Attribute_key);
+	struct span text = message_bytes(&fields, FIELD_TraceAttributes_Attribute_string_value);
+	uint64_t number = message_number(&fields, FIELD_TraceAttributes_Attribute_long_value);
+	if (span_is(key, "tracetap.command_pid"))
+		facts->command_pid = (int32_t)number;
+	if (span_is(key, "tracetap.traced_pids"))
+		pid_set_parse(&facts->traced_pids, text);
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
 		if (span_is(key, counts[i]))
-			facts->recorder_counts[i] =
-				message_number(&fields, FIELD_TraceAttributes_Attribute_long_value);
+			facts->recorder_counts[i] = number;
 	for (size_t i = 0; i < ARRAY_SIZE(notes); i++)
 		if (span_starts_with(key, notes[i]))
-			add_note(facts, (enum note_kind)i, "",
-				 message_bytes(&fields,
-					       FIELD_TraceAttributes_Attribute_string_value));
+			add_note(facts, (enum note_kind)i, "", text);
 }
 
 static void read_cpu_stats(struct facts *facts, uint32_t sequence, struct span bytes, bool is_start)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "report/pid_set.h"
 #include "report/read/clock_map.h"
 #include "report/read/names.h"
 
@@ -38,7 +39,9 @@ struct facts {
 	struct notes recorder_notes;
 	uint64_t recorder_counts[RECORDER_COUNTS];
 	struct buffer_losses buffers;
-	bool keeps_old_events; /* the kernel's buffer was not emptied at the start */
+	int32_t command_pid;	    /* of what tracetap ran, or 0 */
+	struct pid_set traced_pids; /* the kernel filtered by these */
+	bool keeps_old_events;	    /* the kernel's buffer was not emptied at the start */
 };
 
 void facts_init(struct facts *facts, struct name_pool *names);

@@ -1,6 +1,5 @@
 #include "report/read/input.h"
 
-#include <inttypes.h>
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -11,6 +10,7 @@
 #include "base/array.h"
 #include "base/units.h"
 #include "protos/wire.h"
+#include "report/read/intake.h"
 
 #define PACKET_TAG WIRE_TAG(FIELD_Trace_packet, WIRE_BYTES)
 #define READ_SIZE (256 * KIB)
@@ -19,14 +19,14 @@
 #define PATIENCE 16
 
 struct input {
-	int fd;
+	struct intake *intake;
 	uint64_t origin; /* the file offset of the first byte, or NOT_IN_FILE */
 	packet_handler handle;
 	void *context;
 	struct trouble *trouble;
 	ARRAY(uint8_t) window, inflated;
 	size_t taken; /* of the window */
-	uint64_t inflated_bytes;
+	uint64_t intake_bytes, inflated_bytes;
 	struct libdeflate_decompressor *deflate;
 	ZSTD_DCtx *zstd;
 	bool is_trace;
@@ -46,7 +46,19 @@ static struct span unread(const struct input *in)
 
 static uint64_t position(const struct input *in)
 {
-	return in->totals.file_bytes - unread(in).size;
+	return in->intake_bytes - unread(in).size;
+}
+
+static void count_inflated(struct input *in, size_t size)
+{
+	in->inflated_bytes += size;
+	if (in->inflated_bytes >
+	    LIMIT_INFLATION_ALLOWANCE +
+		    LIMIT_INFLATION_RATIO *
+			    MIN(position(in), intake_progress(in->intake)->file_bytes))
+		trouble_refuse(in->trouble, EFBIG,
+			       "it inflates past the limit of %s plus %d times its size",
+			       units_size(LIMIT_INFLATION_ALLOWANCE).text, LIMIT_INFLATION_RATIO);
 }
 
 /* False if the input ends before `size` bytes are unread. */
@@ -60,14 +72,14 @@ static bool fill(struct input *in, size_t size)
 		if (!trouble_check_memory(in->trouble, ARRAY_RESERVE(&in->window, READ_SIZE)))
 			return false;
 
-		ssize_t got = TEMP_FAILURE_RETRY(
-			read(in->fd, in->window.items + in->window.count, READ_SIZE));
-		if (got < 0)
-			trouble_refuse(in->trouble, errno, "%s", strerror(errno));
-		if (got <= 0)
+		size_t got =
+			intake_read(in->intake, in->window.items + in->window.count, READ_SIZE);
+		if (!got)
 			return false;
-		in->window.count += (size_t)got;
-		in->totals.file_bytes += (uint64_t)got;
+		in->window.count += got;
+		in->intake_bytes += got;
+		if (intake_progress(in->intake)->is_packed)
+			count_inflated(in, got);
 	}
 	return true;
 }
@@ -124,11 +136,7 @@ static bool inflate_packets(struct input *in, const struct wire_field *packed)
 				 : try_zstd(in, packed->bytes, room);
 	}
 	/* How far a corrupt stream got is unknown, but it took time as well. */
-	in->inflated_bytes += result == INFLATED ? in->inflated.count : in->inflated.capacity;
-	if (in->inflated_bytes > LIMIT_INFLATION_ALLOWANCE + LIMIT_INFLATION_RATIO * position(in))
-		trouble_refuse(in->trouble, EFBIG,
-			       "it inflates past the limit of %s plus %d times its size",
-			       units_size(LIMIT_INFLATION_ALLOWANCE).text, LIMIT_INFLATION_RATIO);
+	count_inflated(in, result == INFLATED ? in->inflated.count : in->inflated.capacity);
 	return result == INFLATED;
 }
 
@@ -191,8 +199,12 @@ static bool next_packet(struct input *in)
 	struct span rest = unread(in);
 	uint64_t size;
 
-	if (!rest.size)
+	if (!rest.size) {
+		if (intake_progress(in->intake)->is_broken)
+			stop_early(in, "truncated or damaged");
 		return false;
+	}
+
 	bool is_packet = rest.data[0] == PACKET_TAG;
 	rest = span_of(rest.data + 1, rest.size - 1);
 	if (!is_packet || !wire_take_varint(&rest, &size)) {
@@ -200,10 +212,7 @@ static bool next_packet(struct input *in)
 		return false;
 	}
 	if (size > LIMIT_PACKET_BYTES) {
-		if (in->is_trace)
-			trouble_refuse(in->trouble, EFBIG,
-				       "the packet at byte %" PRIu64 " is past the limit of %s",
-				       position(in), units_size(LIMIT_PACKET_BYTES).text);
+		stop_early(in, "damaged, or has a packet past the size limit,");
 		return false;
 	}
 
@@ -219,30 +228,34 @@ static bool next_packet(struct input *in)
 
 static const char *why_not_a_trace(const struct input *in)
 {
-	if (!in->totals.file_bytes)
+	if (!intake_progress(in->intake)->file_bytes)
 		return "it is empty";
-	if (span_starts_with(unread(in), GZIP_MAGIC))
-		return "it is a gzip file; unpack it, or pipe it in through zcat";
-	if (span_starts_with(unread(in), "\x28\xb5\x2f\xfd"))
-		return "it is a zstd file; unpack it, or pipe it in through zstdcat";
+	if (!position(in) &&
+	    (span_starts_with(unread(in), "{") || span_starts_with(unread(in), "[")))
+		return "it looks like JSON, and only the protobuf format is read";
 	return "it does not start with a whole protobuf trace packet";
 }
 
 struct input_totals input_read_packets(int fd, packet_handler handle, void *context,
 				       struct trouble *trouble)
 {
-	struct input in = { fd, NOT_IN_FILE, handle, context, trouble };
+	struct input in = { NULL, NOT_IN_FILE, handle, context, trouble };
 	struct stat status;
 
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		in.origin = (uint64_t)lseek(fd, 0, SEEK_CUR);
-	if (trouble_check_memory(trouble, ARRAY_RESERVE(&in.window, 2 * READ_SIZE))) {
+	in.intake = intake_open(fd, trouble);
+	if (in.intake && trouble_check_memory(trouble, ARRAY_RESERVE(&in.window, 2 * READ_SIZE))) {
+		if (intake_progress(in.intake)->is_packed)
+			in.origin = NOT_IN_FILE;
 		while (!trouble->failure.code && next_packet(&in))
 			continue;
 		if (!in.is_trace)
 			trouble_refuse(trouble, EINVAL, "not a Perfetto trace: %s",
 				       why_not_a_trace(&in));
+		in.totals.file_bytes = intake_progress(in.intake)->file_bytes;
 	}
+	intake_free(in.intake);
 	free(in.window.items);
 	free(in.inflated.items);
 	libdeflate_free_decompressor(in.deflate);

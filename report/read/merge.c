@@ -31,6 +31,7 @@ void merge_clear(struct merge *merge)
 	}
 	free(merge->slots.items);
 	free(merge->heap.items);
+	merge_init(merge, merge->batches);
 }
 
 /* Events with the same time keep the order of the trace. */

@@ -59,3 +59,7 @@ static inline double double_of_bits(uint64_t bits)
 	memcpy(&value, &bits, sizeof(value));
 	return value;
 }
+
+/* Up to `most` values of a repeated number field, packed or not. */
+size_t repeated_numbers(struct span message, uint32_t number, enum wire_type type, uint64_t *values,
+			size_t most);

@@ -74,7 +74,3 @@ bool sequence_find_name(const struct sequence *sequence, uint32_t kind, uint64_t
 			const struct name **name);
 /* Turns the delta of an incremental counter into its value. False: that is unknown. */
 bool sequence_add_to_counter(struct sequence *sequence, const struct track *track, double *value);
-
-/* Up to `most` values of a repeated number field, packed or not. */
-size_t repeated_numbers(struct span message, uint32_t number, enum wire_type type, uint64_t *values,
-			size_t most);

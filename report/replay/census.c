@@ -18,7 +18,7 @@ void census_init(struct census *census, struct name_pool *names)
 		.trouble = names->trouble,
 		.by_tid = MAP_OF(struct thread *),
 		.idle = { .name = idle, .has_own_name = true, .process = &census->idle_process },
-		.idle_process = { .name = idle },
+		.idle_process = { .name = idle, .first_thread = &census->idle },
 		.recent = { &census->idle },
 	};
 }
@@ -69,7 +69,11 @@ static struct thread *new_thread(struct census *census, int32_t tid)
 		{ .tid = tid,
 		  .serial = (uint32_t)census->threads.count,
 		  .process = &task->process },
-		{ .pid = tid, .is_guess = true, .born_at = NEVER, .died_at = NEVER },
+		{ .pid = tid,
+		  .first_thread = &task->thread,
+		  .is_guess = true,
+		  .born_at = NEVER,
+		  .died_at = NEVER },
 	};
 	census->threads.items[census->threads.count++] = &task->thread;
 	return *latest = &task->thread;
@@ -161,7 +165,8 @@ struct thread *census_fork(struct census *census, const struct thread *parent, i
 	struct thread *child = new_thread(census, pid);
 	struct process *process = lead(census, child);
 
-	process->parent_pid = process_of(parent)->pid;
+	process->parent = process_of(parent);
+	process->parent_pid = process->parent->pid;
 	process->born_at = time;
 	return child;
 }
@@ -186,6 +191,28 @@ void census_free_thread(struct census *census, int32_t tid, int64_t time)
 		process_of(thread)->died_at = time;
 }
 
+void usage_add(struct usage *sum, const struct usage *more)
+{
+	sum->cpu += more->cpu;
+	sum->wait += more->wait;
+	sum->uninterruptible += more->uninterruptible;
+	sum->unfinished_cpu += more->unfinished_cpu;
+	sum->unfinished_uninterruptible += more->unfinished_uninterruptible;
+}
+
+/* A fork may have come from a thread whose process was not known yet. */
+static void settle_parent(struct census *census, struct process *process)
+{
+	const struct thread *parent = process->parent ? process->parent->first_thread
+						      : latest_thread(census, process->parent_pid);
+
+	process->parent = parent && parent->tid ? process_of(parent) : NULL;
+	if (!process->parent)
+		return;
+	process->parent_pid = process->parent->pid;
+	process->parent->has_children = true;
+}
+
 void census_total(struct census *census)
 {
 	for (size_t i = 0; i < census->threads.count; i++) {
@@ -199,9 +226,8 @@ void census_total(struct census *census)
 					     ARRAY_PUSH(&census->processes, process));
 		if (!process->name && thread->tid == process->pid)
 			process->name = thread->name;
-		process->usage.cpu += thread->usage.cpu;
-		process->usage.wait += thread->usage.wait;
-		process->usage.uninterruptible += thread->usage.uninterruptible;
-		process->usage.unfinished_cpu += thread->usage.unfinished_cpu;
+		usage_add(&process->usage, &thread->usage);
 	}
+	for (size_t i = 0; i < census->processes.count; i++)
+		settle_parent(census, census->processes.items[i]);
 }

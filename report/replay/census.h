@@ -5,17 +5,23 @@
 #pragma once
 
 #include "base/array.h"
+#include "report/pid_set.h"
 #include "report/read/names.h"
 
 #define NEVER (-1)
 
 struct usage {
 	uint64_t cpu, wait, uninterruptible;
-	uint64_t unfinished_cpu; /* of a stretch on a CPU that the trace does not see end */
+	uint64_t unfinished_cpu,
+		unfinished_uninterruptible; /* in stretches that outlast the trace */
 };
+
+void usage_add(struct usage *sum, const struct usage *more);
 
 struct process {
 	int32_t pid, parent_pid;
+	struct process *parent;		   /* may be NULL; final after census_total */
+	const struct thread *first_thread; /* the main one, unless this is a guess */
 	const struct name *name;
 	const struct name *command_line;
 	struct process *merged_into; /* a guess that turned out to be part of this one */
@@ -25,6 +31,8 @@ struct process {
 	int64_t born_at, died_at;
 	/* Set by census_total. */
 	uint32_t thread_count;
+	bool has_children;
+	uint8_t families; /* see family.h */
 	struct usage usage;
 };
 

@@ -311,25 +311,16 @@ const struct step *replay_next(struct replay *replay)
 	return step;
 }
 
-/* Both runs meet the same threads in the same order, so serials carry over. */
 static void gain_hindsight(struct replay *replay)
 {
-	struct replay *first = replay_new(replay->reader, false);
+	struct replay *first = replay->hindsight = replay_new(replay->reader, false);
 
-	while (first && replay_next(first))
+	if (!first)
+		return;
+	while (replay_next(first))
 		continue;
-	for (size_t i = 0; first && i < first->census.threads.count; i++) {
-		const struct thread *thread = first->census.threads.items[i];
-		struct hindsight known = { process_of(thread)->pid, thread->tid, thread->name };
-
-		if (!known.name && thread->tid == known.pid)
-			known.name =
-				name_of(&replay->reader->names,
-					name_without_folder(name_span(process_of(thread)->name)));
-		trouble_check_memory(&replay->reader->trouble,
-				     ARRAY_PUSH(&replay->hindsight, known));
-	}
-	replay_free(first);
+	census_total(&first->census);
+	merge_clear(&first->merge);
 }
 
 struct replay *replay_new(struct reader *reader, bool with_hindsight)
@@ -358,35 +349,6 @@ void replay_free(struct replay *replay)
 	merge_clear(&replay->merge);
 	census_clear(&replay->census);
 	free(replay->running);
-	free(replay->hindsight.items);
+	replay_free(replay->hindsight);
 	free(replay);
-}
-
-static const struct hindsight *hindsight_of(const struct replay *replay,
-					    const struct thread *thread)
-{
-	return thread->tid && thread->serial < replay->hindsight.count
-		       ? &replay->hindsight.items[thread->serial]
-		       : NULL;
-}
-
-int32_t replay_pid(const struct replay *replay, const struct thread *thread)
-{
-	const struct hindsight *known = hindsight_of(replay, thread);
-
-	return known ? known->pid : process_of(thread)->pid;
-}
-
-const struct name *replay_name(const struct replay *replay, const struct thread *thread)
-{
-	const struct hindsight *known = hindsight_of(replay, thread);
-
-	return !thread->name && known ? known->name : thread->name;
-}
-
-int32_t replay_step_pid(const struct replay *replay, const struct step *step)
-{
-	if (step->process && !step->process->is_guess)
-		return step->process->pid;
-	return step->thread ? replay_pid(replay, step->thread) : 0;
 }

@@ -19,11 +19,6 @@ struct step {
 	struct mark mark;	 /* only its kind is set if that is MARK_NONE */
 };
 
-struct hindsight {
-	int32_t pid, tid;
-	const struct name *name;
-};
-
 struct replay {
 	struct reader *reader;
 	struct merge merge;
@@ -31,13 +26,13 @@ struct replay {
 	struct thread **running; /* by CPU; NULL before its first switch */
 	unsigned number;
 	bool has_renames;
-	ARRAY(struct hindsight) hindsight; /* by the thread's serial */
+	struct replay *hindsight; /* an earlier run, of which the finished census is left */
 	struct step step;
 };
 
 /*
  * A trace often says which process a thread is in only after its first events. `with_hindsight`
- * runs through it once beforehand, so that replay_pid and replay_name are right from the start.
+ * runs through it once beforehand, so that replay_hindsight is right from the start.
  * NULL: see the reader's trouble.
  */
 struct replay *replay_new(struct reader *reader, bool with_hindsight);
@@ -45,7 +40,13 @@ void replay_free(struct replay *replay); /* NULL is fine */
 /* NULL at the end, when the census is complete, and after a failure. */
 const struct step *replay_next(struct replay *replay);
 
-int32_t replay_pid(const struct replay *replay, const struct thread *thread);
-const struct name *replay_name(const struct replay *replay, const struct thread *thread);
-/* Of the process that a step belongs to, or 0. */
-int32_t replay_step_pid(const struct replay *replay, const struct step *step);
+/* The thread as it is at the end of the trace. Both runs meet threads in the same order. */
+static inline const struct thread *replay_hindsight(const struct replay *replay,
+						    const struct thread *thread)
+{
+	const struct replay *first = replay->hindsight;
+
+	return first && thread->tid && thread->serial < first->census.threads.count
+		       ? first->census.threads.items[thread->serial]
+		       : thread;
+}

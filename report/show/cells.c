@@ -1,5 +1,7 @@
 #include "report/show/cells.h"
 
+#include <ctype.h>
+
 #include "base/units.h"
 #include "report/read/names.h"
 
@@ -78,14 +80,49 @@ void cell_process_command(struct cell *cell, const json_t *process)
 		cell_print(cell, "%s", line + strlen(name));
 }
 
-void cell_process_life(struct cell *cell, const json_t *process)
+static bool names_file(const char *word, size_t size)
 {
-	if (json_is_integer(json_object_get(process, "start_ns")) &&
-	    json_is_integer(json_object_get(process, "end_ns")))
-		cell_print(cell, "%s",
-			   units_time((uint64_t)(member_integer(process, "end_ns") -
-						 member_integer(process, "start_ns")))
-				   .text);
+	const char *dot = memrchr(word, '.', size);
+
+	return dot && *word != '-' && isalpha((unsigned char)dot[1]) &&
+	       !memchr(dot, '/', size - (size_t)(dot - word));
+}
+
+/* The first argument that looks like a file, or rather the first such that follows no option. */
+static char *find_operand(char *arguments)
+{
+	char *first = NULL;
+	bool follows_option = false;
+
+	for (char *word = arguments; *(word += strspn(word, " "));) {
+		size_t size = strcspn(word, " ");
+
+		if (names_file(word, size) && !follows_option)
+			return word;
+		if (names_file(word, size) && !first)
+			first = word;
+		follows_option = *word == '-';
+		word += size;
+	}
+	return first;
+}
+
+void shorten_command(char *line, size_t width)
+{
+	static const char gap[] = " …";
+	char *arguments = line + strcspn(line, " ");
+	char *operand = find_operand(arguments);
+	char *end = operand ? operand + strcspn(operand, " ") : line;
+
+	if (!operand || (size_t)(end - line) < width)
+		return;
+
+	char *slash = memrchr(operand, '/', (size_t)(end - operand));
+	char *kept = slash ? slash : operand - 1;
+	if ((size_t)(kept - arguments) <= strlen(gap))
+		return;
+	memcpy(arguments, gap, sizeof(gap) - 1);
+	memmove(arguments + strlen(gap), kept, strlen(kept) + 1);
 }
 
 void cell_wakeup_holder(struct cell *cell, const json_t *wakeup)

@@ -15,7 +15,8 @@ void cell_moment(struct cell *cell, const json_t *value);
 void cell_task(struct cell *cell, const json_t *task);
 /* These take a whole row of the list that they are named for. */
 void cell_process_command(struct cell *cell, const json_t *process);
-void cell_process_life(struct cell *cell, const json_t *process);
+/* A compiler's options would hide which file it works on, so this leaves them out. */
+void shorten_command(char *line, size_t width);
 void cell_wakeup_holder(struct cell *cell, const json_t *wakeup);
 void cell_file_use(struct cell *cell, const json_t *file);
 void cell_file_syncs(struct cell *cell, const json_t *file);

@@ -61,6 +61,25 @@ static void print_strip(const struct screen *screen, const json_t *cpus, size_t 
 		fputs("     -\n", screen->out);
 }
 
+/* A full block is the longest queue, or one thread for each CPU if that is more. */
+static void print_queue(const struct screen *screen, const json_t *waiting, size_t cpu_count)
+{
+	double most = 0;
+
+	for (size_t i = 0; i < json_array_size(waiting); i++)
+		most = MAX(most, json_number_value(json_array_get(waiting, i)));
+	if (most < 0.05)
+		return;
+	fprintf(screen->out, "  %-*s", LABEL_WIDTH, "waiting");
+	screen_ink(screen, INK_YELLOW);
+	for (size_t i = 0; i < json_array_size(waiting); i++)
+		fputs(glyph_of(json_number_value(json_array_get(waiting, i)) /
+			       MAX(most, (double)cpu_count)),
+		      screen->out);
+	screen_ink(screen, INK_PLAIN);
+	fprintf(screen->out, " max %.*f\n", most < 9.95, MIN(most, 999));
+}
+
 /* Labels the start, the middle and the end, with enough digits to tell them apart. */
 static void print_axis(const struct screen *screen, double from, double to, int width)
 {
@@ -89,6 +108,7 @@ void chart_load(const struct screen *screen, const json_t *load, size_t most_row
 
 	for (size_t first = 0; first < count; first += per_row)
 		print_strip(screen, cpus, first, MIN(first + per_row, count));
+	print_queue(screen, json_object_get(load, "waiting"), count);
 	print_axis(screen, (double)member_integer(load, "from_ns") / 1e9,
 		   (double)member_integer(load, "to_ns") / 1e9, (int)step_count(cpus));
 }

@@ -23,15 +23,6 @@ void screen_ink(const struct screen *screen, enum ink ink)
 		fprintf(screen->out, "\033[%sm", codes[ink]);
 }
 
-void screen_heading(const struct screen *screen, const char *title, const char *detail)
-{
-	fputc('\n', screen->out);
-	screen_ink(screen, INK_BOLD);
-	fputs(title, screen->out);
-	screen_ink(screen, INK_PLAIN);
-	fprintf(screen->out, "%s%s\n", *detail ? ": " : "", detail);
-}
-
 static size_t width_of(const char *text)
 {
 	return (size_t)u8_strwidth((const uint8_t *)text, "UTF-8");
@@ -78,6 +69,15 @@ void screen_paragraph(const struct screen *screen, enum ink ink, const char *lab
 	}
 	screen_ink(screen, INK_PLAIN);
 	fputc('\n', screen->out);
+}
+
+void screen_heading(const struct screen *screen, const char *title, const char *detail)
+{
+	char label[64];
+
+	snprintf(label, sizeof(label), "%s%s", title, *detail ? ": " : "");
+	fputc('\n', screen->out);
+	screen_paragraph(screen, INK_BOLD, label, detail);
 }
 
 void cell_print(struct cell *cell, const char *format, ...)
@@ -175,6 +175,8 @@ static void print_row(FILE *out, const struct column *columns, const size_t *wid
 
 		if (!widths[i])
 			continue;
+		if (own && columns[i].shorten && width_of(own) > widths[i])
+			columns[i].shorten(own, widths[i]);
 
 		size_t lead = columns[i].fit == FIT_NUMBER ? widths[i] - width_of(text) : 0;
 		fprintf(out, "%*s", (int)(owed + GAP + lead), "");

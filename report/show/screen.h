@@ -50,6 +50,8 @@ struct column {
 	void (*format)(struct cell *cell, const json_t *value);
 	const char *key;
 	enum column_fit fit;
+	/* May be NULL. Drops the least telling part of a text that is too wide, in place. */
+	void (*shorten)(char *text, size_t width);
 };
 
 /* Shows the first `most` rows. `columns` ends with an empty one; those with no cells are left out.

@@ -25,8 +25,17 @@ static const struct column process_columns[] = {
 	{ "CPU", cell_duration, "cpu_ns" },
 	{ "RUNQUEUE", cell_duration, "wait_ns" },
 	{ "D STATE", cell_duration, "uninterruptible_ns" },
-	{ "LIVED", cell_process_life },
-	{ "COMMAND", cell_process_command, NULL, FIT_KEEP_START },
+	{ "LIVED", cell_duration, "lived_ns" },
+	{ "COMMAND", cell_process_command, NULL, FIT_KEEP_START, shorten_command },
+	{ 0 },
+};
+static const struct column step_columns[] = {
+	{ "START", cell_moment, "start_ns" },
+	{ "LIVED", cell_duration, "lived_ns" },
+	{ "CPU", cell_duration, "cpu_ns" },
+	{ "RUNQUEUE", cell_duration, "wait_ns" },
+	{ "D STATE", cell_duration, "uninterruptible_ns" },
+	{ "LONGEST STEPS", cell_process_command, NULL, FIT_KEEP_START, shorten_command },
 	{ 0 },
 };
 static const struct column command_columns[] = {
@@ -179,6 +188,8 @@ static void print_focus(const struct page *page)
 		cell_print(&line, "%s%s", line.text[0] ? ", " : "", i ? "" : "pid ");
 		cell_integer(&line, json_array_get(pids, i));
 	}
+	if (json_is_true(json_object_get(focus, "children")))
+		cell_print(&line, " and descendants");
 	if (line.text[0])
 		screen_paragraph(page->screen, INK_CYAN, "  showing: ", line.text);
 }
@@ -210,28 +221,73 @@ static void print_list(const struct page *page, const struct list_section *secti
 	screen_table(page->screen, section->columns, part(page, section->key), shown);
 }
 
-/* A thread that never leaves its CPU has no finished turn, and must not go unseen for that. */
-static void print_unfinished(const struct page *page)
+/* A thread that never leaves its state has no finished stretch, and must not go unseen for that. */
+static void print_unfinished(const struct page *page, const char *key, const char *state)
 {
 	const json_t *processes = part(page, "processes");
 	const json_t *load = part(page, "load");
 	json_int_t period = member_integer(load, "to_ns") - member_integer(load, "from_ns");
 	struct cell line = { 0 };
+	size_t count = 0;
 
 	for (size_t i = 0; i < json_array_size(processes); i++) {
 		const json_t *process = json_array_get(processes, i);
 
-		if (member_integer(process, "unfinished_cpu_ns") <= period / 50)
+		if (member_integer(process, key) <= period / 20 ||
+		    ++count > rows_for(page, MANY_ROWS))
 			continue;
-		cell_print(&line, "%s",
-			   line.text[0] ? ", "
-					: "Not counted, as they were still running at the end: ");
+		if (count == 1)
+			cell_print(&line, "Not counted, as still %s at the end:", state);
+		cell_print(&line, "%s", count == 1 ? " " : ", ");
 		cell_task(&line, process);
 		cell_print(&line, " for ");
-		cell_duration(&line, json_object_get(process, "unfinished_cpu_ns"));
+		cell_duration(&line, json_object_get(process, key));
 	}
-	if (line.text[0])
+	if (count > rows_for(page, MANY_ROWS))
+		cell_print(&line, ", and %zu more", count - rows_for(page, MANY_ROWS));
+	if (count)
 		screen_paragraph(page->screen, INK_PLAIN, "  ", line.text);
+}
+
+static struct units_text time_in(const json_t *object, const char *key)
+{
+	return units_time((uint64_t)member_integer(object, key));
+}
+
+static void print_tree_shares(const struct page *page, const json_t *tree)
+{
+	double own = (double)member_integer(tree, "cpu_ns");
+	double others = (double)member_integer(tree, "other_cpu_ns");
+	double idle = (double)member_integer(tree, "idle_ns");
+	double percent = (own + others + idle) / 100;
+	struct cell line = { 0 };
+
+	if (json_is_null(json_object_get(tree, "idle_ns")) || percent <= 0)
+		return;
+	cell_print(&line,
+		   "It had %.0f%% of the CPUs, other processes had %.0f%%, and %.0f%% was idle.",
+		   own / percent, others / percent, idle / percent);
+	screen_paragraph(page->screen, INK_PLAIN, "  ", line.text);
+}
+
+static void print_tree(const struct page *page, const json_t *tree)
+{
+	const json_t *steps = json_object_get(tree, "steps");
+	uint64_t count = (uint64_t)member_integer(tree, "process_count");
+	struct cell line = { 0 };
+
+	cell_task(&line, json_object_get(tree, "root"));
+	cell_print(&line, ", in %s %s", units_count(count).text,
+		   count == 1 ? "process" : "processes");
+	screen_heading(page->screen, "Command", line.text);
+	line.text[0] = '\0';
+	cell_print(&line, "It spent %s on a CPU, %s waiting for one, and %s in D state.",
+		   time_in(tree, "cpu_ns").text, time_in(tree, "wait_ns").text,
+		   time_in(tree, "uninterruptible_ns").text);
+	screen_paragraph(page->screen, INK_PLAIN, "  ", line.text);
+	print_tree_shares(page, tree);
+	if (json_array_size(steps))
+		screen_table(page->screen, step_columns, steps, rows_for(page, FEW_ROWS));
 }
 
 static bool has_switches(const struct page *page)
@@ -246,10 +302,13 @@ static void print_scheduling(const struct page *page)
 
 	screen_heading(page->screen, "CPU load", "");
 	chart_load(page->screen, part(page, "load"), MAX(page->top, CHART_ROWS));
+	if (json_is_object(part(page, "tree")))
+		print_tree(page, part(page, "tree"));
 	while (member_integer(json_array_get(processes, ran), "cpu_ns") > 0)
 		ran++;
 	print_list(page, &process_section, ran);
-	print_unfinished(page);
+	print_unfinished(page, "unfinished_cpu_ns", "running");
+	print_unfinished(page, "unfinished_uninterruptible_ns", "in D state");
 	print_list(page, &command_section, json_array_size(part(page, "commands")));
 }
 
@@ -258,9 +317,8 @@ static void print_wakeups(const struct page *page)
 	const json_t *wakeups = part(page, "wakeups");
 	struct cell detail = { 0 };
 
-	cell_print(&detail, "p50 %s, p99 %s, of %s",
-		   units_time((uint64_t)member_integer(wakeups, "p50_ns")).text,
-		   units_time((uint64_t)member_integer(wakeups, "p99_ns")).text,
+	cell_print(&detail, "p50 %s, p99 %s, of %s", time_in(wakeups, "p50_ns").text,
+		   time_in(wakeups, "p99_ns").text,
 		   units_count((uint64_t)member_integer(wakeups, "count")).text);
 	screen_heading(page->screen, "Wake-up latency", detail.text);
 	chart_histogram(page->screen, wakeups);
@@ -279,9 +337,9 @@ static void print_hints(const struct page *page)
 		{ member_integer(part(page, "wakeups"), "count") > 0, "  Latency       ",
 		  "sched/sched_switch and sched/sched_waking" },
 		{ json_array_size(part(page, "files")), "  Files         ",
-		  "filemap/* or ext4/* events, and linux.inode_file_map" },
+		  "pagecache or ext4/*; in a config, add linux.inode_file_map" },
 		{ json_array_size(part(page, "slices")), "  Slices        ",
-		  "ftrace/print for markers, or the track_event data source" },
+		  "a program's markers (ftrace/print) or its track_event data" },
 		{ json_array_size(part(page, "syscalls")), "  System calls  ", "raw_syscalls/*" },
 	};
 	bool has_heading = false;

@@ -44,18 +44,23 @@ static inline const struct turn *turn_before(const struct cpu_load *cpu, uint64_
 	return &cpu->turns[(cpu->turn_count - 1 - back) % REMEMBERED_TURNS];
 }
 
+static inline uint64_t overlap_with_step(const struct cpu_loads *loads, unsigned step,
+					 int64_t start, int64_t end)
+{
+	return (uint64_t)MAX(MIN(end, loads->edges[step + 1]) - MAX(start, loads->edges[step]), 0);
+}
+
 static inline void chart_turn(const struct cpu_loads *loads, struct cpu_load *cpu, int64_t end)
 {
 	const struct turn *turn = turn_before(cpu, 0);
-	bool is_busy = turn->thread->tid && focus_has_thread(loads->focus, turn->thread);
+	bool is_busy = turn->thread->tid && focus_has_turns(loads->focus, turn->thread);
 
 	for (; cpu->step < LOAD_STEPS; cpu->step++) {
-		const int64_t *edges = &loads->edges[cpu->step];
-		uint64_t ns = (uint64_t)MAX(MIN(end, edges[1]) - MAX(turn->start, edges[0]), 0);
+		uint64_t ns = overlap_with_step(loads, cpu->step, turn->start, end);
 
 		cpu->known[cpu->step] += ns;
 		cpu->busy[cpu->step] += is_busy ? ns : 0;
-		if (end <= edges[1])
+		if (end <= loads->edges[cpu->step + 1])
 			break;
 	}
 }
@@ -67,15 +72,28 @@ void cpu_loads_switch(struct cpu_loads *loads, const struct step *step)
 
 	struct cpu_load *cpu = &loads->cpus[step->event->cpu];
 	int64_t now = step->event->time;
-	if (cpu->turn_count && !step->follows_gap) {
+	if (cpu->turn_count) {
 		const struct turn *turn = turn_before(cpu, 0);
+		bool is_seen = focus_sees_turns(loads->focus, turn->thread);
 
-		chart_turn(loads, cpu, now);
-		if (cpu->is_counted)
+		if (!step->follows_gap || !is_seen)
+			chart_turn(loads, cpu, now);
+		if (!step->follows_gap && is_seen && cpu->is_counted)
 			turn->thread->usage.cpu += focus_overlap(loads->focus, turn->start, now);
 	}
 	cpu->turns[cpu->turn_count++ % REMEMBERED_TURNS] = (struct turn){ step->other, now };
 	cpu->is_counted = step->thread;
+}
+
+void cpu_loads_add_wait(struct cpu_loads *loads, int64_t start, int64_t end)
+{
+	while (loads->step + 1 < LOAD_STEPS && end > loads->edges[loads->step + 1])
+		loads->step++;
+	for (unsigned step = loads->step;; step--) {
+		loads->waiting[step] += overlap_with_step(loads, step, start, end);
+		if (!step || start >= loads->edges[step])
+			break;
+	}
 }
 
 struct cpu_holder cpu_loads_holder(const struct cpu_loads *loads, unsigned number, int64_t since)
@@ -116,8 +134,15 @@ void cpu_loads_finish(struct cpu_loads *loads)
 
 		const struct turn *turn = turn_before(cpu, 0);
 		chart_turn(loads, cpu, end);
-		turn->thread->usage.unfinished_cpu += focus_overlap(loads->focus, turn->start, end);
+		if (focus_sees_turns(loads->focus, turn->thread))
+			turn->thread->usage.unfinished_cpu +=
+				focus_overlap(loads->focus, turn->start, end);
 	}
+}
+
+static json_t *ratio_json(uint64_t part, uint64_t whole)
+{
+	return whole ? json_of_real((double)part / (double)whole) : json_null();
 }
 
 static json_t *cpu_json(const struct cpu_load *cpu, size_t number)
@@ -129,9 +154,7 @@ static json_t *cpu_json(const struct cpu_load *cpu, size_t number)
 	for (int i = 0; i < LOAD_STEPS; i++) {
 		busy += cpu->busy[i];
 		known += cpu->known[i];
-		json_list_add(&steps, json_of_real(cpu->known[i] ? (double)cpu->busy[i] /
-									   (double)cpu->known[i]
-								 : __builtin_nan("")));
+		json_list_add(&steps, ratio_json(cpu->busy[i], cpu->known[i]));
 	}
 	return json_pack("{si so so so}", "cpu", (int)number, "busy_ns", json_of_count(busy),
 			 "known_ns", json_of_count(known), "load", steps);
@@ -140,14 +163,19 @@ static json_t *cpu_json(const struct cpu_load *cpu, size_t number)
 json_t *cpu_loads_json(const struct cpu_loads *loads)
 {
 	json_t *cpus = json_array();
+	json_t *waiting = json_array();
 	bool has_switches = false;
 
 	for (size_t i = 0; i < loads->count; i++)
 		has_switches |= loads->cpus[i].turn_count > 0;
 	for (size_t i = 0; has_switches && i < loads->count; i++)
 		json_list_add(&cpus, cpu_json(&loads->cpus[i], i));
-	return json_pack("{sI sI so}", "from_ns",
+	for (int i = 0; has_switches && i < LOAD_STEPS; i++)
+		json_list_add(&waiting,
+			      ratio_json(loads->waiting[i],
+					 (uint64_t)(loads->edges[i + 1] - loads->edges[i])));
+	return json_pack("{sI sI so so}", "from_ns",
 			 (json_int_t)(loads->edges[0] - loads->focus->origin), "to_ns",
 			 (json_int_t)(loads->edges[LOAD_STEPS] - loads->focus->origin), "cpus",
-			 cpus);
+			 cpus, "waiting", waiting);
 }

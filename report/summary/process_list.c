@@ -5,9 +5,9 @@ struct command_total {
 	struct usage usage;
 };
 
-static bool is_chosen(const struct focus *focus, const struct process *process)
+bool process_is_listed(const struct focus *focus, const struct process *process)
 {
-	return focus_has_pid(focus, process->pid) && process->born_at <= focus->period.last &&
+	return focus_has_process(focus, process) && process->born_at <= focus->period.last &&
 	       (process->died_at == NEVER || process->died_at >= focus->period.first);
 }
 
@@ -16,20 +16,31 @@ static json_t *moment_json(const struct focus *focus, int64_t time)
 	return time == NEVER ? json_null() : json_integer(time - focus->origin);
 }
 
-static json_t *process_json(const struct focus *focus, const struct process *process)
+static uint64_t lifetime(const struct focus *focus, const struct process *process)
+{
+	int64_t end =
+		process->died_at == NEVER ? focus->replay->reader->covered.last : process->died_at;
+
+	return process->born_at == NEVER ? 0 : (uint64_t)MAX(end - process->born_at, 0);
+}
+
+json_t *process_json(const struct focus *focus, const struct process *process)
 {
 	const struct usage *usage = &process->usage;
 
-	return json_pack("{si so so so si so so so so so so}", "pid", process->pid, "name",
+	return json_pack("{si so so so si so so so so so so so so}", "pid", process->pid, "name",
 			 json_of_text(name_span(process->name)), "cmdline",
 			 json_of_name(process->command_line), "ppid",
 			 process->parent_pid ? json_integer(process->parent_pid) : json_null(),
 			 "threads", (int)process->thread_count, "cpu_ns", json_of_count(usage->cpu),
-			 "unfinished_cpu_ns", json_of_count(usage->unfinished_cpu), "wait_ns",
-			 json_of_count(usage->wait), "uninterruptible_ns",
-			 json_of_count(usage->uninterruptible), "start_ns",
+			 "wait_ns", json_of_count(usage->wait), "uninterruptible_ns",
+			 json_of_count(usage->uninterruptible), "unfinished_cpu_ns",
+			 json_of_count(usage->unfinished_cpu), "unfinished_uninterruptible_ns",
+			 json_of_count(usage->unfinished_uninterruptible), "start_ns",
 			 moment_json(focus, process->born_at), "end_ns",
-			 moment_json(focus, process->died_at));
+			 moment_json(focus, process->died_at), "lived_ns",
+			 process->born_at == NEVER ? json_null()
+						   : json_of_count(lifetime(focus, process)));
 }
 
 json_t *process_list_json(const struct focus *focus)
@@ -38,20 +49,9 @@ json_t *process_list_json(const struct focus *focus)
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < census->processes.count; i++)
-		if (is_chosen(focus, census->processes.items[i]))
+		if (process_is_listed(focus, census->processes.items[i]))
 			json_list_add(&list, process_json(focus, census->processes.items[i]));
 	return json_list_sorted(list, "cpu_ns");
-}
-
-static void add_to_command(struct command_total *total, const struct process *process)
-{
-	total->count++;
-	total->usage.cpu += process->usage.cpu;
-	total->usage.wait += process->usage.wait;
-	total->usage.uninterruptible += process->usage.uninterruptible;
-	if (process->born_at != NEVER)
-		total->longest =
-			MAX(total->longest, (uint64_t)(process->died_at - process->born_at));
 }
 
 static json_t *command_json(const struct command_total *total)
@@ -72,15 +72,18 @@ json_t *command_list_json(const struct focus *focus, bool has_births)
 	for (size_t i = 0; i < census->processes.count; i++) {
 		const struct process *process = census->processes.items[i];
 
-		if (!is_chosen(focus, process) || process->died_at == NEVER ||
+		if (!process_is_listed(focus, process) || process->died_at == NEVER ||
 		    (has_births && process->born_at == NEVER))
 			continue;
 
 		struct command_total *total = trouble_put(
 			census->trouble, &totals, name_without_folder(name_span(process->name)),
 			LIMIT_GROUPS, "commands");
-		if (total)
-			add_to_command(total, process);
+		if (!total)
+			continue;
+		total->count++;
+		total->longest = MAX(total->longest, lifetime(focus, process));
+		usage_add(&total->usage, &process->usage);
 	}
 	MAP_FOR_EACH(struct command_total, total, &totals)
 		json_list_add(&list, command_json(total));

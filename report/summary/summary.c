@@ -8,6 +8,7 @@
 #include "report/summary/file_activity.h"
 #include "report/summary/process_list.h"
 #include "report/summary/slice_totals.h"
+#include "report/summary/tree.h"
 #include "report/summary/trust.h"
 #include "report/summary/waits.h"
 
@@ -109,7 +110,7 @@ static json_t *event_list_json(const struct summary *summary)
 		if (type->count)
 			json_list_add(&list, event_type_json(summary->reader, type));
 	/* Other packets are of no one moment or process. */
-	if (!options->pid_count && !options->from.is_set && !options->to.is_set)
+	if (!options->pids.count && !options->from.is_set && !options->to.is_set)
 		add_packet_kinds(summary->reader, &list);
 	return json_list_sorted(list, "bytes");
 }
@@ -149,10 +150,12 @@ static json_t *focus_json(const struct focus *focus)
 {
 	json_t *pids = json_array();
 
-	for (size_t i = 0; i < focus->options->pid_count; i++)
-		json_list_add(&pids, json_integer(focus->options->pids[i]));
-	return json_pack("{sI sI so}", "from_ns", (json_int_t)(focus->period.first - focus->origin),
-			 "to_ns", (json_int_t)(focus->period.last - focus->origin), "pids", pids);
+	for (size_t i = 0; i < focus->options->pids.count; i++)
+		json_list_add(&pids, json_integer(focus->options->pids.items[i]));
+	return json_pack("{sI sI so sb}", "from_ns",
+			 (json_int_t)(focus->period.first - focus->origin), "to_ns",
+			 (json_int_t)(focus->period.last - focus->origin), "pids", pids, "children",
+			 focus->options->with_children);
 }
 
 static uint64_t count_unnamed(const json_t *files)
@@ -164,17 +167,19 @@ static uint64_t count_unnamed(const json_t *files)
 	return count;
 }
 
-static json_t *describe(struct summary *summary)
+static json_t *describe(struct summary *summary, size_t worst)
 {
 	cpu_loads_finish(&summary->loads);
+	waits_finish(&summary->waits, &summary->replay->census);
 	census_total(&summary->replay->census);
 
 	json_t *files = file_activity_json(&summary->files);
 	json_t *commands = command_list_json(&summary->focus, summary->has_births);
 	json_t *trust = trust_json(summary->replay, count_unnamed(files));
-	return json_pack("{so so so so so so so so so so so so}", "trace", trace_json(summary),
+	return json_pack("{so so so so so so so so so so so so so}", "trace", trace_json(summary),
 			 "focus", focus_json(&summary->focus), "trust", trust, "load",
-			 cpu_loads_json(&summary->loads), "processes",
+			 cpu_loads_json(&summary->loads), "tree",
+			 tree_json(&summary->focus, &summary->replay->census, worst), "processes",
 			 process_list_json(&summary->focus), "commands", commands, "wakeups",
 			 waits_json(&summary->waits), "files", files, "slices",
 			 slice_list_json(&summary->slices), "counters",
@@ -182,20 +187,20 @@ static json_t *describe(struct summary *summary)
 			 syscall_list_json(&summary->slices), "events", event_list_json(summary));
 }
 
-static json_t *summarise(struct summary *summary, size_t worst_wakeups)
+static json_t *summarise(struct summary *summary, size_t worst)
 {
 	struct trouble *trouble = &summary->reader->trouble;
 	json_t *result = NULL;
 
 	cpu_loads_init(&summary->loads, &summary->focus);
-	waits_init(&summary->waits, &summary->loads, worst_wakeups);
+	waits_init(&summary->waits, &summary->loads, worst);
 	file_activity_init(&summary->files, &summary->focus);
 	slice_totals_init(&summary->slices, &summary->focus);
 	summary->triggers = json_array();
 	for (const struct step *step; (step = replay_next(summary->replay));)
 		take_step(summary, step);
 	if (!trouble->failure.code)
-		result = describe(summary);
+		result = describe(summary, worst);
 	trouble_check_memory(trouble, result);
 	json_decref(summary->triggers);
 	slice_totals_clear(&summary->slices);
@@ -208,14 +213,14 @@ static json_t *summarise(struct summary *summary, size_t worst_wakeups)
 	return NULL;
 }
 
-json_t *summary_make(struct reader *reader, const struct focus_options *options,
-		     size_t worst_wakeups)
+json_t *summary_make(struct reader *reader, const struct focus_options *options, size_t worst)
 {
-	struct summary summary = { reader, replay_new(reader, options->pid_count > 0) };
+	struct summary summary = { reader,
+				   replay_new(reader, focus_needs_hindsight(options, reader)) };
 	json_t *result = NULL;
 
 	if (summary.replay && focus_init(&summary.focus, options, summary.replay))
-		result = summarise(&summary, worst_wakeups);
+		result = summarise(&summary, worst);
 	replay_free(summary.replay);
 	return result;
 }

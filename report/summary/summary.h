@@ -4,6 +4,5 @@
 #include "report/focus.h"
 #include "report/values.h"
 
-/* Lists are whole, but for the worst wake-ups. NULL: see the reader's trouble. */
-json_t *summary_make(struct reader *reader, const struct focus_options *options,
-		     size_t worst_wakeups);
+/* Lists are whole, but for the `worst` wake-ups and steps. NULL: see the reader's trouble. */
+json_t *summary_make(struct reader *reader, const struct focus_options *options, size_t worst);

@@ -214,6 +214,9 @@ json_t *trust_json(const struct replay *replay, uint64_t unnamed_inodes)
 	json_t *losses = cpu_losses(facts, &problems);
 	say_losses(reader, &problems, &warnings);
 
+	if (facts->traced_pids.count)
+		say(&warnings, "recorded with a pid filter: other processes have no times");
+
 	json_t *silent = silent_sources(reader, &warnings);
 	json_t *pids = unnamed_pids(&replay->census, &warnings);
 	say_count(&warnings, "inodes without a path", unnamed_inodes,

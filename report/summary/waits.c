@@ -20,7 +20,7 @@ static const uint64_t class_limits[LATENCY_CLASSES] = {
 	3000000, 10000000, 30000000, 100000000, 300000000, 1000000000, UINT64_MAX,
 };
 
-void waits_init(struct waits *waits, const struct cpu_loads *loads, size_t worst_wanted)
+void waits_init(struct waits *waits, struct cpu_loads *loads, size_t worst_wanted)
 {
 	struct reader *reader = loads->focus->replay->reader;
 
@@ -83,10 +83,13 @@ static inline void change_state(const struct waits *waits, struct thread *thread
 {
 	uint64_t ns = focus_overlap(waits->focus, thread->state_since, now);
 
-	if (thread->state >= THREAD_WOKEN && thread->state <= THREAD_PREEMPTED)
+	if (thread->state >= THREAD_WOKEN && thread->state <= THREAD_PREEMPTED) {
 		thread->usage.wait += ns;
-	else if (thread->state == THREAD_UNINTERRUPTIBLE)
+		if (focus_has_thread(waits->focus, thread))
+			cpu_loads_add_wait(waits->loads, thread->state_since, now);
+	} else if (thread->state == THREAD_UNINTERRUPTIBLE) {
 		thread->usage.uninterruptible += ns;
+	}
 	thread->state = state;
 	thread->state_since = now;
 }
@@ -104,7 +107,7 @@ void waits_switch(struct waits *waits, const struct step *step)
 	old->state_since = now;
 	if (old->state == THREAD_DEAD && process_of(old)->pid == old->tid)
 		process_of(old)->died_at = now;
-	if (!next->tid)
+	if (!next->tid || !focus_sees_turns(waits->focus, next))
 		return;
 	if (next->state == THREAD_WOKEN && focus_has_time(waits->focus, next->state_since) &&
 	    focus_has_thread(waits->focus, next))
@@ -117,11 +120,25 @@ void waits_wake(struct waits *waits, const struct step *step)
 	struct thread *woken = step->other;
 
 	/* One that was preempted on its way to sleep can be woken, so that state is not here. */
-	if (!step->thread || !woken->tid ||
+	if (!step->thread || !woken->tid || !focus_sees_turns(waits->focus, woken) ||
 	    (woken->state >= THREAD_RUNNING && woken->state <= THREAD_YIELDED))
 		return;
 	change_state(waits, woken, THREAD_WOKEN, step->event->time);
 	woken->waker = step->thread;
+}
+
+void waits_finish(struct waits *waits, const struct census *census)
+{
+	int64_t end = waits->loads->edges[LOAD_STEPS];
+
+	for (size_t i = 0; i < census->threads.count; i++) {
+		struct thread *thread = census->threads.items[i];
+
+		if (thread->state == THREAD_UNINTERRUPTIBLE && !thread_is_gone(thread) &&
+		    focus_sees_turns(waits->focus, thread))
+			thread->usage.unfinished_uninterruptible =
+				focus_overlap(waits->focus, thread->state_since, end);
+	}
 }
 
 static json_t *party_json(struct party party)

@@ -10,7 +10,7 @@
 
 struct waits {
 	const struct focus *focus;
-	const struct cpu_loads *loads;
+	struct cpu_loads *loads;
 	struct state_codes codes;
 	struct durations latencies;
 	uint64_t histogram[LATENCY_CLASSES];
@@ -18,10 +18,11 @@ struct waits {
 	size_t worst_count, worst_wanted;
 };
 
-void waits_init(struct waits *waits, const struct cpu_loads *loads, size_t worst_wanted);
+void waits_init(struct waits *waits, struct cpu_loads *loads, size_t worst_wanted);
 void waits_clear(struct waits *waits);
 /* After the loads have had it. */
 void waits_switch(struct waits *waits, const struct step *step);
 /* For a waking, and for the creation of a thread. */
 void waits_wake(struct waits *waits, const struct step *step);
+void waits_finish(struct waits *waits, const struct census *census);
 json_t *waits_json(struct waits *waits);

@@ -1,0 +1,30 @@
+#include "report/replay/family.h"
+
+#define VISITED 0x80
+
+void family_add(struct census *census, enum family family, const struct pid_set *pids)
+{
+	for (size_t i = 0; i < census->threads.count; i++) {
+		const struct thread *thread = census->threads.items[i];
+		struct process *process = process_of(thread);
+
+		if (pid_set_has(pids, family == FAMILY_TRACED ? thread->tid : process->pid))
+			process->families |= family;
+	}
+}
+
+/* Each process is climbed past once, even where a trace's parents form a circle. */
+void family_add_descendants(struct census *census, enum family family)
+{
+	for (size_t i = 0; i < census->processes.count; i++) {
+		struct process *process = census->processes.items[i];
+		struct process *top = process;
+
+		for (; top && !(top->families & (family | VISITED)); top = top->parent)
+			top->families |= VISITED;
+		for (; top && top->families & family && process != top; process = process->parent)
+			process->families |= family;
+	}
+	for (size_t i = 0; i < census->processes.count; i++)
+		census->processes.items[i]->families &= ~VISITED;
+}
