@@ -203,7 +203,7 @@ static int compare_symbols(const void *left, const void *right)
 	return (a->index > b->index) - (a->index < b->index);
 }
 
-bool batches_load(struct batches *batches, const struct batch *batch, struct loaded_batch *loaded)
+bool batches_load(struct batches *batches, struct batch *batch, struct loaded_batch *loaded)
 {
 	struct trouble *trouble = batches->trouble;
 
@@ -221,9 +221,13 @@ bool batches_load(struct batches *batches, const struct batch *batch, struct loa
 	loaded->symbol_count = batch->symbol_count;
 	qsort(bytes, loaded->symbol_count, sizeof(struct kernel_symbol), compare_symbols);
 	if (batch->is_bundle)
-		bundle_list_events(events, &loaded->list, batches->types, trouble);
+		bundle_list_events(events, &loaded->list, batches->types);
 	else
 		list_stored_events(events, &loaded->list, trouble);
+	if (batch->is_bundle && loaded->list.is_damaged && !batch->is_damaged) {
+		batch->is_damaged = true;
+		batches->damaged++;
+	}
 	if (!clock_map_is_identity(batches->clocks, batch->clock))
 		for (size_t i = 0; i < loaded->list.events.count; i++)
 			clock_map_convert(batches->clocks, batch->clock,

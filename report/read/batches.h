@@ -16,7 +16,7 @@ struct batch {
 	uint32_t order; /* in the trace */
 	uint32_t clock;
 	uint16_t symbol_count; /* so many struct kernel_symbol come before a bundle's bytes */
-	bool is_bundle, is_in_scratch;
+	bool is_bundle : 1, is_in_scratch : 1, is_damaged : 1;
 };
 
 struct batches {
@@ -27,6 +27,7 @@ struct batches {
 	struct scratch scratch;
 	struct map unsorted; /* by clock */
 	ARRAY(struct batch) all;
+	uint64_t damaged;  /* of those that have been loaded */
 	uint64_t unplaced; /* left out, because their clock is unrelated to the trace's */
 };
 
@@ -49,7 +50,7 @@ void batches_add_event(struct batches *batches, uint32_t clock, const struct eve
 /* Sorts the batches by their first events, once all clock snapshots are known. */
 void batches_finish(struct batches *batches);
 
-bool batches_load(struct batches *batches, const struct batch *batch, struct loaded_batch *loaded);
+bool batches_load(struct batches *batches, struct batch *batch, struct loaded_batch *loaded);
 const struct name *loaded_batch_symbol(const struct loaded_batch *loaded, uint64_t index);
 size_t loaded_batch_memory(const struct loaded_batch *loaded);
 void loaded_batch_clear(struct loaded_batch *loaded);

@@ -3,16 +3,14 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "report/read/clock_map.h"
-#include "report/read/message.h"
 
+#define BUNDLE(field) FIELD_FtraceEventBundle_##field
 #define COMPACT(field) FIELD_FtraceEventBundle_CompactSched_##field
 
 struct decoding {
 	struct event_list *list;
 	struct event_types *types;
 	struct trouble *trouble;
-	uint16_t cpu;
 };
 
 /* The packed arrays that hold one kind of compact event. */
@@ -38,20 +36,26 @@ static const struct columns switch_columns = {
 	COMPACT(switch_next_comm_index),
 };
 
-static struct event *new_event(struct decoding *in, enum event_kind kind, uint64_t time)
+static bool make_room(struct decoding *in)
 {
-	if (UNLIKELY(in->list->events.count >= LIMIT_BUNDLE_EVENTS)) {
-		trouble_refuse(in->trouble, EFBIG, "a bundle is past the limit of %s events",
-			       units_count(LIMIT_BUNDLE_EVENTS).text);
-		return NULL;
-	}
-	if (UNLIKELY(!ARRAY_RESERVE(&in->list->events, 1))) {
-		trouble_check_memory(in->trouble, false);
-		return NULL;
-	}
+	if (in->list->events.count < LIMIT_BUNDLE_EVENTS)
+		return trouble_check_memory(in->trouble, ARRAY_RESERVE(&in->list->events, 1));
+	trouble_refuse(in->trouble, EFBIG, "a bundle is past the limit of %s events",
+		       units_count(LIMIT_BUNDLE_EVENTS).text);
+	return false;
+}
 
-	struct event *event = &in->list->events.items[in->list->events.count++];
-	*event = (struct event){ .time = time_of_wire(time), .cpu = in->cpu, .kind = kind };
+static ALWAYS_INLINE struct event *new_event(struct decoding *in, enum event_kind kind,
+					     uint64_t time)
+{
+	struct event_list *list = in->list;
+
+	if (UNLIKELY(list->events.count >= MIN(list->events.capacity, LIMIT_BUNDLE_EVENTS)) &&
+	    !make_room(in))
+		return NULL;
+
+	struct event *event = &list->events.items[list->events.count++];
+	*event = (struct event){ .time = time_of_wire(time), .kind = kind };
 	return event;
 }
 
@@ -62,7 +66,7 @@ static void add_event(struct decoding *in, struct span bytes, size_t size)
 	uint64_t time = 0;
 	int32_t tid = 0;
 
-	while (wire_take_field(&bytes, &field)) {
+	while (quick_take_field(&bytes, &field)) {
 		if (field.number == FIELD_FtraceEvent_timestamp)
 			time = field.value;
 		else if (field.number == FIELD_FtraceEvent_pid)
@@ -74,11 +78,8 @@ static void add_event(struct decoding *in, struct span bytes, size_t size)
 	if (bytes.size || !payload.number)
 		return;
 
-	struct event_type *type = NULL;
-	if (in->types && !(type = event_types_of_kernel(in->types, payload.number, payload.bytes)))
-		return;
-
-	struct event *event = new_event(in, EVENT_KERNEL, time);
+	struct event_type *type = event_types_of_kernel(in->types, payload.number, payload.bytes);
+	struct event *event = type ? new_event(in, EVENT_KERNEL, time) : NULL;
 	if (event) {
 		event->payload = payload.bytes;
 		event->type = type;
@@ -87,10 +88,11 @@ static void add_event(struct decoding *in, struct span bytes, size_t size)
 	}
 }
 
-static inline bool take_number(struct span *column, uint64_t *value)
+/* For a column whose values mostly take one byte. */
+static ALWAYS_INLINE bool take_small(struct span *column, uint64_t *value)
 {
 	if (!column->size || column->data[0] >= 0x80)
-		return wire_take_varint(column, value);
+		return quick_take_varint(column, value);
 	*value = *column->data++;
 	column->size--;
 	return true;
@@ -117,17 +119,16 @@ static void add_compact(struct decoding *in, const struct message *compact,
 	struct span comms = message_bytes(compact, columns->comm);
 	size_t bytes = times.size + tids.size + priorities.size + states.size + comms.size +
 		       message_bytes(compact, columns->unused).size;
-	struct event_type *type =
-		in->types ? event_types_of_kernel(in->types, columns->event_number, times) : NULL;
+	struct event_type *type = event_types_of_kernel(in->types, columns->event_number, times);
 	size_t first = list->events.count;
 	uint64_t time = 0;
 	uint64_t delta, tid, priority, state, comm;
 
-	if (in->types && !type)
+	if (!type)
 		return;
-	while (take_number(&times, &delta) && take_number(&tids, &tid) &&
-	       take_number(&priorities, &priority) && take_number(&states, &state) &&
-	       take_number(&comms, &comm)) {
+	while (quick_take_varint(&times, &delta) && quick_take_varint(&tids, &tid) &&
+	       take_small(&priorities, &priority) && take_small(&states, &state) &&
+	       take_small(&comms, &comm)) {
 		struct event *event = new_event(in, columns->kind, time += delta);
 
 		if (!event)
@@ -157,8 +158,7 @@ static void add_compact_sched(struct decoding *in, struct span bytes)
 		if (field.number != COMPACT(intern_table)) {
 			message_keep(&compact, &field);
 		} else if (in->list->comms.count < LIMIT_BUNDLE_EVENTS) {
-			const struct name *comm =
-				in->types ? name_of(in->types->names, field.bytes) : NULL;
+			const struct name *comm = name_of(in->types->names, field.bytes);
 
 			trouble_check_memory(in->trouble, ARRAY_PUSH(&in->list->comms, comm));
 		}
@@ -169,43 +169,86 @@ static void add_compact_sched(struct decoding *in, struct span bytes)
 }
 
 /* The note of a loss comes first in the list and in time, and needs an event to stand before. */
-static void place_loss(struct event_list *list)
+static void add_loss(struct decoding *in)
 {
-	struct event *events = list->events.items;
+	size_t count = in->list->events.count;
+	struct event *added = count ? new_event(in, EVENT_LOST, LIMIT_TIME - 1) : NULL;
 
-	events[0].time = LIMIT_TIME - 1;
-	for (size_t i = 1; i < list->events.count; i++)
-		events[0].time = MIN(events[0].time, events[i].time);
-	if (list->events.count == 1)
-		list->events.count = 0;
+	if (!added)
+		return;
+
+	struct event *events = in->list->events.items;
+	struct event loss = *added;
+	for (size_t i = 0; i < count; i++)
+		loss.time = MIN(loss.time, events[i].time);
+	memmove(events + 1, events, count * sizeof(*events));
+	events[0] = loss;
 }
 
-void bundle_list_events(struct span bundle, struct event_list *list, struct event_types *types,
-			struct trouble *trouble)
+void bundle_list_events(struct span bundle, struct event_list *list, struct event_types *types)
 {
+	struct decoding in = { list, types, types->names->trouble };
 	struct message header;
 	struct wire_field field;
 
-	message_read(&header, bundle);
+	header.present = 0;
 	list->events.count = 0;
 	list->is_damaged = false;
-
-	uint64_t cpu = message_number(&header, FIELD_FtraceEventBundle_cpu);
-	struct decoding in = { list, types, trouble, (uint16_t)cpu };
-	if (cpu >= LIMIT_CPUS)
-		return;
-
-	bool has_loss = message_number(&header, FIELD_FtraceEventBundle_lost_events) &&
-			new_event(&in, EVENT_LOST, 0);
-	for (size_t before = bundle.size; wire_take_field(&bundle, &field); before = bundle.size)
-		if (field.number == FIELD_FtraceEventBundle_event)
+	for (size_t before = bundle.size; quick_take_field(&bundle, &field); before = bundle.size) {
+		if (field.number == BUNDLE(event))
 			add_event(&in, field.bytes, before - bundle.size);
+		else
+			message_keep(&header, &field);
+	}
 	list->is_damaged |= bundle.size > 0;
-	if (message_has(&header, FIELD_FtraceEventBundle_compact_sched))
-		add_compact_sched(&in,
-				  message_bytes(&header, FIELD_FtraceEventBundle_compact_sched));
-	if (has_loss)
-		place_loss(list);
+	if (message_has(&header, BUNDLE(compact_sched)))
+		add_compact_sched(&in, message_bytes(&header, BUNDLE(compact_sched)));
+	if (message_number(&header, BUNDLE(lost_events)))
+		add_loss(&in);
+
+	/* The survey has checked it, but the file may have changed since. */
+	uint16_t cpu = (uint16_t)MIN(message_number(&header, BUNDLE(cpu)), LIMIT_CPUS - 1);
+	for (size_t i = 0; i < list->events.count; i++)
+		list->events.items[i].cpu = cpu;
+}
+
+static ALWAYS_INLINE void include_time(struct period *period, uint64_t time)
+{
+	period_widen(period, (struct period){ time_of_wire(time), time_of_wire(time) });
+}
+
+static void survey_column(struct period *period, struct span deltas)
+{
+	for (uint64_t time = 0, delta; quick_take_varint(&deltas, &delta);)
+		include_time(period, time += delta);
+}
+
+struct period bundle_survey(struct span bundle, struct message *fields, struct event_types *types)
+{
+	struct period period = NO_PERIOD;
+	struct message compact;
+	struct wire_field field;
+	struct wire_field inner;
+
+	fields->present = 0;
+	while (quick_take_field(&bundle, &field)) {
+		if (field.number == BUNDLE(generic_event_descriptors))
+			event_types_describe(types, field.bytes);
+		if (field.number != BUNDLE(event)) {
+			message_keep(fields, &field);
+			continue;
+		}
+		while (quick_take_field(&field.bytes, &inner)) {
+			if (inner.number == FIELD_FtraceEvent_timestamp) {
+				include_time(&period, inner.value);
+				break;
+			}
+		}
+	}
+	message_read(&compact, message_bytes(fields, BUNDLE(compact_sched)));
+	survey_column(&period, message_bytes(&compact, switch_columns.time));
+	survey_column(&period, message_bytes(&compact, waking_columns.time));
+	return period;
 }
 
 void event_list_clear(struct event_list *list)

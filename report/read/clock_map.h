@@ -13,6 +13,19 @@ struct clock_reading {
 	int64_t time;
 };
 
+/* Both ends are included. It is empty if `last` is below `first`. */
+struct period {
+	int64_t first, last;
+};
+
+#define NO_PERIOD ((struct period){ LIMIT_TIME, -1 })
+
+static inline void period_widen(struct period *period, struct period other)
+{
+	period->first = MIN(period->first, other.first);
+	period->last = MAX(period->last, other.last);
+}
+
 struct clock_map {
 	struct trouble *trouble;
 	struct map clocks;

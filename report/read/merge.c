@@ -94,7 +94,7 @@ static struct merge_slot *take_slot(struct merge *merge)
 	return NULL;
 }
 
-static void start_batch(struct merge *merge, const struct batch *batch)
+static void start_batch(struct merge *merge, struct batch *batch)
 {
 	struct merge_slot *slot = take_slot(merge);
 

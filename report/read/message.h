@@ -1,7 +1,7 @@
 /* The low-numbered fields of a message, found in one pass. */
 #pragma once
 
-#include "protos/wire.h"
+#include "report/read/quick_wire.h"
 
 #define MESSAGE_FIELDS 64
 
@@ -28,7 +28,7 @@ static inline void message_read(struct message *message, struct span bytes)
 
 	message->whole = bytes;
 	message->present = 0;
-	WIRE_FOR_EACH(field, bytes)
+	while (quick_take_field(&bytes, &field))
 		message_keep(message, &field);
 }
 

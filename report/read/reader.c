@@ -9,7 +9,6 @@
 
 #define PACKET(field) FIELD_TracePacket_##field
 #define BUNDLE(field) FIELD_FtraceEventBundle_##field
-#define NO_PERIOD ((struct period){ LIMIT_TIME, -1 })
 /* Each bundle is stored with its sequence's symbols, which may take this many times its size. */
 #define SYMBOL_BYTES_PER_BYTE 16
 
@@ -32,12 +31,6 @@ struct packet {
 	struct sequence *sequence;
 };
 
-static void widen(struct period *period, struct period other)
-{
-	period->first = MIN(period->first, other.first);
-	period->last = MAX(period->last, other.last);
-}
-
 static void cover(struct reader *reader, uint32_t clock, struct period period, bool is_kernel)
 {
 	struct clock_periods *periods = trouble_put(&reader->trouble, &reader->periods,
@@ -47,7 +40,7 @@ static void cover(struct reader *reader, uint32_t clock, struct period period, b
 		return;
 	if (!periods->is_set)
 		*periods = (struct clock_periods){ clock, true, NO_PERIOD, NO_PERIOD };
-	widen(is_kernel ? &periods->kernel : &periods->all, period);
+	period_widen(is_kernel ? &periods->kernel : &periods->all, period);
 	if (period.last > reader->latest.time)
 		reader->latest = (struct clock_reading){ clock, period.last };
 }
@@ -109,22 +102,13 @@ static struct span symbols_for(struct reader *reader, const struct packet *packe
 	return symbols;
 }
 
-static void index_bundle(struct reader *reader, const struct packet *packet, uint32_t clock)
+static void index_bundle(struct reader *reader, const struct packet *packet, uint32_t clock,
+			 struct period period)
 {
 	struct span bytes = packet->payload.bytes;
-	struct event_list *list = &reader->bundle;
-	struct period period = NO_PERIOD;
-
-	bundle_list_events(bytes, list, NULL, &reader->trouble);
-	reader->damaged_bundles += list->is_damaged;
-	if (!list->events.count)
-		return;
-	for (size_t i = 0; i < list->events.count; i++)
-		widen(&period,
-		      (struct period){ list->events.items[i].time, list->events.items[i].time });
-	cover(reader, clock, period, true);
-
 	uint64_t offset = packet->offset;
+
+	cover(reader, clock, period, true);
 	if (offset != NOT_IN_FILE)
 		offset += (size_t)(bytes.data - packet->fields.whole.data);
 	batches_add_bundle(&reader->batches, bytes, offset,
@@ -135,16 +119,10 @@ static void index_bundle(struct reader *reader, const struct packet *packet, uin
 static void read_bundle(struct reader *reader, const struct packet *packet)
 {
 	struct message bundle;
-	struct wire_field field;
+	struct period period = bundle_survey(packet->payload.bytes, &bundle, &reader->types);
 
-	bundle.present = 0;
-	WIRE_FOR_EACH(field, packet->payload.bytes) {
-		if (field.number == BUNDLE(generic_event_descriptors))
-			event_types_describe(&reader->types, field.bytes);
-		message_keep(&bundle, &field);
-	}
 	if (!message_has(&bundle, BUNDLE(cpu))) {
-		reader->damaged_bundles++;
+		reader->batches.damaged++;
 		return;
 	}
 
@@ -161,7 +139,8 @@ static void read_bundle(struct reader *reader, const struct packet *packet)
 		};
 	cpu->has_bundles = true;
 	cpu->gaps += message_number(&bundle, BUNDLE(lost_events)) != 0;
-	index_bundle(reader, packet, clock);
+	if (period.first <= period.last)
+		index_bundle(reader, packet, clock, period);
 }
 
 static void read_namespace(struct reader *reader, struct span entry, uint32_t pid_field,
@@ -339,7 +318,7 @@ static void widen_converted(const struct reader *reader, struct period *period, 
 {
 	if (own.first <= own.last && clock_map_convert(&reader->clocks, clock, &own.first) &&
 	    clock_map_convert(&reader->clocks, clock, &own.last))
-		widen(period, own);
+		period_widen(period, own);
 }
 
 static void settle_times(struct reader *reader)
@@ -362,7 +341,7 @@ static void settle_times(struct reader *reader)
 	}
 	kernel->first = MAX(kernel->first, reader->started_at);
 	if (kernel->first <= kernel->last)
-		widen(&reader->covered, *kernel);
+		period_widen(&reader->covered, *kernel);
 	if (reader->covered.first > reader->covered.last)
 		reader->covered = (struct period){ reader->started_at, reader->started_at };
 }
@@ -374,10 +353,14 @@ static void warn_of(struct reader *reader, const char *what, uint64_t count)
 			  units_count(count).text);
 }
 
-static void warn_of_omissions(struct reader *reader)
+uint64_t reader_count_damage(const struct reader *reader)
 {
-	warn_of(reader, "damaged packets left out",
-		reader->totals.damaged_packets + reader->damaged_bundles);
+	return reader->totals.damaged_packets + reader->batches.damaged;
+}
+
+void reader_warn_of_omissions(struct reader *reader)
+{
+	warn_of(reader, "damaged packets left out", reader_count_damage(reader));
 	warn_of(reader, "packets skipped because the state that they build on was lost",
 		reader->sequences.skipped);
 	warn_of(reader, "packets of other machines left out", reader->foreign_packets);
@@ -412,7 +395,6 @@ struct reader *reader_open(int fd, bool wants_details, struct error *err)
 	facts_finish(&reader->facts);
 	batches_finish(&reader->batches);
 	settle_times(reader);
-	warn_of_omissions(reader);
 	if (!reader->trouble.failure.code)
 		return reader;
 	*err = reader->trouble.failure;
@@ -424,7 +406,6 @@ void reader_free(struct reader *reader)
 {
 	if (!reader)
 		return;
-	event_list_clear(&reader->bundle);
 	map_clear(&reader->periods, NULL);
 	facts_clear(&reader->facts);
 	path_table_clear(&reader->paths);

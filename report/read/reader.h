@@ -11,11 +11,6 @@
 #include "report/read/sequence.h"
 #include "report/read/tracks.h"
 
-/* Both ends are included. It is empty if `last` is below `first`. */
-struct period {
-	int64_t first, last;
-};
-
 struct reader {
 	struct trouble trouble;
 	struct name_pool names;
@@ -33,12 +28,12 @@ struct reader {
 	struct period covered, covered_by_kernel;
 	int64_t started_at;    /* kernel events before this are not part of the trace */
 	int64_t complete_from; /* before this, some CPU's events are missing */
-	uint64_t damaged_bundles, foreign_packets;
+	uint64_t foreign_packets;
 
 	/* For the first pass. */
 	struct map periods; /* by clock */
 	struct clock_reading latest;
-	struct event_list bundle;
+
 	uint64_t symbol_allowance;
 	uint32_t machine;
 	bool knows_machine;
@@ -50,6 +45,10 @@ struct reader {
  */
 struct reader *reader_open(int fd, bool wants_details, struct error *err);
 void reader_free(struct reader *reader); /* NULL is fine */
+
+/* Damage within bundles is known only after a replay. */
+uint64_t reader_count_damage(const struct reader *reader);
+void reader_warn_of_omissions(struct reader *reader);
 
 /* For the parts of the reader. `type` is NULL for a mark that is not an event of its own. */
 void reader_add_mark(struct reader *reader, struct clock_reading time, const struct mark *mark,

@@ -291,6 +291,7 @@ const struct step *replay_next(struct replay *replay)
 	while (event && event->time < replay->reader->started_at && event_is_from_kernel(event));
 	if (!event) {
 		finish(replay);
+		reader_warn_of_omissions(replay->reader);
 		return NULL;
 	}
 	memset(step, 0, offsetof(struct step, mark));

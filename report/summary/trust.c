@@ -232,7 +232,6 @@ json_t *trust_json(const struct replay *replay, uint64_t unnamed_inodes)
 		"events_refused", json_of_count(facts->recorder_counts[RECORDER_REFUSED]),
 		"events_overwritten", json_of_count(facts->recorder_counts[RECORDER_OVERWRITTEN]),
 		"skipped_packets", json_of_count(reader->sequences.skipped), "damaged_packets",
-		json_of_count(reader->totals.damaged_packets + reader->damaged_bundles),
-		"silent_sources", silent, "unnamed_pids", pids, "unnamed_inodes",
-		json_of_count(unnamed_inodes));
+		json_of_count(reader_count_damage(reader)), "silent_sources", silent,
+		"unnamed_pids", pids, "unnamed_inodes", json_of_count(unnamed_inodes));
 }
