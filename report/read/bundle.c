@@ -126,9 +126,14 @@ static void add_compact(struct decoding *in, const struct message *compact,
 
 	if (!type)
 		return;
-	while (quick_take_varint(&times, &delta) && quick_take_varint(&tids, &tid) &&
-	       take_small(&priorities, &priority) && take_small(&states, &state) &&
-	       take_small(&comms, &comm)) {
+	while (quick_take_varint(&times, &delta)) {
+		if (UNLIKELY(!quick_take_varint(&tids, &tid) ||
+			     !take_small(&priorities, &priority) || !take_small(&states, &state) ||
+			     !take_small(&comms, &comm))) {
+			list->is_damaged = true;
+			break;
+		}
+
 		struct event *event = new_event(in, columns->kind, time += delta);
 
 		if (!event)

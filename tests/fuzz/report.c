@@ -1,11 +1,18 @@
-/* A trace, after a byte that picks the command and its options. JSON output must parse. */
+/*
+ * An input is a byte that picks the command and its options, then a trace or an outline of one.
+ * All output must be printable, and JSON must parse.
+ */
 #include <jansson.h>
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "protos/wire.h"
 #include "report/report.h"
+
+#define MOST_DEPTH 8
+#define LENGTH_SIZE 4
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -39,6 +46,50 @@ static void check_lines(struct span rest, void (*check)(struct span line))
 	}
 }
 
+/*
+ * Mutations break nested lengths, so an outline has none. It is pairs of bytes: what to do, and a
+ * field's number. A number or a text then follows; a message lasts until it is closed.
+ */
+static struct span trace_of_outline(struct span outline, uint8_t *start)
+{
+	enum {
+		OPEN,
+		CLOSE,
+		NUMBER,
+		TEXT,
+		ACTIONS
+	};
+	uint8_t *bodies[MOST_DEPTH];
+	size_t depth = 0;
+	uint8_t *out = start;
+
+	while (outline.size >= 2) {
+		unsigned action = outline.data[0] % ACTIONS;
+		uint32_t number = outline.data[1] + (outline.data[0] >= 0xf0 ? 256 : 0);
+		uint64_t value = 0;
+
+		outline = span_of(outline.data + 2, outline.size - 2);
+		if (!depth)
+			out = bodies[depth++] = wire_begin(out, FIELD_Trace_packet, LENGTH_SIZE);
+		if (action == OPEN && depth < MOST_DEPTH) {
+			out = bodies[depth++] = wire_begin(out, number, LENGTH_SIZE);
+		} else if (action == CLOSE) {
+			wire_end(bodies[--depth], out, LENGTH_SIZE);
+		} else if (action == NUMBER && wire_take_varint(&outline, &value)) {
+			out = wire_put_number(out, number, value);
+		} else if (action == TEXT) {
+			size_t size = strnlen((const char *)outline.data, outline.size);
+
+			out = wire_put_bytes(out, number, outline.data, size);
+			size += size < outline.size;
+			outline = span_of(outline.data + size, outline.size - size);
+		}
+	}
+	while (depth)
+		wire_end(bodies[--depth], out, LENGTH_SIZE);
+	return span_of(start, (size_t)(out - start));
+}
+
 static struct report_options options_of(uint8_t flags)
 {
 	return (struct report_options){
@@ -48,7 +99,7 @@ static struct report_options options_of(uint8_t flags)
 			   .with_children = (flags & 48) == 48 },
 		.as_json = flags & 2,
 		.top = flags & 64 ? REPORT_ALL_ROWS : 0,
-		.width = flags & 128 ? REPORT_ANY_WIDTH : 80,
+		.width = flags & 64 ? REPORT_ANY_WIDTH : 80,
 	};
 }
 
@@ -60,8 +111,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	bool is_dump = data[0] & 1;
 	struct report_options options = options_of(data[0]);
 	struct error err;
+	AUTO_FREE uint8_t *room = malloc(8 * size);
+	struct span trace = span_of(data + 1, size - 1);
+	if (data[0] & 128)
+		trace = trace_of_outline(trace, room);
+
 	AUTO_FD int fd = memfd_create("trace", MFD_CLOEXEC);
-	require(file_write_all(fd, data + 1, size - 1) == 0 && lseek(fd, 0, SEEK_SET) == 0);
+	require(file_write_all(fd, trace.data, trace.size) == 0 && lseek(fd, 0, SEEK_SET) == 0);
 
 	struct reader *reader = reader_open(fd, is_dump, &err);
 	if (!reader)

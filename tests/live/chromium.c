@@ -1,6 +1,7 @@
 /* Debian's Chromium, unmodified, as a producer. */
 #include <signal.h>
 
+#include "tests/live/browser.h"
 #include "tests/sdk/recorder.h"
 
 #define MARKS 25
@@ -17,17 +18,6 @@ static const char *const configs[] = {
 	"'{ \\42included_categories\\42: [\\42blink.user_timing\\42] }' } } } "
 	"data_sources { config { name: 'org.chromium.trace_metadata' } }",
 };
-
-static struct job start_browser(void)
-{
-	test_write_file("page.html", page);
-	return job_start(
-		"env HOME=$PWD chromium --headless --disable-gpu --disable-quic "
-		"--no-first-run --disable-background-networking --disable-component-update "
-		"--disable-sync --host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir=profile "
-		"--enable-features=EnablePerfettoSystemTracing %s file://$PWD/page.html",
-		geteuid() == 0 ? "--no-sandbox" : "");
-}
 
 static int count_marks(const char *path)
 {
@@ -48,7 +38,7 @@ TEST_LOOP(marks_of_a_local_page_arrive, ARRAY_SIZE(configs))
 		recorder_start(TRACETAP, test_format("flush_timeout_ms: 60000 "
 						     "data_source_stop_timeout_ms: 60000 %s",
 						     configs[_i]));
-	struct job browser = start_browser();
+	struct job browser = browser_start(page);
 	while (!has_marked_enough())
 		continue;
 

@@ -1,9 +1,18 @@
 #include "tests/report/fixture.h"
 
+#include <stdarg.h>
+
 #include "base/cleanup.h"
 
-void write_trace(const char *text)
+void write_trace_pieces(const char *first, ...)
 {
+	const char *text = first;
+	va_list pieces;
+
+	va_start(pieces, first);
+	for (const char *piece; (piece = va_arg(pieces, const char *));)
+		text = test_format("%s%s", text, piece);
+	va_end(pieces);
 	test_need_program("protoc");
 	test_write_file("t.txtpb", text);
 	shell_ok("protoc -I '%s' --encode=Trace protos/trace.proto <t.txtpb >t.pftrace",

@@ -8,7 +8,7 @@
 
 /* Pieces of a trace in the protobuf text format. Thread N is called "tN". */
 #define PACKET(body) "packet { " body " } "
-#define ON_CPU(cpu, events) PACKET("ftrace_events { cpu: " #cpu " " events " }")
+#define ON_CPU(cpu, ...) "packet { ftrace_events { cpu: " #cpu " ", __VA_ARGS__, " } } "
 #define EVENT(time, tid, payload) "event { timestamp: " #time " pid: " #tid " " payload " } "
 #define SWITCH(time, old, state, next)                                                       \
 	EVENT(time, old,                                                                     \
@@ -36,8 +36,9 @@
 	PACKET("system_info { utsname { sysname: 'Linux' release: '" release "' " \
 	       "machine: 'x86_64' } }")
 
-/* Writes t.pftrace, which the functions below read. */
-void write_trace(const char *text);
+/* Writes the pieces to t.pftrace, which the functions below read. */
+#define write_trace(...) write_trace_pieces(__VA_ARGS__, NULL)
+void write_trace_pieces(const char *first, ...) __attribute__((sentinel));
 const char *report_text(const char *options);
 const char *dump_text(const char *options);
 /* Lasts until the next call. */

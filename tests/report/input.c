@@ -188,8 +188,8 @@ TEST(damage_costs_only_its_packet)
 
 TEST(damaged_bundle_is_counted_once)
 {
-	write_trace(ON_CPU(0, SWITCH(1, 0, 0, 10) "compact_sched { switch_timestamp: 2 }")
-			    PACKET("ftrace_events { " SWITCH(3, 10, 0, 0) "}"));
+	write_trace(ON_CPU(0, SWITCH(1, 0, 0, 10) "compact_sched { switch_timestamp: 2 }"),
+		    PACKET("ftrace_events { " SWITCH(3, 10, 0, 0) "}"));
 	assert_json(report_json("--pid 10"), "",
 		    "{'trace': {'events': 1}, 'trust': {'damaged_packets': 2}}");
 }

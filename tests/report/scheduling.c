@@ -3,11 +3,12 @@
 
 /* 10 runs, sleeps in D, is woken by 20, and waits for 20 to give way. */
 #define TWO_THREADS                                                                                \
-	LINUX("6.1.0")                                                                             \
-	ON_CPU(0, SWITCH(1000, 0, 0, 10) SWITCH(2000, 10, 2, 20) WAKE(2500, 20, 10)                \
-			  SWITCH(4000, 20, 256, 10) SWITCH(4500, 10, 1, 20) SWITCH(5000, 20, 1, 0) \
-				  SWITCH(7000, 0, 0, 30))                                          \
-	PROCESS(10, 1, "'/bin/first', '-x'") PROCESS(20, 1, "'second'") PROCESS(30, 1, "'third'")
+	LINUX("6.1.0"),                                                                            \
+		ON_CPU(0, SWITCH(1000, 0, 0, 10), SWITCH(2000, 10, 2, 20), WAKE(2500, 20, 10),     \
+		       SWITCH(4000, 20, 256, 10), SWITCH(4500, 10, 1, 20), SWITCH(5000, 20, 1, 0), \
+		       SWITCH(7000, 0, 0, 30)),                                                    \
+		PROCESS(10, 1, "'/bin/first', '-x'"), PROCESS(20, 1, "'second'"),                  \
+		PROCESS(30, 1, "'third'")
 
 TEST(times_of_processes)
 {
@@ -85,8 +86,8 @@ TEST(top_cuts_tables_but_not_the_json_list_of_processes)
 
 TEST(threads_count_for_a_process_that_is_named_last)
 {
-	write_trace(ON_CPU(0, SWITCH(100, 0, 0, 11) SWITCH(300, 11, 1, 10) SWITCH(400, 10, 1, 0))
-			    PROCESS(10, 1, "'server'") THREAD(11, 10));
+	write_trace(ON_CPU(0, SWITCH(100, 0, 0, 11), SWITCH(300, 11, 1, 10), SWITCH(400, 10, 1, 0)),
+		    PROCESS(10, 1, "'server'"), THREAD(11, 10));
 	assert_json(report_json("--pid 10"), "processes", "[{'threads': 2, 'cpu_ns': 300}]");
 	assert_contains(dump_text("--pid 10"), "0.000000200 0 10 11 t11 sched_switch");
 	assert_contains(shell("tracetap report --pid 11 t.pftrace").err,
@@ -95,23 +96,23 @@ TEST(threads_count_for_a_process_that_is_named_last)
 
 TEST(reused_pid_is_another_process)
 {
-	write_trace(ON_CPU(0, FORK(100, 5, 10) SWITCH(100, 5, 1, 10) RENAME(110, 10, "old")
-				      SWITCH(400, 10, 16, 5) FORK(500, 5, 10) SWITCH(500, 5, 1, 10)
-					      RENAME(510, 10, "new") SWITCH(700, 10, 16, 0)));
+	write_trace(ON_CPU(0, FORK(100, 5, 10), SWITCH(100, 5, 1, 10), RENAME(110, 10, "old"),
+			   SWITCH(400, 10, 16, 5), FORK(500, 5, 10), SWITCH(500, 5, 1, 10),
+			   RENAME(510, 10, "new"), SWITCH(700, 10, 16, 0)));
 	assert_json(report_json("--pid 10"), "processes",
 		    "[{'name': 'old', 'cpu_ns': 300, 'start_ns': 0, 'end_ns': 300},"
 		    " {'name': 'new', 'cpu_ns': 200, 'lived_ns': 200}]");
 }
 
 /* make (5) runs cc (10), whose second thread runs as (12); then cc again (13). 99 is a stranger. */
-#define BUILD                                                                                     \
-	ON_CPU(0, SWITCH(0, 0, 0, 5) FORK(100, 5, 10) SWITCH(100, 5, 1, 10) RENAME(100, 10, "cc") \
-			  CLONE(200, 10, 11) SWITCH(200, 10, 1, 11) FORK(300, 11, 12)             \
-				  SWITCH(300, 11, 16, 12) RENAME(300, 12, "as"))                  \
-	ON_CPU(0, SWITCH(700, 12, 16, 10) SWITCH(800, 10, 16, 5) FORK(900, 5, 13)                 \
-			  SWITCH(900, 5, 1, 99) SWITCH(1400, 99, 1, 13) RENAME(1400, 13, "cc")    \
-				  SWITCH(1500, 13, 16, 0) SWITCH(2000, 0, 0, 5))                  \
-	PROCESS(5, 1, "'make'") PROCESS(99, 1, "'backup'")
+#define BUILD                                                                                  \
+	ON_CPU(0, SWITCH(0, 0, 0, 5), FORK(100, 5, 10), SWITCH(100, 5, 1, 10),                 \
+	       RENAME(100, 10, "cc"), CLONE(200, 10, 11), SWITCH(200, 10, 1, 11),              \
+	       FORK(300, 11, 12), SWITCH(300, 11, 16, 12), RENAME(300, 12, "as")),             \
+		ON_CPU(0, SWITCH(700, 12, 16, 10), SWITCH(800, 10, 16, 5), FORK(900, 5, 13),   \
+		       SWITCH(900, 5, 1, 99), SWITCH(1400, 99, 1, 13), RENAME(1400, 13, "cc"), \
+		       SWITCH(1500, 13, 16, 0), SWITCH(2000, 0, 0, 5)),                        \
+		PROCESS(5, 1, "'make'"), PROCESS(99, 1, "'backup'")
 
 TEST(short_lived_processes_are_grouped)
 {
@@ -125,7 +126,7 @@ TEST(recorded_command_gets_a_section)
 {
 	write_trace(BUILD);
 	assert_json(report_json(""), "tree", "null");
-	write_trace(BUILD ATTRIBUTE("tracetap.command_pid", "long_value: 5"));
+	write_trace(BUILD, ATTRIBUTE("tracetap.command_pid", "long_value: 5"));
 	assert_json(report_json(""), "tree",
 		    "{'root': {'pid': 5}, 'process_count': 4, 'cpu_ns': 1000, 'wait_ns': 500,"
 		    " 'other_cpu_ns': 500, 'idle_ns': 500,"
@@ -148,14 +149,14 @@ TEST(children_follows_descendants)
 
 TEST(circle_of_parents_ends)
 {
-	write_trace(PROCESS(1, 2, "'a'") PROCESS(2, 1, "'b'") PROCESS(3, 4, "'c'")
-			    PROCESS(4, 3, "'d'"));
+	write_trace(PROCESS(1, 2, "'a'"), PROCESS(2, 1, "'b'"), PROCESS(3, 4, "'c'"),
+		    PROCESS(4, 3, "'d'"));
 	assert_json(report_json("--pid 3 --children"), "processes", "[{'pid': 3}, {'pid': 4}]");
 }
 
 TEST(pid_filter_gives_others_no_times)
 {
-	write_trace(BUILD ATTRIBUTE("tracetap.traced_pids", "string_value: '5'"));
+	write_trace(BUILD, ATTRIBUTE("tracetap.traced_pids", "string_value: '5'"));
 
 	json_t *report = report_json("");
 	assert_json(json_entry(json_at(report, "processes"), "pid", "99"), "cpu_ns", "0");
@@ -166,8 +167,8 @@ TEST(pid_filter_gives_others_no_times)
 
 TEST(what_never_leaves_its_state_is_mentioned)
 {
-	write_trace(ON_CPU(0, SWITCH(0, 0, 0, 10) SWITCH(1000, 10, 2, 20))
-			    ON_CPU(1, SWITCH(9000, 0, 0, 30)));
+	write_trace(ON_CPU(0, SWITCH(0, 0, 0, 10), SWITCH(1000, 10, 2, 20)),
+		    ON_CPU(1, SWITCH(9000, 0, 0, 30)));
 	assert_contains(report_text(""), "still running at the end: t20 20 for 8.00 us");
 	assert_contains(report_text(""), "still in D state at the end: t10 10 for 8.00 us");
 }
@@ -175,21 +176,21 @@ TEST(what_never_leaves_its_state_is_mentioned)
 TEST(state_codes_follow_the_kernel)
 {
 	/* 0x402 was an idle kernel thread before Linux 4.14, and 0x80 is since. */
-	write_trace(LINUX("4.9.1") ON_CPU(0, SWITCH(0, 10, 1026, 20) SWITCH(5, 20, 4096, 10)));
+	write_trace(LINUX("4.9.1"), ON_CPU(0, SWITCH(0, 10, 1026, 20), SWITCH(5, 20, 4096, 10)));
 	assert_contains(dump_text(""), "prev_pid=10 prev_state=I ");
 	assert_contains(dump_text(""), "prev_pid=20 prev_state=R+ ");
 	assert_json(report_json("--pid 10"), "processes/0/uninterruptible_ns", "0");
-	write_trace(LINUX("5.4.0") ON_CPU(0, SWITCH(0, 10, 128, 20) SWITCH(5, 20, 256, 10)));
+	write_trace(LINUX("5.4.0"), ON_CPU(0, SWITCH(0, 10, 128, 20), SWITCH(5, 20, 256, 10)));
 	assert_contains(dump_text(""), "prev_pid=10 prev_state=I ");
 	assert_contains(dump_text(""), "prev_pid=20 prev_state=R+ ");
 }
 
 TEST(wrapped_ring_counts_from_where_all_cpus_have_data)
 {
-	write_trace(ON_CPU(0, "previous_bundle_end_timestamp: 50 " SWITCH(100, 0, 0, 10) SWITCH(
-				      600, 10, 1, 20) SWITCH(700, 20, 1, 10) SWITCH(900, 10, 1, 0))
-			    ON_CPU(1, "previous_bundle_end_timestamp: 500 " SWITCH(550, 0, 0, 30))
-				    ATTRIBUTE("tracetap.events_overwritten", "long_value: 1234"));
+	write_trace(ON_CPU(0, "previous_bundle_end_timestamp: 50 ", SWITCH(100, 0, 0, 10),
+			   SWITCH(600, 10, 1, 20), SWITCH(700, 20, 1, 10), SWITCH(900, 10, 1, 0)),
+		    ON_CPU(1, "previous_bundle_end_timestamp: 500 ", SWITCH(550, 0, 0, 30)),
+		    ATTRIBUTE("tracetap.events_overwritten", "long_value: 1234"));
 
 	json_t *report = report_json("--pid 10");
 	assert_json(report, "processes/0/cpu_ns", "200");

@@ -9,13 +9,13 @@
 	EVENT(end, tid, "sys_exit { id: " #id " ret: " #result " }")
 #define CPU_STATS(phase, lost) \
 	PACKET("ftrace_stats { phase: " #phase " cpu_stats { cpu: 1 overrun: " #lost " } }")
-#define FILES                                                                                    \
-	ON_CPU(0, FILE_EVENT(10, 10, "ext4_da_write_begin", 7)                                   \
-			  FILE_EVENT(20, 11, "ext4_sync_file_enter", 7)                          \
-				  FILE_EVENT(30, 20, "ext4_read_folio", 7)                       \
-					  FILE_EVENT(40, 20, "ext4_read_folio", 8)               \
-						  FILE_EVENT(520, 11, "ext4_sync_file_exit", 7)) \
-	PROCESS(10, 1, "'db'") THREAD(11, 10) PROCESS(20, 1, "'cat'") PATH(7, "/var/db/log")
+#define FILES                                                                                      \
+	ON_CPU(0, FILE_EVENT(10, 10, "ext4_da_write_begin", 7),                                    \
+	       FILE_EVENT(20, 11, "ext4_sync_file_enter", 7),                                      \
+	       FILE_EVENT(30, 20, "ext4_read_folio", 7), FILE_EVENT(40, 20, "ext4_read_folio", 8), \
+	       FILE_EVENT(520, 11, "ext4_sync_file_exit", 7)),                                     \
+		PROCESS(10, 1, "'db'"), THREAD(11, 10), PROCESS(20, 1, "'cat'"),                   \
+		PATH(7, "/var/db/log")
 
 TEST(files_have_paths_users_and_syncs)
 {
@@ -35,14 +35,12 @@ TEST(files_have_paths_users_and_syncs)
 
 TEST(markers_make_slices_and_counters)
 {
-	write_trace(
-		ON_CPU(0, MARKER(0, 10, "E|10") MARKER(100, 10, "B|10|outer")
-				  MARKER(200, 10, "B|10|a|b") MARKER(250, 11, "S|10|job|7")
-					  MARKER(300, 10, "E") MARKER(400, 10, "C|10|depth|-3"))
-			ON_CPU(1, MARKER(500, 10, "C|10|depth|9") MARKER(600, 10, "F|10|job|8")
-					  MARKER(700, 10, "F|10|job|7") MARKER(800, 10, "I|10|tick")
-						  MARKER(900, 10, "free text")
-							  MARKER(1100, 10, "E|10")));
+	write_trace(ON_CPU(0, MARKER(0, 10, "E|10"), MARKER(100, 10, "B|10|outer"),
+			   MARKER(200, 10, "B|10|a|b"), MARKER(250, 11, "S|10|job|7"),
+			   MARKER(300, 10, "E"), MARKER(400, 10, "C|10|depth|-3")),
+		    ON_CPU(1, MARKER(500, 10, "C|10|depth|9"), MARKER(600, 10, "F|10|job|8"),
+			   MARKER(700, 10, "F|10|job|7"), MARKER(800, 10, "I|10|tick"),
+			   MARKER(900, 10, "free text"), MARKER(1100, 10, "E|10")));
 
 	json_t *report = report_json("");
 	assert_json(report, "slices",
@@ -56,9 +54,9 @@ TEST(markers_make_slices_and_counters)
 
 TEST(system_calls_by_time)
 {
-	write_trace(LINUX("6.1.0") ON_CPU(
-		0, SYSCALL(0, 100, 10, 0, 1) SYSCALL(200, 500, 10, 0, -11)
-			   SYSCALL(600, 2600, 10, 74, 0) EVENT(2700, 20, "sys_exit { id: 1 }")));
+	write_trace(LINUX("6.1.0"),
+		    ON_CPU(0, SYSCALL(0, 100, 10, 0, 1), SYSCALL(200, 500, 10, 0, -11),
+			   SYSCALL(600, 2600, 10, 74, 0), EVENT(2700, 20, "sys_exit { id: 1 }")));
 	assert_json(report_json(""), "syscalls",
 		    "[{'name': 'fsync', 'count': 1, 'total_ns': 2000, 'errors': 0},"
 		    " {'name': 'read', 'count': 2, 'p50_ns': 200, 'max_ns': 300, 'errors': 1}]");
@@ -67,16 +65,16 @@ TEST(system_calls_by_time)
 
 TEST(polled_counters_have_names)
 {
-	write_trace(PACKET("timestamp: 1 sys_stats { meminfo { key: MEMINFO_MEM_FREE value: 9 } }")
-			    PACKET("timestamp: 2 sys_stats { meminfo { key: MEMINFO_MEM_FREE "
-				   "value: 7 } }"));
+	write_trace(PACKET("timestamp: 1 sys_stats { meminfo { key: MEMINFO_MEM_FREE value: 9 } }"),
+		    PACKET("timestamp: 2 sys_stats { meminfo { key: MEMINFO_MEM_FREE "
+			   "value: 7 } }"));
 	assert_json(report_json(""), "counters",
 		    "[{'name': 'meminfo.mem_free', 'polled': true, 'max': 9, 'last': 7}]");
 }
 
 TEST(events_by_count_and_bytes)
 {
-	write_trace(ON_CPU(0, MARKER(1, 1, "12345678") MARKER(2, 1, "12345678") WAKE(3, 1, 2)));
+	write_trace(ON_CPU(0, MARKER(1, 1, "12345678"), MARKER(2, 1, "12345678"), WAKE(3, 1, 2)));
 	assert_json(report_json(""), "events",
 		    "[{'name': 'ftrace/print', 'kind': 'kernel', 'count': 2, 'bytes': 38},"
 		    " {'name': 'sched/sched_waking', 'count': 1, 'bytes': 15}]");
@@ -84,14 +82,12 @@ TEST(events_by_count_and_bytes)
 
 TEST(trust_names_every_kind_of_loss)
 {
-	write_trace(PACKET(
-		"trace_config { data_sources { config { name: 'linux.ftrace' } } "
-		"data_sources { config { name: 'track_event' } } }") ON_CPU(0, SWITCH(1, 0, 0, 10))
-			    ON_CPU(1, "lost_events: true " WAKE(2, 10, 20))
-				    CPU_STATS(START_OF_TRACE, 5) CPU_STATS(END_OF_TRACE, 1205)
-					    PROCESS(10, 1, "'known'")
-						    ATTRIBUTE("tracetap.shortfall.0",
-							      "string_value: 'no x/y'"));
+	write_trace(PACKET("trace_config { data_sources { config { name: 'linux.ftrace' } } "
+			   "data_sources { config { name: 'track_event' } } }"),
+		    ON_CPU(0, SWITCH(1, 0, 0, 10)),
+		    ON_CPU(1, "lost_events: true ", WAKE(2, 10, 20)), CPU_STATS(START_OF_TRACE, 5),
+		    CPU_STATS(END_OF_TRACE, 1205), PROCESS(10, 1, "'known'"),
+		    ATTRIBUTE("tracetap.shortfall.0", "string_value: 'no x/y'"));
 	assert_json(
 		report_json(""), "trust",
 		"{'complete': false, 'cpu_losses': [{'cpu': 1, 'lost_events': 1200, 'gaps': 1}],"
@@ -119,16 +115,15 @@ TEST(empty_sections_become_hints)
 #define LONG "0123456789-世界-0123456789-0123456789-0123456789-0123456789-0123456789-0123456789"
 #define HOSTILE "\\033[2J\\007\\302\\233\\377\\n\\\"\\\\\\342\\200\\256"
 #define ALL_NAMED(text)                                                                          \
-	LINUX(text)                                                                              \
-	ON_CPU(0, SWITCH(0, 0, 0, 10) RENAME(1, 10, text) MARKER(2, 10, "B|10|" text)            \
-			  MARKER(3, 10, "C|10|" text "|123456789012") FILE_EVENT(4, 10, text, 7) \
-				  WAKE(5, 10, 20) MARKER(123456789000000, 10, "E")               \
-					  SWITCH(123456789000000, 10, 16, 20))                   \
-	PROCESS(10, 1, "'" text "', '" text "'")                                                 \
-	PATH(7, text)                                                                            \
-	PACKET("trigger { trigger_name: '" text "' }")                                           \
-		ATTRIBUTE("tracetap.warning.0", "string_value: '" text "'")                      \
-			ATTRIBUTE("tracetap.command_pid", "long_value: 10")
+	LINUX(text),                                                                             \
+		ON_CPU(0, SWITCH(0, 0, 0, 10), RENAME(1, 10, text), MARKER(2, 10, "B|10|" text), \
+		       MARKER(3, 10, "C|10|" text "|123456789012"), FILE_EVENT(4, 10, text, 7),  \
+		       WAKE(5, 10, 20), MARKER(123456789000000, 10, "E"),                        \
+		       SWITCH(123456789000000, 10, 16, 20)),                                     \
+		PROCESS(10, 1, "'" text "', '" text "'"), PATH(7, text),                         \
+		PACKET("trigger { trigger_name: '" text "' }"),                                  \
+		ATTRIBUTE("tracetap.warning.0", "string_value: '" text "'"),                     \
+		ATTRIBUTE("tracetap.command_pid", "long_value: 10")
 
 TEST(long_names_fit_80_columns)
 {
@@ -141,10 +136,10 @@ TEST(long_names_fit_80_columns)
 
 TEST(compiler_line_keeps_its_file)
 {
-	write_trace(ON_CPU(0, SWITCH(0, 0, 0, 10) SWITCH(5, 10, 1, 0))
-			    PROCESS(10, 1,
-				    "'/usr/lib/cc1', '-I', '.', '-MF', 'out/main.d', '-D', '" LONG
-				    "', 'src/main.c', '-O2'"));
+	write_trace(ON_CPU(0, SWITCH(0, 0, 0, 10), SWITCH(5, 10, 1, 0)),
+		    PROCESS(10, 1,
+			    "'/usr/lib/cc1', '-I', '.', '-MF', 'out/main.d', '-D', '" LONG
+			    "', 'src/main.c', '-O2'"));
 	assert_contains(report_text(""), "  cc1 …/main.c -O2\n");
 }
 
@@ -268,8 +263,8 @@ static void assert_keys_documented(json_t *value, const char *page)
 
 TEST(json_keys_are_documented)
 {
-	write_trace(ALL_NAMED("x") FILES CPU_STATS(END_OF_TRACE, 1)
-			    ON_CPU(1, SYSCALL(6, 7, 10, 0, 0)));
+	write_trace(ALL_NAMED("x"), FILES, CPU_STATS(END_OF_TRACE, 1),
+		    ON_CPU(1, SYSCALL(6, 7, 10, 0, 0)));
 	assert_keys_documented(report_json(""),
 			       test_read_file(test_source_path("docs/report.md"), NULL));
 }

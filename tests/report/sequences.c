@@ -42,12 +42,11 @@ static void assert_events(const char *expected, int skipped)
 
 TEST(descriptor_sets_ids_and_references)
 {
-	write_trace(ON(2, CLEARED DESCRIPTOR(1000))
-			    ON(2, "track_event { " BEGIN "name: 'work' timestamp_delta_us: 5 "
-				  "thread_time_delta_us: 2 thread_instruction_count_delta: 100 }")
-				    ON(2, "track_event { " END
-					  "timestamp_delta_us: 10 thread_time_delta_us: 4 "
-					  "thread_instruction_count_delta: 900 }"));
+	write_trace(ON(2, CLEARED DESCRIPTOR(1000)),
+		    ON(2, "track_event { " BEGIN "name: 'work' timestamp_delta_us: 5 "
+			  "thread_time_delta_us: 2 thread_instruction_count_delta: 100 }"),
+		    ON(2, "track_event { " END "timestamp_delta_us: 10 thread_time_delta_us: 4 "
+			  "thread_instruction_count_delta: 900 }"));
 	assert_events("1005000:work 1015000:work ", 0);
 	assert_contains(
 		dump_text(""),
@@ -58,17 +57,17 @@ TEST(descriptor_sets_ids_and_references)
 
 TEST(absolute_time_leaves_the_reference_alone)
 {
-	write_trace(ON(2, CLEARED DESCRIPTOR(1)) ON(2, DELTA(1, "a"))
-			    ON(2, "track_event { timestamp_absolute_us: 90 " INSTANT "name: 'b' }")
-				    ON(2, DELTA(1, "c")));
+	write_trace(ON(2, CLEARED DESCRIPTOR(1)), ON(2, DELTA(1, "a")),
+		    ON(2, "track_event { timestamp_absolute_us: 90 " INSTANT "name: 'b' }"),
+		    ON(2, DELTA(1, "c")));
 	assert_events("2000:a 3000:c 90000:b ", 0);
 }
 
 TEST(loss_invalidates_deltas_until_the_next_descriptor)
 {
-	write_trace(ON(2, DELTA(1, "early")) ON(2, CLEARED DESCRIPTOR(10)) ON(2, DELTA(1, "a"))
-			    ON(2, AFTER_LOSS DELTA(1, "lost")) ON(2, DELTA(1, "lost"))
-				    ON(2, DESCRIPTOR(20)) ON(2, DELTA(1, "b")));
+	write_trace(ON(2, DELTA(1, "early")), ON(2, CLEARED DESCRIPTOR(10)), ON(2, DELTA(1, "a")),
+		    ON(2, AFTER_LOSS DELTA(1, "lost")), ON(2, DELTA(1, "lost")),
+		    ON(2, DESCRIPTOR(20)), ON(2, DELTA(1, "b")));
 	assert_events("11000:a 21000:b ", 3);
 	assert_contains(shell("tracetap dump t.pftrace").err, "packets skipped because");
 	assert_json(report_json(""), "trust/complete", "false");
@@ -76,47 +75,44 @@ TEST(loss_invalidates_deltas_until_the_next_descriptor)
 
 TEST(sequences_do_not_share_state)
 {
-	write_trace(ON(2, CLEARED NAME(1, "two") DESCRIPTOR(10)) ON(3, CLEARED NAME(1, "three")) ON(
-		3, AT(5, INSTANT "name_iid: 1")) ON(3, AFTER_LOSS DELTA(1, "lost"))
-			    ON(2, "track_event { timestamp_delta_us: 1 name_iid: 1 " INSTANT "}"));
+	write_trace(ON(2, CLEARED NAME(1, "two") DESCRIPTOR(10)), ON(3, CLEARED NAME(1, "three")),
+		    ON(3, AT(5, INSTANT "name_iid: 1")), ON(3, AFTER_LOSS DELTA(1, "lost")),
+		    ON(2, "track_event { timestamp_delta_us: 1 name_iid: 1 " INSTANT "}"));
 	assert_events("5:three 11000:two ", 1);
 }
 
 TEST(clear_keeps_the_thread_and_drops_the_rest)
 {
-	write_trace(ON(2, CLEARED NAME(1, "old") DESCRIPTOR(10))
-			    ON(2, "incremental_state_cleared: true") ON(2, DELTA(1, "no reference"))
-				    ON(2, AT(5, INSTANT "name_iid: 1"))
-					    ON(2, NAME(1, "new") AT(6, INSTANT "name_iid: 1")));
+	write_trace(ON(2, CLEARED NAME(1, "old") DESCRIPTOR(10)),
+		    ON(2, "incremental_state_cleared: true"), ON(2, DELTA(1, "no reference")),
+		    ON(2, AT(5, INSTANT "name_iid: 1")),
+		    ON(2, NAME(1, "new") AT(6, INSTANT "name_iid: 1")));
 	assert_events("6:new ", 2);
 	assert_contains(dump_text(""), " - 10 11 main instant name=new\n");
 }
 
 TEST(packet_that_needs_lost_state_is_skipped)
 {
-	write_trace(ON(2, NEEDS_STATE AT(1, INSTANT "name: 'unclear'"))
-			    ON(2, CLEARED NAME(1, "a") AT(2, INSTANT "name_iid: 1"))
-				    ON(2, AFTER_LOSS NEEDS_STATE AT(3, INSTANT "name_iid: 1"))
-					    ON(2, AT(4, INSTANT "name_iid: 1")) ON(
-						    2, AT(5, INSTANT "name: 'plain'"))
-						    ON(2, AFTER_LOSS CLEARED NAME(1, "b")
-								  AT(6, INSTANT "name_iid: 1")));
+	write_trace(ON(2, NEEDS_STATE AT(1, INSTANT "name: 'unclear'")),
+		    ON(2, CLEARED NAME(1, "a") AT(2, INSTANT "name_iid: 1")),
+		    ON(2, AFTER_LOSS NEEDS_STATE AT(3, INSTANT "name_iid: 1")),
+		    ON(2, AT(4, INSTANT "name_iid: 1")), ON(2, AT(5, INSTANT "name: 'plain'")),
+		    ON(2, AFTER_LOSS CLEARED NAME(1, "b") AT(6, INSTANT "name_iid: 1")));
 	assert_events("2:a 5:plain 6:b ", 3);
 }
 
 TEST(end_of_a_nameless_slice_closes_no_other)
 {
-	write_trace(ON(2, CLEARED DEFAULT_TRACK THREAD_TRACK) ON(2, AT(10, BEGIN "name: 'outer'"))
-			    ON(2, AT(20, BEGIN "name_iid: 9")) ON(2, AT(30, END))
-				    ON(2, AT(50, END)));
+	write_trace(ON(2, CLEARED DEFAULT_TRACK THREAD_TRACK), ON(2, AT(10, BEGIN "name: 'outer'")),
+		    ON(2, AT(20, BEGIN "name_iid: 9")), ON(2, AT(30, END)), ON(2, AT(50, END)));
 	assert_json(report_json(""), "slices", "[{'name': 'outer', 'total_ns': 40}]");
 }
 
 TEST(defaults_last_until_a_clear_or_a_loss)
 {
-	write_trace(ON(3, THREAD_TRACK) ON(2, CLEARED DEFAULT_TRACK AT(1, INSTANT "name: 'a'"))
-			    ON(2, AFTER_LOSS AT(2, INSTANT "name: 'unsure'"))
-				    ON(2, CLEARED AT(3, INSTANT "name: 'global'")));
+	write_trace(ON(3, THREAD_TRACK), ON(2, CLEARED DEFAULT_TRACK AT(1, INSTANT "name: 'a'")),
+		    ON(2, AFTER_LOSS AT(2, INSTANT "name: 'unsure'")),
+		    ON(2, CLEARED AT(3, INSTANT "name: 'global'")));
 	ck_assert_str_eq(dump_text(""), "0.000000000 - 10 11 main instant name=a\n"
 					"0.000000002 - - - - instant name=global\n");
 }
@@ -124,11 +120,11 @@ TEST(defaults_last_until_a_clear_or_a_loss)
 TEST(incremental_counter)
 {
 	write_trace(ON(2, CLEARED TRACK(2, "name: 'sent' counter { is_incremental: true "
-					   "unit_multiplier: 10 unit: UNIT_SIZE_BYTES }"))
-			    ON(2, COUNT(1, 5)) ON(2, COUNT(2, -2)) ON(2, AFTER_LOSS COUNT(3, 1))
-				    ON(2, CLEARED COUNT(4, 7))
-					    ON(2, AT(5, "type: TYPE_COUNTER track_uuid: 2 "
-							"double_counter_value: 0.25")));
+					   "unit_multiplier: 10 unit: UNIT_SIZE_BYTES }")),
+		    ON(2, COUNT(1, 5)), ON(2, COUNT(2, -2)), ON(2, AFTER_LOSS COUNT(3, 1)),
+		    ON(2, CLEARED COUNT(4, 7)),
+		    ON(2, AT(5, "type: TYPE_COUNTER track_uuid: 2 "
+				"double_counter_value: 0.25")));
 	assert_events("1:50 2:30 4:70 5:72.5 ", 1);
 	assert_json(report_json(""), "counters", "[{'name': 'sent', 'unit': 'bytes', 'count': 4}]");
 }
@@ -136,22 +132,21 @@ TEST(incremental_counter)
 TEST(thread_time_as_an_extra_counter)
 {
 	write_trace(ON(2, CLEARED THREAD_TRACK "trace_packet_defaults { track_event_defaults { "
-					       "track_uuid: 1 extra_counter_track_uuids: 2 } }")
-			    ON(2, TRACK(2, "parent_uuid: 1 counter { type: COUNTER_THREAD_TIME_NS "
-					   "is_incremental: true unit_multiplier: 1000 }"))
-				    ON(2, AT(0, BEGIN "name: 'work' extra_counter_values: 40"))
-					    ON(2, AT(9000, END "extra_counter_values: 3")));
+					       "track_uuid: 1 extra_counter_track_uuids: 2 } }"),
+		    ON(2, TRACK(2, "parent_uuid: 1 counter { type: COUNTER_THREAD_TIME_NS "
+				   "is_incremental: true unit_multiplier: 1000 }")),
+		    ON(2, AT(0, BEGIN "name: 'work' extra_counter_values: 40")),
+		    ON(2, AT(9000, END "extra_counter_values: 3")));
 	assert_json(report_json(""), "slices", "[{'total_ns': 9000, 'thread_time_ns': 3000}]");
 }
 
 TEST(times_follow_the_snapshot_before_them)
 {
-	write_trace(ON(1, "clock_snapshot { " CLOCK(6, 1000, "") CLOCK(3, 100, "") "}")
-			    ON(2, "timestamp_clock_id: 3 " AT(150, INSTANT "name: 'before'")) ON(
-				    2, "timestamp_clock_id: 3 " AT(250, INSTANT "name: 'resumed'"))
-				    ON(2, AT(2000, INSTANT "name: 'boot'"))
-					    ON(1, "clock_snapshot { " CLOCK(6, 5000, "")
-							  CLOCK(3, 200, "") "}"));
+	write_trace(ON(1, "clock_snapshot { " CLOCK(6, 1000, "") CLOCK(3, 100, "") "}"),
+		    ON(2, "timestamp_clock_id: 3 " AT(150, INSTANT "name: 'before'")),
+		    ON(2, "timestamp_clock_id: 3 " AT(250, INSTANT "name: 'resumed'")),
+		    ON(2, AT(2000, INSTANT "name: 'boot'")),
+		    ON(1, "clock_snapshot { " CLOCK(6, 5000, "") CLOCK(3, 200, "") "}"));
 	assert_events("1050:before 2000:boot 5050:resumed ", 0);
 }
 
@@ -161,35 +156,36 @@ TEST(times_follow_the_snapshot_before_them)
 
 TEST(incremental_clock)
 {
-	write_trace(ON(2, CLEARED MICROSECONDS(10000)) ON(2, AT(2, INSTANT "name: 'a'")) ON(
-		2, "timestamp: 1 " THREAD_TRACK) ON(2, AT(3, INSTANT "name: 'b'"))
-			    ON(3, "timestamp_clock_id: 64 " AT(1, INSTANT "name: 'not its clock'"))
-				    ON(2, AFTER_LOSS AT(1, INSTANT "name: 'lost'"))
-					    ON(2, CLEARED MICROSECONDS(50000))
-						    ON(2, AT(1, INSTANT "name: 'c'")));
+	write_trace(ON(2, CLEARED MICROSECONDS(10000)), ON(2, AT(2, INSTANT "name: 'a'")),
+		    ON(2, "timestamp: 1 " THREAD_TRACK), ON(2, AT(3, INSTANT "name: 'b'")),
+		    ON(3, "timestamp_clock_id: 64 " AT(1, INSTANT "name: 'not its clock'")),
+		    ON(2, AFTER_LOSS AT(1, INSTANT "name: 'lost'")),
+		    ON(2, CLEARED MICROSECONDS(50000)), ON(2, AT(1, INSTANT "name: 'c'")));
 	assert_events("12000:a 16000:b 51000:c ", 2);
 }
 
 TEST(unrelated_clock_is_left_out_with_a_warning)
 {
-	write_trace(ON(1, "clock_snapshot { " CLOCK(6, 1000, "") "}")
-			    ON(2, "timestamp_clock_id: 200 " AT(1, INSTANT "name: 'a'")));
+	write_trace(ON(1, "clock_snapshot { " CLOCK(6, 1000, "") "}"),
+		    ON(2, "timestamp_clock_id: 200 " AT(1, INSTANT "name: 'a'")));
 	assert_events("", 0);
 	assert_contains(report_text(""), "no snapshot has their clock");
 }
 
 TEST(legacy_phases_and_arguments)
 {
-	write_trace(ON(2, CLEARED DESCRIPTOR(0)) ON(
-		2, AT(1000, "name: 'whole' legacy_event { phase: 88 duration_us: 7 } "
+	write_trace(
+		ON(2, CLEARED DESCRIPTOR(0)),
+		ON(2,
+		   AT(1000, "name: 'whole' legacy_event { phase: 88 duration_us: 7 } "
 			    "debug_annotations { name: 'size' dict_entries { name: 'w' "
-			    "int_value: -3 } } debug_annotations { name: 'ok' bool_value: true }"))
-			    ON(2, AT(2000, "name: 'load' categories: 'net' legacy_event { phase: "
-					   "98 global_id: 1 }")) ON(
-				    3, AT(2500, "name: 'load' categories: 'net' legacy_event { "
-						"phase: 101 global_id: 2 }"))
-				    ON(3, AT(3000, "name: 'load' categories: 'net' legacy_event { "
-						   "phase: 101 global_id: 1 }")));
+			    "int_value: -3 } } debug_annotations { name: 'ok' bool_value: true }")),
+		ON(2, AT(2000, "name: 'load' categories: 'net' legacy_event { phase: "
+			       "98 global_id: 1 }")),
+		ON(3, AT(2500, "name: 'load' categories: 'net' legacy_event { "
+			       "phase: 101 global_id: 2 }")),
+		ON(3, AT(3000, "name: 'load' categories: 'net' legacy_event { "
+			       "phase: 101 global_id: 1 }")));
 	assert_json(report_json(""), "slices",
 		    "[{'name': 'whole', 'total_ns': 7000}, {'name': 'load', 'total_ns': 1000}]");
 	assert_contains(dump_text(""), "duration_ns=7000 args.size.w=-3 args.ok=true\n");
