@@ -67,9 +67,11 @@ all: $(BUILD)/tracetap $(SDK_ARCHIVE) $(SDK_SHARED)
 
 # Generated code
 
+# Nothing reads the C names of enum values, and each costs a long string and a relocation.
 $(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto
 	@mkdir -p $(GEN)
 	protoc --c_out=$(GEN) $<
+	sed -i 's/^\(  { "[^"]*", \)"[^"]*"/\1NULL/' $(GEN)/$*.pb-c.c
 
 $(GEN)/protos/numbers.h: protos/numbers.awk $(PROTOS)
 	@mkdir -p $(@D)
@@ -99,12 +101,26 @@ $(BUILD)/core.a $(BUILD)/libtracetap.a:
 $(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
+# The static file has objects of its own: small ones, but for the code that runs for each event.
+STATIC_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(BUILD)/collector/main.o $(CORE_OBJECTS)) \
+	$(BUILD)/packaging/static/stand_ins.o
+HOT := ftrace/decode/% trace/% report/read/%
+
+$(BUILD)/static/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -fno-pie $(if $(filter $(HOT),$*),,-Os) -MMD -MP -c -o $@ $<
+
+$(BUILD)/static/%.pb-c.o: $(GEN)/%.pb-c.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -fno-pie -Os -MMD -MP -c -o $@ $<
+
 .PHONY: static
 static: $(BUILD)/tracetap-static
 
-# libtraceevent's plugin loader is unused. Without a dlopen, the link fails if that ever changes.
-$(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS)
-	$(CC) $(ALL_LDFLAGS) -static -s -Wl,--wrap=dlopen -o $@ $^ $(ALL_LDLIBS)
+$(BUILD)/tracetap-static: $(STATIC_OBJECTS) packaging/static/flags packaging/static/discard.ld
+	packaging/static/flags $(CC) >$@.flags
+	$(CC) $(ALL_LDFLAGS) -static -s @$@.flags -T packaging/static/discard.ld -o $@ \
+		$(STATIC_OBJECTS) $(ALL_LDLIBS)
 
 $(SDK_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
 
@@ -192,6 +208,7 @@ CONFIGS := $(wildcard configs/*.pbtxt)
 UNITS := $(wildcard packaging/systemd/*)
 SDK_HEADERS := $(wildcard sdk/include/tracetap/*.h)
 INSTALLED = $(BINDIR)/tracetap $(CONFIGS:%=$(DATADIR)/tracetap/%) \
+	$(DATADIR)/tracetap/tracetap.cron \
 	$(DATADIR)/man/man1/tracetap.1 $(DATADIR)/bash-completion/completions/tracetap \
 	$(DATADIR)/zsh/site-functions/_tracetap $(UNITS:packaging/systemd/%=$(UNITDIR)/%) \
 	$(SDK_HEADERS:sdk/include/%=$(INCLUDEDIR)/%) $(LIBDIR)/pkgconfig/tracetap.pc \
@@ -215,6 +232,7 @@ install: all
 	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(SDK_ARCHIVE) $(SDK_SHARED).0
 	ln -sf libtracetap.so.0 "$(DESTDIR)$(LIBDIR)/libtracetap.so"
 	@$(call install_text,packaging/tracetap.pc.in,$(LIBDIR)/pkgconfig/tracetap.pc)
+	@$(call install_text,packaging/tracetap.cron,$(DATADIR)/tracetap/tracetap.cron)
 	@$(call install_text,packaging/tracetap.1,$(DATADIR)/man/man1/tracetap.1)
 	@for unit in $(notdir $(UNITS)); do \
 		$(call install_text,packaging/systemd/$$unit,$(UNITDIR)/$$unit) || exit; \
@@ -231,7 +249,7 @@ deb:
 
 # Style. FILES narrows each of these.
 
-FILES ?= $(shell find $(wildcard $(MODULES) protos sdk tests) -name '*.[ch]' | sort)
+FILES ?= $(shell find $(MODULES) packaging protos sdk tests -name '*.[ch]' | sort)
 
 .PHONY: format check-format tidy clean
 format:
@@ -248,5 +266,5 @@ tidy: $(GENERATED)
 clean:
 	rm -rf build
 
--include $(wildcard $(BUILD)/protos/*.d) \
+-include $(wildcard $(BUILD)/protos/*.d) $(STATIC_OBJECTS:.o=.d) \
 	$(patsubst %.c,$(BUILD)/%.d,$(call sources_in,$(MODULES) sdk tests))
