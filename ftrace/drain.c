@@ -6,11 +6,12 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-#define PAGES_PER_VISIT 64 /* then the next CPU has its turn */
-#define PAGES_PER_TURN 256 /* then the rest of the program has */
-#define QUIET_PERIOD_MS 1000
-#define BLIND_PERIOD_MS 100 /* where the kernel may fail to wake us */
-#define REST_MS 10	    /* of a pipe that woke us for next to nothing */
+#define PAGES_PER_VISIT 64   /* then the next CPU has its turn */
+#define PAGES_PER_TURN 256   /* then the rest of the program has */
+#define QUIET_PERIOD_MS 1500 /* linux.process_stats waits two seconds for a read */
+#define INODE_PERIOD_MS 1000 /* files are easiest to name while they are open */
+#define BLIND_PERIOD_MS 100  /* where the kernel may fail to wake us */
+#define REST_MS 10	     /* of a pipe that woke us for next to nothing */
 #define STREAM_PERIOD_MS 5000
 
 /* One CPU's pipe of one lane. */
@@ -44,6 +45,7 @@ struct drain {
 	clockid_t clock; /* the trace clock; -1 if only tracefs can read it */
 	bool uses_poll, is_stopped;
 	struct timer tick, next_turn, end_of_rest;
+	size_t early_ticks;
 	uint64_t reported_boot_ns;
 };
 
@@ -224,10 +226,38 @@ static void on_ready(void *context, uint32_t events)
 	timer_after(&drain->next_turn, drain->env->loop, 0);
 }
 
+static uint64_t period_ms(const struct drain *drain)
+{
+	const TraceConfig *config = drain->env->trace_config;
+	uint64_t quiet_ms = drain->env->options->report_inodes ? INODE_PERIOD_MS : QUIET_PERIOD_MS;
+	uint64_t usual_ms = tracefs_poll_is_reliable() ? quiet_ms : BLIND_PERIOD_MS;
+	uint64_t ms = drain->options.setup->plan->drain_period_ms ?: usual_ms;
+
+	return config->write_into_file ? MIN(ms, config->file_write_period_ms ?: STREAM_PERIOD_MS)
+				       : ms;
+}
+
+/* Processes older than the recording are looked up when first read, so two reads come early. */
+static void schedule_tick(struct drain *drain)
+{
+	static const uint64_t early_ms[] = { 100, 300 };
+	uint64_t ms = period_ms(drain);
+
+	if (drain->early_ticks < ARRAY_SIZE(early_ms) && early_ms[drain->early_ticks] < ms &&
+	    !drain->options.setup->plan->drain_period_ms)
+		timer_after(&drain->tick, drain->env->loop, early_ms[drain->early_ticks++]);
+	else
+		timer_every(&drain->tick, drain->env->loop, ms);
+}
+
 static void on_tick(void *context)
 {
-	make_all_due(context);
-	take_turn(context);
+	struct drain *drain = context;
+
+	if (!timer_is_pending(&drain->tick))
+		schedule_tick(drain);
+	make_all_due(drain);
+	take_turn(drain);
 }
 
 static void on_end_of_rest(void *context)
@@ -357,17 +387,6 @@ static int add_readers(struct drain *drain, struct error *err)
 	return 0;
 }
 
-static void start_timer(struct drain *drain)
-{
-	const TraceConfig *config = drain->env->trace_config;
-	uint64_t period_ms = tracefs_poll_is_reliable() ? QUIET_PERIOD_MS : BLIND_PERIOD_MS;
-
-	period_ms = drain->options.setup->plan->drain_period_ms ?: period_ms;
-	if (config->write_into_file)
-		period_ms = MIN(period_ms, config->file_write_period_ms ?: STREAM_PERIOD_MS);
-	timer_every(&drain->tick, drain->env->loop, period_ms);
-}
-
 static clockid_t clock_of(const char *name)
 {
 	if (strcmp(name, "boot") == 0)
@@ -415,7 +434,7 @@ struct drain *drain_new(const struct drain_options *options, struct error *err)
 		return NULL;
 	}
 	relate_clocks(drain);
-	start_timer(drain);
+	schedule_tick(drain);
 	return drain;
 }
 

@@ -78,6 +78,9 @@ struct tracefs_path spelling_guess(int top, const struct event_name *typed,
 	/* An event that other kernels have is no misspelling. */
 	if (place != SPELT_AS_CATEGORY && event_table_find(typed->group, typed->name, &known))
 		return guess.best;
+	if (place != SPELT_AS_CATEGORY && typed->is_bare &&
+	    event_table_find_name(typed->name, &known))
+		return guess.best;
 	if (typed->is_bare && place != SPELT_AS_TRIGGER)
 		offer_categories(&guess, place == SPELT_AS_CATEGORY ? "" : "the category ");
 	offer_event(&guess, "ftrace", "print");
