@@ -1,19 +1,15 @@
 #include "ftrace/pid_filter.h"
 
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/pid_namespace.h"
 
-#define INITIAL_PID_NAMESPACE_INODE 0xEFFFFFFCU
 #define MOST_SCANS 4
 
 int pid_filter_check(const struct source_options *options, struct error *err)
 {
-	struct stat status;
-
-	if (options->pid_count && stat("/proc/self/ns/pid", &status) == 0 &&
-	    status.st_ino != INITIAL_PID_NAMESPACE_INODE)
+	if (options->pid_count && !pid_namespace_is_initial())
 		return error_say(err, EINVAL,
 				 "the kernel filters by the host's pids, and this is a container's "
 				 "pid namespace; run tracetap on the host");

@@ -68,6 +68,18 @@ TEST(pid_covers_existing_threads_and_new_children_only)
 	assert_contains(ftrace_try("--pid 4194305", FTRACE_CALLS).err, "no process 4194305");
 }
 
+TEST(a_filter_by_process_is_refused_in_a_pid_namespace)
+{
+	test_need_kernel();
+	test_need_program("unshare");
+	struct outcome outcome = shell("unshare --pid --fork --mount-proc tracetap -o " FTRACE_TRACE
+				       " --only-command -- touch ran");
+
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "run tracetap on the host");
+	ck_assert_int_ne(access("ran", F_OK), 0);
+}
+
 TEST(only_command_covers_the_command_and_its_children)
 {
 	test_need_kernel();
