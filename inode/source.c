@@ -1,10 +1,10 @@
 #include "inode/source.h"
 
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/pid_namespace.h"
 #include "base/units.h"
 #include "inode/catalog.h"
 #include "inode/finder.h"
@@ -13,7 +13,6 @@
 #define SOURCE_NAME "linux.inode_file_map"
 #define LONGEST_STEP_MS 2000
 #define RETRY_NS (5 * NS_PER_S)
-#define INITIAL_PID_NAMESPACE_INODE 0xeffffffc
 
 struct inode_source {
 	struct source base;
@@ -155,9 +154,8 @@ static void inode_explain(struct source *source, FILE *out)
 static int inode_start(struct source *source, struct source_step step, struct error *err)
 {
 	struct inode_source *self = inode_source_of(source);
-	struct stat space;
 
-	if (stat("/proc/self/ns/pid", &space) < 0 || space.st_ino == INITIAL_PID_NAMESPACE_INODE)
+	if (pid_namespace_is_initial())
 		self->own_pid = getpid();
 	if (waker_start(&self->waker, source->env->loop, err) < 0)
 		return -err->code;

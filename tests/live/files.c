@@ -3,11 +3,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/fanotify.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "inode/notify.h"
 #include "tests/live/files_fixture.h"
 
 #define NO_SCAN "do_not_scan: true "
@@ -190,6 +192,40 @@ TEST(a_number_that_goes_to_another_file_is_named_again)
 
 	ck_assert_str_eq(paths_of(files_stop(&recording, NULL), key),
 			 test_format("%s\n%s\n", here("disk/first"), here("disk/second")));
+}
+
+static const char *last_path;
+
+static void keep_path(struct inode_sink *sink, struct inode_key key, const char *path, mode_t mode)
+{
+	(void)sink, (void)key, (void)mode;
+	last_path = test_format("%s", path);
+}
+
+TEST(the_fanotify_event_of_older_kernels_names_a_deleted_file)
+{
+	struct inode_sink sink = { .named = keep_path };
+	struct mounts mounts = { 0 };
+	struct history history;
+	struct notify notify;
+
+	files_mount("tmpfs", "disk");
+	ck_assert_int_eq(mounts_load(&mounts), 0);
+	struct volume *volume = mounts_volume(&mounts, key_of("disk").device);
+	history_init(&history);
+	notify_open(&notify);
+	notify.mask = FAN_CLOSE_WRITE;
+	notify_watch(&notify, volume);
+	test_write_file("disk/temporary", "");
+	struct inode_question question = { key_of("disk/temporary") };
+	unlink("disk/temporary");
+
+	ck_assert(notify_read(&notify, &history));
+	ck_assert_int_eq(history_find(&history, volume, &question, &sink), HISTORY_NAMED);
+	ck_assert_str_eq(last_path, here("disk/temporary"));
+	notify_close(&notify);
+	history_clear(&history);
+	mounts_clear(&mounts);
 }
 
 TEST(a_file_that_never_had_a_name_is_counted)
