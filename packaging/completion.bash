@@ -12,8 +12,8 @@ _tracetap_options() {
 		--save-all-for-bugreport --detach --attach --stop --is_detached' ;;
 	check) echo '--txt --txt-lossy --strict' ;;
 	encode) echo '--txt --txt-lossy' ;;
-	report) echo '--json --pid --from --to --top --wide' ;;
-	dump) echo '--json --pid --from --to' ;;
+	report) echo '--json --pid --children --from --to --top --wide' ;;
+	dump) echo '--json --pid --children --from --to' ;;
 	list) echo '--json' ;;
 	snapshot) echo '-o --out --no-clobber --name --pid' ;;
 	flush | trigger | stop) echo '--name --pid' ;;

@@ -91,6 +91,7 @@ _tracetap() {
 	local -a reading=(
 		'--json[print JSON]'
 		'*--pid=[only these processes]:pids:'
+		'--children[with --pid, their descendants too]'
 		'--from=[start at this time]:time (1.5s, -2s):'
 		'--to=[end at this time]:time (1.5s, -2s):'
 		':trace:_files'
