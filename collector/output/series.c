@@ -232,10 +232,10 @@ int series_open(struct series *series, uint64_t ordinal, struct target *target, 
 		make_path(series, NULL, target->path);
 		result = create_unless_taken(target);
 	}
-	for (uint64_t shown = number; result == -EEXIST && shown < number + MOST_NAME_TRIES;
-	     shown++) {
-		make_path(series, &shown, target->path);
+	for (int tries = 0; result == -EEXIST && tries < MOST_NAME_TRIES; tries++) {
+		make_path(series, &(uint64_t){ number + series->names_skipped }, target->path);
 		result = create_unless_taken(target);
+		series->names_skipped += result == -EEXIST;
 	}
 	if (result == 0)
 		result = write_mark(series, number, target);

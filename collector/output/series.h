@@ -6,6 +6,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 #include "collector/output/target.h"
@@ -24,6 +25,8 @@ struct series {
 	pthread_mutex_t lock;
 	bool has_looked_back;
 	uint64_t first_number; /* of this run, following those of earlier ones */
+	/* Names that strangers held. Later files skip as many, so that the names stay in order. */
+	atomic_uint names_skipped;
 };
 
 /* Whether the file name has time patterns such as %F or %H. */
