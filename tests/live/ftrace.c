@@ -25,6 +25,8 @@ static pid_t run_sleeper(void)
 		_exit(raise(SIGSTOP));
 	}
 	ck_assert_int_eq(waitpid(child, NULL, WUNTRACED), child);
+	/* It tells of its stop before it leaves the CPU. Reading this file waits for that. */
+	shell("cat /proc/%d/syscall", child);
 	return child;
 }
 
@@ -74,12 +76,7 @@ TEST_LOOP(markers_and_switches_equal_what_happened, 3)
 	ck_assert_uint_eq(ftrace_count_markers(trace, "counted"), 1000);
 	ck_assert_uint_eq(switches_in_trace(trace, child), switches_by_kernel(child));
 	trace_assert_imports_cleanly(FTRACE_TRACE);
-	ck_assert_int_eq(
-		trace_query_number(FTRACE_TRACE,
-				   test_format("select count(*) from thread_slice where tid = %d "
-					       "and name = 'ftrace-test counted'",
-					       getpid())),
-		1000);
+	ck_assert_int_eq(ftrace_count_own_slices("ftrace-test counted"), 1000);
 }
 
 TEST(two_recordings_at_once_are_both_complete)
@@ -146,6 +143,14 @@ static const char *rendered_from_trace(const char *event, const char *expression
 			    sql, getpid(), strchr(event, '/') + 1));
 }
 
+static void assert_same_rows(const char *by_kernel, const char *by_us)
+{
+	ck_assert_uint_gt(strlen(by_kernel), 100);
+	for (size_t at = 0; by_us[at] || by_kernel[at]; at++)
+		ck_assert_msg(by_us[at] == by_kernel[at], "at %zu, %.40s\nbut the kernel has %.40s",
+			      at, by_us + at, by_kernel + at);
+}
+
 TEST_LOOP(fields_agree_with_the_text_of_a_second_instance, ARRAY_SIZE(renderings))
 {
 	const char *event = renderings[_i][0];
@@ -162,18 +167,8 @@ TEST_LOOP(fields_agree_with_the_text_of_a_second_instance, ARRAY_SIZE(renderings
 
 	const char *by_kernel = shell_ok("sed -n '/^#/d; s/.* %s: //; %s; s/.*/\"&\"/p' %s/trace",
 					 strchr(event, '/') + 1, renderings[_i][1], dir);
-	const char *by_us = test_format("%s\n", rendered_from_trace(event, renderings[_i][2]));
-	ck_assert_uint_gt(strlen(by_kernel), 5 * 30);
-	ck_assert_msg(strncmp(by_us, by_kernel, strlen(by_kernel)) == 0,
-		      "%s\nbut the kernel has\n%s", by_us, by_kernel);
+	assert_same_rows(by_kernel, rendered_from_trace(event, renderings[_i][2]));
 	trace_assert_imports_cleanly(FTRACE_TRACE);
-}
-
-static void assert_same_rows(const char *by_kernel, const char *by_us)
-{
-	ck_assert_uint_gt(strlen(by_kernel), 100);
-	ck_assert_msg(strcmp(test_format("%s\n", by_us), by_kernel) == 0,
-		      "%.1500s\nbut the kernel has\n%.1500s", by_us, by_kernel);
 }
 
 TEST_LOOP(scheduling_agrees_with_the_text_of_a_second_instance, 2)

@@ -12,15 +12,6 @@ static void make_directories(int count)
 		mkdir(".", 0700);
 }
 
-static long long count_own_slices(const char *name)
-{
-	return trace_query_number(
-		FTRACE_TRACE,
-		test_format("select count(*) from thread_slice where tid = %d and name "
-			    "glob '%s'",
-			    getpid(), name));
-}
-
 TEST_LOOP(markers_arrive_through_the_borrowed_top_level, 2)
 {
 	test_need_guest();
@@ -81,7 +72,7 @@ TEST(the_top_level_buffer_can_be_preserved)
 	ck_assert_str_eq(ftrace_settings("."), before);
 	test_write_file(TEST_TRACEFS "/trace_clock", "local");
 	ck_assert_uint_eq(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, getpid()), 20);
-	ck_assert_int_eq(count_own_slices("ftrace-test early"), 5);
+	ck_assert_int_eq(ftrace_count_own_slices("ftrace-test early"), 5);
 }
 
 TEST(kprobes_become_slices_and_instants)
@@ -103,8 +94,8 @@ TEST(kprobes_become_slices_and_instants)
 			->kprobe_stats->hits,
 		11);
 	trace_assert_imports_cleanly(FTRACE_TRACE);
-	ck_assert_int_eq(count_own_slices("do_mkdirat"), 5);
-	ck_assert_int_eq(count_own_slices("do_rmdir"), 1);
+	ck_assert_int_eq(ftrace_count_own_slices("do_mkdirat"), 5);
+	ck_assert_int_eq(ftrace_count_own_slices("do_rmdir"), 1);
 }
 
 TEST(the_function_graph_obeys_its_filters_roots_and_depth)
@@ -122,9 +113,9 @@ TEST(the_function_graph_obeys_its_filters_roots_and_depth)
 	recording_stop(&recording);
 	ck_assert_str_eq(ftrace_settings("."), before);
 	trace_assert_imports_cleanly(FTRACE_TRACE);
-	ck_assert_int_eq(count_own_slices("do_mkdirat"), 5);
-	ck_assert_int_eq(count_own_slices("filename_create"), 5);
-	ck_assert_int_eq(count_own_slices("*"), 10);
+	ck_assert_int_eq(ftrace_count_own_slices("do_mkdirat"), 5);
+	ck_assert_int_eq(ftrace_count_own_slices("filename_create"), 5);
+	ck_assert_int_eq(ftrace_count_own_slices("*"), 10);
 }
 
 TEST(a_function_filter_that_matches_nothing_does_not_trace_everything)

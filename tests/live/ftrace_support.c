@@ -69,6 +69,16 @@ uint64_t ftrace_count_markers(const struct trace_file *trace, const char *name)
 	return trace_count_markers(trace, marker_text(name));
 }
 
+long long ftrace_count_own_slices(const char *pattern)
+{
+	return trace_query_number(
+		FTRACE_TRACE,
+		test_format(
+			"select count(*) from slice join thread_track t on track_id = t.id join "
+			"thread using (utid) where tid = %d and slice.name glob '%s'",
+			getpid(), pattern));
+}
+
 void ftrace_make_calls(int count)
 {
 	for (int i = 0; i < count; i++)

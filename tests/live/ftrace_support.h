@@ -22,6 +22,8 @@ bool ftrace_can_copy_markers(void);
 /* Writes instants to the top-level trace_marker. Each write must succeed. */
 void ftrace_write_markers(const char *name, int count);
 uint64_t ftrace_count_markers(const struct trace_file *trace, const char *name);
+/* The test's own, in FTRACE_TRACE, as the trace processor finds them. */
+long long ftrace_count_own_slices(const char *pattern);
 
 /* Calls getppid, which FTRACE_CALLS records as two events. */
 #define FTRACE_CALLS "syscall_events: 'sys_getppid' "
