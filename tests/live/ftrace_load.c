@@ -107,6 +107,16 @@ TEST_LOOP(kept_plus_lost_equals_what_happened, 3)
 		said, test_format("%s %s", units_count(_i ? dropped : overrun).text, cases[_i][2]));
 }
 
+static bool has_read_events(const struct job *recording)
+{
+	const char *stats = ftrace_read_own(recording, "per_cpu/*/stats");
+
+	for (const char *at = stats; (at = strstr(at, "read events: ")); at++)
+		if (atoi(at + strlen("read events: ")))
+			return true;
+	return false;
+}
+
 TEST(a_filling_buffer_is_drained_before_the_timer)
 {
 	test_need_kernel();
@@ -117,8 +127,7 @@ TEST(a_filling_buffer_is_drained_before_the_timer)
 
 	ftrace_pin_to_cpu(0);
 	ftrace_make_calls(1500);
-	test_wait_until(
-		!strstr(ftrace_read_own(&recording, "per_cpu/cpu0/stats"), "read events: 0\n"));
+	test_wait_until(has_read_events(&recording));
 	recording_stop(&recording);
 	ck_assert_uint_eq(ftrace_count_calls(trace_load(FTRACE_TRACE), 0, -1), 3000);
 }
@@ -132,9 +141,10 @@ TEST(a_flush_ends_although_events_keep_coming)
 		ftrace_config(test_format("ftrace_events: 'raw_syscalls/*' tids_to_trace: %d",
 					  load.pid))));
 
+	test_wait_until(has_read_events(&recording));
 	shell_ok("tracetap flush %d", recording.pid);
-	recording_stop(&recording);
+	const char *said = recording_stop(&recording);
 	kill(load.pid, SIGKILL);
 	job_wait(&load);
-	ck_assert_uint_gt(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, -1), 0);
+	ck_assert_msg(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, -1) > 0, "%s", said);
 }
