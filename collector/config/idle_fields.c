@@ -34,7 +34,12 @@ static void note_dependent(const TraceConfig *config, struct notes *notes)
 	if (!config->write_into_file) {
 		NOTE_IF_SET(notes, config, file_write_period_ms, "without write_into_file");
 		NOTE_IF_SET(notes, config, max_file_size_bytes, "without write_into_file");
+		NOTE_IF_SET(notes, config, fflush_post_write, "without write_into_file");
 	}
+	if (config->trigger_config && !config->trigger_config->n_triggers)
+		NOTE_IF_SET(notes, config->trigger_config, trigger_timeout_ms, "without triggers");
+	if (config->builtin_data_sources && config->builtin_data_sources->disable_trace_config)
+		NOTE_IF_SET(notes, config, statsd_metadata, "with disable_trace_config");
 	if (!config->enable_extra_guardrails)
 		NOTE_IF_SET(notes, config, guardrail_overrides, "without enable_extra_guardrails");
 }
@@ -51,6 +56,26 @@ static void note_buffer(const TraceConfig *config, const TraceConfig__BufferConf
 		"fill_policy DISCARD", "with write_into_file, but the Perfetto UI warns of it");
 }
 
+static void note_misplaced_settings(const DataSourceConfig *source, struct notes *notes)
+{
+	const struct {
+		const void *settings;
+		const char *field, *owner;
+	} blocks[] = {
+		{ source->ftrace_config, "ftrace_config", "linux.ftrace" },
+		{ source->process_stats_config, "process_stats_config", "linux.process_stats" },
+		{ source->inode_file_config, "inode_file_config", "linux.inode_file_map" },
+		{ source->sys_stats_config, "sys_stats_config", "linux.sys_stats" },
+		{ source->track_event_config, "track_event_config", "track_event" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(blocks); i++)
+		if (blocks[i].settings && strcmp(source->name, blocks[i].owner) != 0)
+			notes_add(notes, NOTE_WARNING,
+				  "%s has no effect on %s; give %s a data_sources block of its own",
+				  blocks[i].field, source->name, blocks[i].owner);
+}
+
 static void note_built_in_block(const DataSourceConfig *source, struct notes *notes)
 {
 	static const char built_in[] = "on a built-in data source";
@@ -58,6 +83,7 @@ static void note_built_in_block(const DataSourceConfig *source, struct notes *no
 	NOTE_IF_SET(notes, source, buffer_exhausted_policy, built_in);
 	NOTE_IF_SET(notes, source, priority_boost, built_in);
 	NOTE_IF_SET(notes, source, interceptor_config, built_in);
+	note_misplaced_settings(source, notes);
 }
 
 void idle_fields_note(const struct plan *plan, struct notes *notes)
