@@ -155,6 +155,30 @@ static int make_tail(struct stream *stream, struct frame_file *file, slice_list 
 	return frame_tail(stream->frame, file, slices, err);
 }
 
+/* When the oldest block that no file has taken yet was begun. */
+static uint64_t waiting_since(const struct stream *stream)
+{
+	uint64_t time_ns = clock_boot_ns();
+
+	for (size_t i = 0; i < writer_buffer_count(stream->writer); i++) {
+		const struct block *oldest = writer_buffer(stream->writer, i)->oldest;
+
+		time_ns = oldest ? MIN(time_ns, oldest->opened_ns) : time_ns;
+	}
+	return time_ns;
+}
+
+/* Lets the sources forget the names that only closed pieces needed. */
+static void advance_horizon(const struct stream *stream)
+{
+	uint64_t oldest_ns = 0;
+
+	for (const struct piece *piece = stream->pieces; piece; piece = piece->older)
+		if (!piece->is_closed)
+			oldest_ns = piece->file.extent.from_ns;
+	writer_set_horizon(stream->writer, MAX(oldest_ns, writer_horizon(stream->writer)));
+}
+
 static void close_piece(void *context, const struct error *flush_failure, const char *result)
 {
 	struct piece *piece = context;
@@ -170,6 +194,7 @@ static void close_piece(void *context, const struct error *flush_failure, const 
 	output_submit_all(piece->output, &tail);
 	output_close(piece->output);
 	piece->is_closed = true;
+	advance_horizon(stream);
 }
 
 static void upkeep(void *context);
@@ -187,7 +212,8 @@ static int open_piece(struct stream *stream, struct error *err)
 	piece->stream = stream;
 	piece->named = (struct completion){ .done = close_piece, .context = piece };
 	piece->file.is_main = is_first;
-	piece->file.extent = (struct extent){ !rotates(stream), writer_horizon(stream->writer) };
+	piece->file.extent.whole = !rotates(stream);
+	piece->file.extent.from_ns = is_first ? stream->frame->started_ns : waiting_since(stream);
 	/* The blocks that are waiting mention what was named in the previous file. */
 	if (frame_head(stream->frame, &piece->file, &head, err) < 0 ||
 	    (!is_first && frame_names(stream->frame, &piece->file.extent, &head, err) < 0))

@@ -62,6 +62,25 @@ TEST(a_piece_appears_complete_and_with_its_own_names)
 	trace_assert_imports_cleanly("t.000002.pftrace");
 }
 
+TEST(a_piece_does_not_repeat_the_names_of_earlier_ones)
+{
+	struct job job = serials_record("-o t.pftrace --rotate-size 64kb",
+					"file_write_period_ms: 3600000 " NAMES);
+	struct job brief = job_start("true");
+
+	job_wait(&brief);
+	for (int i = 0; i < 6; i++) {
+		shell_ok("tracetap flush");
+		serials_emit(2000);
+	}
+	recording_stop(&job);
+
+	const struct trace_file *last = trace_load(shell_ok("ls t.* | tail -n 1 | tr -d '\\n'"));
+	ck_assert_ptr_nonnull(trace_find_process(trace_load("t.000000.pftrace"), brief.pid));
+	ck_assert_ptr_nonnull(trace_find_process(last, getpid()));
+	ck_assert_ptr_null(trace_find_process(last, brief.pid));
+}
+
 TEST(keep_deletes_only_the_oldest_of_its_own_series)
 {
 	struct job earlier = serials_record("-o t.pftrace --rotate-time 1h", "");
