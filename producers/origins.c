@@ -19,10 +19,19 @@ static void trim_tracks(struct origin *origin)
 		origin->ask_for_clear(origin->context);
 }
 
+/* Packets leave in runs of one sequence. */
+static struct thread *find_thread(struct origins *origins, uint32_t sequence_id)
+{
+	if (!origins->last_retired || origins->last_retired->sequence.id != sequence_id)
+		origins->last_retired =
+			map_find(&origins->threads, &sequence_id, sizeof(sequence_id));
+	return origins->last_retired;
+}
+
 static void retire(void *context, uint32_t sequence_id, struct span bytes)
 {
 	struct origins *origins = context;
-	struct thread *thread = map_find(&origins->threads, &sequence_id, sizeof(sequence_id));
+	struct thread *thread = find_thread(origins, sequence_id);
 	struct packet packet;
 
 	if (!thread || !packet_read(&packet, bytes))
@@ -64,6 +73,7 @@ static void forget_thread(struct origins *origins, struct thread *thread)
 {
 	struct origin *origin = thread->origin;
 
+	origins->last_retired = NULL;
 	origins->ended_count--;
 	LIST_REMOVE(thread, in_origin);
 	state_clear(&thread->state, origin->tracks.account);

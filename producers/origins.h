@@ -14,6 +14,7 @@ struct origins {
 	struct notes *notes;
 	struct map threads; /* of struct thread, by sequence id */
 	LIST_HEAD(, origin) all;
+	struct thread *last_retired;
 	size_t ended_count, sweep_at;
 	bool is_incomplete;
 };

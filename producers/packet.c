@@ -1,7 +1,5 @@
 #include "producers/packet.h"
 
-#include "protos/wire.h"
-
 #define IMPORTER_MOST_CPUS 1024
 
 /* Fields that tracetap itself never reads or writes. */
@@ -62,22 +60,19 @@ static bool read_field(struct packet *packet, const struct wire_field *field)
 	case FIELD_TracePacket_first_packet_on_sequence:
 		packet->is_first = field->value;
 		break;
-	case FIELD_TracePacket_track_event:
-		packet->has_track_event = true;
-		return take_message(&packet->track_event, field);
 	case FIELD_TracePacket_interned_data:
 		return take_message(&packet->interned_data, field);
 	case FIELD_TracePacket_trace_packet_defaults:
 		return take_message(&packet->defaults, field);
-	case FIELD_TracePacket_track_descriptor:
-		return take_message(&packet->track_descriptor, field);
-	case FIELD_TracePacket_process_descriptor:
-		return take_message(&packet->process_descriptor, field);
-	case FIELD_TracePacket_thread_descriptor:
-		return take_message(&packet->thread_descriptor, field);
 	case FIELD_TracePacket_clock_snapshot:
 		packet->is_forbidden |= spoils_file(field);
-		return take_message(&packet->clock_snapshot, field);
+		__attribute__((fallthrough));
+	case FIELD_TracePacket_track_event:
+	case FIELD_TracePacket_track_descriptor:
+	case FIELD_TracePacket_process_descriptor:
+	case FIELD_TracePacket_thread_descriptor:
+		packet->payload_field = field->number;
+		return take_message(&packet->payload, field);
 	case FIELD_TracePacket_ftrace_events:
 	case FIELD_TracePacket_ftrace_stats:
 		packet->is_forbidden |= spoils_file(field);
@@ -103,7 +98,8 @@ static bool read_field(struct packet *packet, const struct wire_field *field)
 	return field->type == WIRE_VARINT;
 }
 
-bool packet_read(struct packet *packet, struct span bytes)
+/* Flattened, because every packet comes through here twice. */
+__attribute__((flatten)) bool packet_read(struct packet *packet, struct span bytes)
 {
 	struct wire_field field;
 

@@ -1,7 +1,7 @@
 /* The top level of a producer's TracePacket. */
 #pragma once
 
-#include "base/span.h"
+#include "protos/wire.h"
 
 /* The bits of sequence_flags. */
 #define SEQUENCE_STATE_CLEARED 1
@@ -10,13 +10,18 @@
 /* Spans are empty for fields that are absent. */
 struct packet {
 	bool is_forbidden; /* it sets a field of the service's, or would spoil the whole file */
-	bool has_timestamp, has_track_event;
+	bool has_timestamp;
 	bool clears_state, needs_state, follows_loss, is_first;
 	uint32_t clock_id;
+	uint32_t payload_field; /* of a track event, a descriptor or a clock snapshot; else 0 */
 	uint64_t timestamp;
-	struct span track_event, interned_data, defaults, clock_snapshot;
-	struct span track_descriptor, process_descriptor, thread_descriptor;
+	struct span payload, interned_data, defaults;
 };
+
+static inline bool packet_is_event(const struct packet *packet)
+{
+	return packet->payload_field == FIELD_TracePacket_track_event;
+}
 
 /* False: the bytes are not a packet. */
 bool packet_read(struct packet *packet, struct span bytes);

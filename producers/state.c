@@ -157,19 +157,25 @@ static bool describe_thread(struct sequence_state *state, struct account *accoun
 static bool fold_payload(struct sequence_state *state, struct tracks *tracks,
 			 const struct packet *packet)
 {
-	struct span track = packet->track_descriptor;
+	struct span payload = packet->payload;
 	struct span none = { 0 };
 
-	if (packet->has_track_event)
-		return fold_event(state, tracks, packet->track_event);
-	if (packet->process_descriptor.size)
-		return keep(&state->old_process, tracks->account, packet->process_descriptor);
-	if (packet->thread_descriptor.size)
-		return describe_thread(state, tracks->account, none, packet->thread_descriptor);
-	if (wire_find(track, FIELD_TrackDescriptor_thread).number &&
-	    !describe_thread(state, tracks->account, track, none))
-		return false;
-	return !track.size || (track.size <= LARGEST_MESSAGE && tracks_put(tracks, track));
+	switch (packet->payload_field) {
+	case FIELD_TracePacket_track_event:
+		return fold_event(state, tracks, payload);
+	case FIELD_TracePacket_process_descriptor:
+		return keep(&state->old_process, tracks->account, payload);
+	case FIELD_TracePacket_thread_descriptor:
+		return describe_thread(state, tracks->account, none, payload);
+	case FIELD_TracePacket_track_descriptor:
+		if (wire_find(payload, FIELD_TrackDescriptor_thread).number &&
+		    !describe_thread(state, tracks->account, payload, none))
+			return false;
+		return !payload.size ||
+		       (payload.size <= LARGEST_MESSAGE && tracks_put(tracks, payload));
+	default:
+		return true;
+	}
 }
 
 static void fold_time(struct sequence_state *state, const struct packet *packet)
@@ -179,7 +185,7 @@ static void fold_time(struct sequence_state *state, const struct packet *packet)
 
 	if (clock)
 		clock->elapsed += packet->timestamp;
-	if (packet->has_track_event) {
+	if (packet_is_event(packet)) {
 		state->last_event_clock = id;
 		state->last_event_time = clock ? 0 : packet->timestamp;
 	}
@@ -202,8 +208,8 @@ bool state_fold(struct sequence_state *state, struct tracks *tracks, const struc
 		is_kept &=
 			state->interned_data.size + packet->interned_data.size <= MOST_INTERNED &&
 			stash_append(&state->interned_data, account, packet->interned_data);
-	if (packet->clock_snapshot.size)
-		return fold_snapshot(state, account, packet->clock_snapshot) && is_kept;
+	if (packet->payload_field == FIELD_TracePacket_clock_snapshot)
+		return fold_snapshot(state, account, packet->payload) && is_kept;
 	if (packet->needs_state && !state->is_valid)
 		return is_kept;
 	if (packet->has_timestamp)

@@ -85,9 +85,9 @@ static void write_packet(struct stream *stream, const struct packet *packet, str
 		stream_count_loss(stream->intake, LOSS_PRODUCER_FULL);
 	if (packet->follows_loss) /* the producer's own mark says more than ours */
 		sequence->follows_loss = false;
-	if (!thread_write(stream->thread, bytes, packet->has_track_event && !is_unreadable))
+	if (!thread_write(stream->thread, bytes, packet_is_event(packet) && !is_unreadable))
 		return;
-	if (is_unreadable && packet->has_track_event)
+	if (is_unreadable && packet_is_event(packet))
 		stream_count_loss(stream->intake, LOSS_NO_STATE);
 	/* The importer skips the sequence from a loss to the next clear, so have that come soon. */
 	if (is_unreadable || (stream->has_valid_state && !is_valid))

@@ -9,6 +9,8 @@
 
 #define FIXED_ROOM 80	 /* for an event's fields of bounded size */
 #define INTERNED_ROOM 16 /* for an interned string, apart from its text */
+#define SHORT_ROOM 128	 /* for a packet whose length takes one byte, and that byte */
+#define TRACK_ROOM 32	 /* for a track's uuid and a counter's value */
 #define KEYS_PER_EVENT (MAX_TRACK_DEPTH + 2)
 
 _Static_assert(FIXED_ROOM + 2 * INTERNED_ROOM + MAX_NAME + MAX_CATEGORY_NAME + OPTIONS_MAX_ROOM <=
@@ -220,10 +222,9 @@ static inline uint8_t *put_known_name(uint8_t *out, struct writer *writer,
 }
 
 static inline uint8_t *put_known_track(uint8_t *out, struct writer *writer,
-				       const struct event *event)
+				       const struct event *event,
+				       const struct tracetap_track *track)
 {
-	const struct tracetap_track *track = event->track;
-
 	if (track->parent || track->scope != TRACETAP_SCOPE_PROCESS || !track->name)
 		return NULL;
 
@@ -237,18 +238,19 @@ static inline uint8_t *put_known_track(uint8_t *out, struct writer *writer,
 }
 
 /*
- * A short cut for most events: those without options whose name and track the sequence already
- * knows. It writes the same packet as write_any(), or changes nothing and returns false.
+ * A short cut for most events: small ones whose name and track the sequence already knows. It
+ * writes the same fields as write_any(), or changes nothing and returns false.
  */
 static inline bool write_known(struct thread *thread, unsigned slot, const struct event *event,
 			       uint64_t now)
 {
 	struct writer *writer = &thread->writers[slot];
+	const struct tracetap_track *track = NULL;
 	const uint32_t type = event->type;
 
-	if (UNLIKELY(has_options(event) || type == EVENT_DESCRIPTORS_ONLY ||
-		     !is_current(thread, slot) || tracetap_recordings[slot].samples_thread_time ||
-		     writer->unwritten_begins || !writer_has_room(writer, FIXED_ROOM)))
+	if (UNLIKELY(type == EVENT_DESCRIPTORS_ONLY || !is_current(thread, slot) ||
+		     tracetap_recordings[slot].samples_thread_time || writer->unwritten_begins ||
+		     !writer_has_room(writer, SHORT_ROOM)))
 		return false;
 
 	uint8_t *out = put_large_number(writer->cursor + 1, FIELD_TracePacket_timestamp, now);
@@ -258,8 +260,15 @@ static inline bool write_known(struct thread *thread, unsigned slot, const struc
 	out = wire_put_number(body, FIELD_TrackEvent_type, type & 0x7f);
 	if (type == TRACETAP_TYPE_BEGIN || type == TRACETAP_TYPE_INSTANT)
 		out = put_known_name(out, writer, event);
-	if (event->track && out)
-		out = put_known_track(out, writer, event);
+	if (has_options(event) && out)
+		out = tracetap_recordings[slot].drops_arguments
+			      ? NULL
+			      : tracetap_options_put_short(event->options, out,
+							   writer->cursor + SHORT_ROOM - TRACK_ROOM,
+							   &track);
+	track = event->track ?: track;
+	if (track && out)
+		out = put_known_track(out, writer, event, track);
 	if (UNLIKELY(!out))
 		return false;
 	wire_end(body, out, 1);

@@ -61,24 +61,51 @@ static uint8_t *put_flow(uint8_t *out, const struct tracetap_option *option)
 		option->detail == TRACETAP_SCOPE_GLOBAL ? id : id ^ tracetap_process_uuid());
 }
 
-static uint8_t *put_argument(uint8_t *out, const struct tracetap_option *option,
-			     size_t *string_room)
+static inline uint8_t *put_argument(uint8_t *out, const struct tracetap_option *option,
+				    struct span key, struct span text)
 {
 	uint8_t *body = wire_begin(out, FIELD_TrackEvent_debug_annotations, 2);
 
-	out = put_text(body, FIELD_DebugAnnotation_name, clip(option->key, MAX_KEY));
+	out = put_text(body, FIELD_DebugAnnotation_name, key);
 	if (option->kind == TRACETAP_OPTION_INT) {
 		out = wire_put_number(out, FIELD_DebugAnnotation_int_value, option->value.number);
 	} else if (option->kind == TRACETAP_OPTION_DOUBLE) {
 		out = wire_put_fixed64(out, FIELD_DebugAnnotation_double_value,
 				       option->value.number);
 	} else {
-		struct span text = clip(option->value.text, *string_room);
-
-		*string_room -= text.size;
 		out = put_text(out, FIELD_DebugAnnotation_string_value, text);
 	}
 	wire_end(body, out, 2);
+	return out;
+}
+
+static struct span text_of(const struct tracetap_option *option, size_t limit)
+{
+	return clip(option->kind == TRACETAP_OPTION_STRING ? option->value.text : NULL, limit);
+}
+
+uint8_t *tracetap_options_put_short(const struct tracetap_option *list, uint8_t *out,
+				    const uint8_t *limit, const struct tracetap_track **track)
+{
+	for (const struct tracetap_option *option = list; option->kind; option++) {
+		if (option->kind == TRACETAP_OPTION_TRACK) {
+			*track = option->value.track;
+		} else if (limit - out < FIXED_ROOM || option - list >= MAX_OPTIONS) {
+			return NULL;
+		} else if (option->kind == TRACETAP_OPTION_FLOW ||
+			   option->kind == TRACETAP_OPTION_FLOW_END) {
+			out = put_flow(out, option);
+		} else {
+			struct span key = clip(option->key, MAX_KEY);
+			struct span text = text_of(option, OPTIONS_MAX_ROOM);
+
+			if (option->kind < TRACETAP_OPTION_INT ||
+			    option->kind > TRACETAP_OPTION_STRING || !key.size ||
+			    FIXED_ROOM + key.size + text.size > (size_t)(limit - out))
+				return NULL;
+			out = put_argument(out, option, key, text);
+		}
+	}
 	return out;
 }
 
@@ -97,8 +124,12 @@ uint8_t *tracetap_options_put(const struct options *options, bool with_arguments
 		case TRACETAP_OPTION_INT:
 		case TRACETAP_OPTION_DOUBLE:
 		case TRACETAP_OPTION_STRING:
-			if (with_arguments && option->key && *option->key)
-				out = put_argument(out, option, &string_room);
+			if (with_arguments && option->key && *option->key) {
+				struct span text = text_of(option, string_room);
+
+				string_room -= text.size;
+				out = put_argument(out, option, clip(option->key, MAX_KEY), text);
+			}
 			break;
 		default:
 			break;

@@ -17,3 +17,6 @@ struct options {
 void tracetap_options_read(const struct tracetap_option *list, struct options *options);
 /* Writes TrackEvent fields. */
 uint8_t *tracetap_options_put(const struct options *options, bool with_arguments, uint8_t *out);
+/* Both steps in one pass. NULL if the options give a time, or do not fit before `limit`. */
+uint8_t *tracetap_options_put_short(const struct tracetap_option *list, uint8_t *out,
+				    const uint8_t *limit, const struct tracetap_track **track);

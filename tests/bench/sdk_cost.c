@@ -136,9 +136,11 @@ static pid_t start_recorder(void)
 	      config);
 	fflush(config);
 
+	uint64_t launched = clock_boot_ns();
 	pid_t pid = fork();
 	if (pid == 0) {
-		execlp("tracetap", "tracetap", "--strict", "-c", "config", "-o", "trace", NULL);
+		execlp("tracetap", "tracetap", "--strict", "--txt", "-c", "config", "-o", "trace",
+		       NULL);
 		warn("tracetap");
 		_exit(127);
 	}
@@ -147,6 +149,8 @@ static pid_t start_recorder(void)
 			errx(2, "tracetap did not start");
 		usleep(1000);
 	}
+	printf("the macros came on %.0f ms after the recorder was launched\n",
+	       (double)(clock_boot_ns() - launched) / NS_PER_MS);
 	return pid;
 }
 
@@ -168,10 +172,10 @@ int main(void)
 	double atrace = measure("enabled ATRACE_BEGIN/END", atrace_pair);
 	double slice = measure("enabled TRACETAP_BEGIN/END", slice_pair);
 	double counter = measure("enabled TRACETAP_COUNTER", counter_pair);
-	double ratio = MIN(MIN(atrace, slice), counter);
+	double options = measure("enabled, with a flow or an int", options_pair);
+	double ratio = MIN(MIN(atrace, slice), MIN(counter, options));
 
-	measure("enabled, with a flow or an int", options_pair);
-	printf("the dearest plain event is 1/%.1f of the write; the target is 1/%d\n", ratio,
+	printf("the dearest event is 1/%.1f of the write; the target is 1/%d\n", ratio,
 	       TARGET_RATIO);
 	fflush(stdout);
 	kill(recorder, SIGTERM);

@@ -222,6 +222,21 @@ static void oversize(const char *count)
 	TRACETAP_INSTANT(plain, NULL, tracetap_string(NULL, NULL), tracetap_string("key", NULL));
 }
 
+/* Each text length twice, up to well past what the short path of the library takes. */
+static void repeats(const char *unused)
+{
+	static const struct tracetap_track lane = { "lane" };
+	char text[160] = "";
+
+	(void)unused;
+	for (int i = 0; i < 2 * ((int)sizeof(text) - 1); i++) {
+		text[i / 2] = 'x';
+		TRACETAP_INSTANT(plain, "again", tracetap_int("length", i / 2 + 1),
+				 tracetap_string("text", text), tracetap_flow(1),
+				 tracetap_on(i % 2 ? &lane : NULL));
+	}
+}
+
 static struct tracetap_track sum = { "sum" };
 
 static void *work(void *barrier)
@@ -346,6 +361,7 @@ static const struct {
 	{ "atrace", each_atrace_macro },
 	{ "tracks", each_kind_of_track },
 	{ "oversize", oversize },
+	{ "repeats", repeats },
 	{ "threads", threads_at_once },
 	{ "turns", threads_in_turn },
 	{ "slices", slices },

@@ -61,6 +61,19 @@ TEST_BOTH(tracks_times_and_arguments)
 		"thread_time,ns,12000,1");
 }
 
+TEST_BOTH(options_of_every_size_arrive)
+{
+	recorder_run(_i, TRACK_EVENTS, "sdk_actor repeats");
+	ck_assert_uint_eq(count_in(events_in(TRACE), "plain/again "), 318);
+	trace_assert_imports_cleanly(TRACE);
+	assert_rows(
+		"select ifnull(k.name, ''), count(*), min(extract_arg(arg_set_id, 'debug.length') "
+		"= length(extract_arg(arg_set_id, 'debug.text'))) from slice join track k on "
+		"track_id = k.id group by 1 order by 1",
+		",159,1 lane,159,1");
+	assert_rows("select count(*) from flow", "317");
+}
+
 TEST_BOTH(config_samples_thread_time_and_drops_arguments)
 {
 	recorder_run(_i,
