@@ -8,6 +8,7 @@
 #include "trace/atrace.h"
 
 #define TRACK_EVENT "track_event"
+#define FTRACE "linux.ftrace"
 #define STOCK_PROBES "perfetto.traced_probes"
 #define DEFAULT_STOP_TIMEOUT_MS 5000
 #define LARGEST_CONFIG (IPC_FRAME_LIMIT - KIB)
@@ -30,7 +31,7 @@ static bool enables_atrace_tags(const DataSourceConfig *config)
 	const FtraceConfig *ftrace = config->ftrace_config;
 	struct atrace_category category;
 
-	if (!ftrace || strcmp(config->name, "linux.ftrace") != 0)
+	if (!ftrace || strcmp(config->name, FTRACE) != 0)
 		return false;
 	for (size_t i = 0; i < ftrace->n_atrace_categories; i++)
 		if (atrace_find_category(ftrace->atrace_categories[i], &category) &&
@@ -198,6 +199,11 @@ bool offer_matches(const struct offer *offer, struct span source_name, const cha
 	if (offer->is_for_chromium && !chrome_is_producer(producer_name))
 		return false;
 	return passes_filters(offer, producer_name);
+}
+
+bool offer_is_for_kernel_events(const struct offer *offer)
+{
+	return !offer->entry->is_built_in && !strcmp(offer->name, FTRACE);
 }
 
 static size_t awaited_name_count(const struct offer *offer)

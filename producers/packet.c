@@ -1,6 +1,7 @@
 #include "producers/packet.h"
 
-#define IMPORTER_MOST_CPUS 1024
+/* From here on, numbers are left to programs' own extensions, which may be of any type. */
+#define FIRST_EXTENSION 1000
 
 /* Fields that tracetap itself never reads or writes. */
 enum {
@@ -9,25 +10,13 @@ enum {
 	PACKET_PROTOVMS = 125,
 };
 
-static bool spoils_file(const struct wire_field *field)
+bool bytes_are_message(struct span bytes)
 {
-	struct span message = field->bytes;
-	uint64_t phase;
+	struct wire_field field;
 
-	switch (field->number) {
-	case FIELD_TracePacket_ftrace_events:
-		return wire_find(message, FIELD_FtraceEventBundle_cpu).value >=
-			       IMPORTER_MOST_CPUS ||
-		       wire_find(message, FIELD_FtraceEventBundle_ftrace_clock).value ==
-			       ENUM_FtraceClock_FTRACE_CLOCK_UNKNOWN;
-	case FIELD_TracePacket_ftrace_stats:
-		phase = wire_find(message, FIELD_FtraceStats_phase).value;
-		return (phase != ENUM_FtraceStats_START_OF_TRACE &&
-			phase != ENUM_FtraceStats_END_OF_TRACE) ||
-		       wire_find(message, FIELD_FtraceStats_ftrace_parse_errors).number;
-	default: /* a clock snapshot could change the clock of the whole trace */
-		return wire_find(message, FIELD_ClockSnapshot_primary_trace_clock).value;
-	}
+	while (wire_take_field(&bytes, &field))
+		continue;
+	return bytes.size == 0;
 }
 
 static bool take_message(struct span *message, const struct wire_field *field)
@@ -36,7 +25,7 @@ static bool take_message(struct span *message, const struct wire_field *field)
 	return field->type == WIRE_BYTES;
 }
 
-/* False: the field has the wrong wire type. */
+/* False: the field is malformed. */
 static bool read_field(struct packet *packet, const struct wire_field *field)
 {
 	switch (field->number) {
@@ -65,7 +54,9 @@ static bool read_field(struct packet *packet, const struct wire_field *field)
 	case FIELD_TracePacket_trace_packet_defaults:
 		return take_message(&packet->defaults, field);
 	case FIELD_TracePacket_clock_snapshot:
-		packet->is_forbidden |= spoils_file(field);
+		/* It would change the clock of the whole trace. */
+		packet->is_forbidden |=
+			wire_find(field->bytes, FIELD_ClockSnapshot_primary_trace_clock).value != 0;
 		__attribute__((fallthrough));
 	case FIELD_TracePacket_track_event:
 	case FIELD_TracePacket_track_descriptor:
@@ -75,7 +66,7 @@ static bool read_field(struct packet *packet, const struct wire_field *field)
 		return take_message(&packet->payload, field);
 	case FIELD_TracePacket_ftrace_events:
 	case FIELD_TracePacket_ftrace_stats:
-		packet->is_forbidden |= spoils_file(field);
+		packet->has_kernel_events = true;
 		return field->type == WIRE_BYTES;
 	case FIELD_TracePacket_trusted_uid:
 	case FIELD_TracePacket_trusted_packet_sequence_id:
@@ -92,8 +83,8 @@ static bool read_field(struct packet *packet, const struct wire_field *field)
 	case PACKET_PROTOVMS:
 		packet->is_forbidden = true;
 		return true;
-	default:
-		return true;
+	default: /* Importers read other messages less warily, and can give up on the whole file. */
+		return field->number >= FIRST_EXTENSION || bytes_are_message(field->bytes);
 	}
 	return field->type == WIRE_VARINT;
 }

@@ -10,7 +10,7 @@
 /* Spans are empty for fields that are absent. */
 struct packet {
 	bool is_forbidden; /* it sets a field of the service's, or would spoil the whole file */
-	bool has_timestamp;
+	bool has_timestamp, has_kernel_events;
 	bool clears_state, needs_state, follows_loss, is_first;
 	uint32_t clock_id;
 	uint32_t payload_field; /* of a track event, a descriptor or a clock snapshot; else 0 */
@@ -23,5 +23,7 @@ static inline bool packet_is_event(const struct packet *packet)
 	return packet->payload_field == FIELD_TracePacket_track_event;
 }
 
+/* Whether they are fields, up to their very end. */
+bool bytes_are_message(struct span bytes);
 /* False: the bytes are not a packet. */
 bool packet_read(struct packet *packet, struct span bytes);

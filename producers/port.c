@@ -197,15 +197,6 @@ static void bind_service(struct producer *producer, uint64_t request, struct spa
 		   span_of(reply, out - reply));
 }
 
-static bool is_message(struct span bytes)
-{
-	struct wire_field field;
-
-	while (wire_take_field(&bytes, &field))
-		continue;
-	return bytes.size == 0;
-}
-
 static void invoke(struct producer *producer, uint64_t request, struct span message)
 {
 	uint64_t index = wire_find(message, FIELD_IPCFrame_InvokeMethod_method_id).value - 1;
@@ -217,7 +208,7 @@ static void invoke(struct producer *producer, uint64_t request, struct span mess
 	};
 	bool is_valid =
 		wire_find(message, FIELD_IPCFrame_InvokeMethod_service_id).value == SERVICE_ID &&
-		index < ARRAY_SIZE(methods) && is_message(call.args) &&
+		index < ARRAY_SIZE(methods) && bytes_are_message(call.args) &&
 		(methods[index].run == initialize) != producer->is_initialized;
 	static const uint8_t failure[] = {
 		WIRE_TAG(FIELD_IPCFrame_InvokeMethodReply_success, WIRE_VARINT), false
@@ -239,7 +230,7 @@ static void read_frame(struct producer *producer, struct span frame)
 	struct wire_field invocation = wire_find(frame, FIELD_IPCFrame_msg_invoke_method);
 	struct wire_field binding = wire_find(frame, FIELD_IPCFrame_msg_bind_service);
 
-	if (!is_message(frame))
+	if (!bytes_are_message(frame))
 		return;
 	if (invocation.number)
 		invoke(producer, request, invocation.bytes);

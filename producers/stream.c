@@ -99,8 +99,10 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 {
 	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
 	struct packet packet;
+	bool is_whole = packet_read(&packet, bytes);
 
-	if (!packet_read(&packet, bytes) || packet.is_forbidden) {
+	packet.is_forbidden |= packet.has_kernel_events && !stream->intake->may_write_kernel_events;
+	if (!is_whole || packet.is_forbidden) {
 		stream->intake->service->stats->invalid_packets++;
 		lose(stream, packet.is_forbidden ? LOSS_FORBIDDEN : LOSS_MALFORMED);
 	} else if (is_flooding(stream, bytes.size)) {

@@ -40,17 +40,42 @@ TEST(atrace_category_switches_on_the_macros)
 	ck_assert_int_ge(count_sleeping("draw"), 5);
 }
 
+static bool has_four_nested_threads(void)
+{
+	int32_t tids = 0;
+
+	shell_ok("tracetap snapshot -o snapshot");
+
+	struct trace_file *trace = trace_load("snapshot");
+	TRACE_FOR_EACH(packet, trace)
+		for (size_t i = 0; packet->process_tree && i < packet->process_tree->n_threads;
+		     i++) {
+			const ProcessTree__Thread *thread = packet->process_tree->threads[i];
+
+			if (thread->n_nstid && thread->nstid[0] < 16)
+				tids |= 1 << thread->nstid[0];
+		}
+	/* After the main thread and the library's. */
+	return (tids >> 3 & 0xf) == 0xf;
+}
+
+/* The threads live until linux.process_stats has read their ids in the namespace. */
 TEST(program_in_a_pid_namespace)
 {
 	test_need_kernel();
 	test_need_program("unshare");
-	recorder_run(TRACETAP, SCHEDULING("") TRACK_EVENTS,
-		     "unshare -pf --mount-proc pipeline && unshare -pf --mount-proc pipeline");
-	ck_assert_uint_eq(count_in(events_in(TRACE), "jobs/run "), 40);
+
+	struct recorder recorder = recorder_start(TRACETAP, SCHEDULING("") TRACK_EVENTS);
+	struct job actor = job_start("unshare -pf --mount-proc sdk_actor init touch=up spin=done");
+	await_file("up");
+	test_wait_until(has_four_nested_threads());
+	touch("done");
+	actor_finish(&actor);
+	recorder_stop(&recorder);
 	trace_assert_imports_cleanly(TRACE);
-	ck_assert_int_ge(count_sleeping("run"), 30);
-	assert_rows("select count(distinct upid), min(pid) > 1 from slice s join thread_track k on "
-		    "s.track_id = k.id join thread using (utid) join process using (upid) "
-		    "where s.name = 'submit'",
-		    "2,1");
+	assert_rows(
+		"select count(distinct utid), min(pid) > 1, min(utid in (select utid from sched)) "
+		"from slice s join thread_track k on s.track_id = k.id join thread using (utid) "
+		"join process using (upid) where s.name = 'slice'",
+		"4,1,1");
 }

@@ -43,7 +43,9 @@ static struct span with_field(struct span packet, uint32_t number, enum wire_typ
 
 TEST(forged_packets_are_dropped)
 {
-	static const uint32_t numbers[] = { 3, 10, 33, 35, 36, 50, 69, 79, 98, 124, 125, 133 };
+	static const uint32_t numbers[] = {
+		1, 3, 10, 33, 34, 35, 36, 50, 69, 79, 98, 124, 125, 133
+	};
 	struct recorder recorder = recorder_start(TRACETAP, OFFER(""));
 	struct client *bad = client_join("bad\033[2J");
 
@@ -53,14 +55,33 @@ TEST(forged_packets_are_dropped)
 			     FRAGMENTS(with_field(value_packet(2, 0), numbers[i], WIRE_VARINT),
 				       with_field(value_packet(2, 0), numbers[i], WIRE_BYTES)));
 	/* A field left open would swallow the trusted ones that follow it. */
-	client_write(bad, 0, FRAGMENTS(span_of_text("\xa2\x38\x09"), value_packet(3, 0)));
+	client_write(bad, 0, FRAGMENTS(span_of_text("\xa2\x38\x09")));
+	/* A perf_sample that is no message. */
+	client_write(bad, 0, FRAGMENTS(span_of_text("\x92\x04\x01\xff"), value_packet(3, 0)));
 	client_close(bad);
 
 	const char *summary = finish_with_bystander(&recorder);
 	assert_contains(summary, "'bad\\x1b[2J' were lost: its packets hold fields");
-	assert_contains(summary, " 25 lost");
+	assert_contains(summary, " 30 lost");
 	ck_assert_str_eq(values_in(TRACE), "1 !3 99 ");
-	ck_assert_uint_eq(stats_in(TRACE)->invalid_packets, 25);
+	ck_assert_uint_eq(stats_in(TRACE)->invalid_packets, 30);
+}
+
+TEST(kernel_events_come_only_from_a_producer_chosen_for_them)
+{
+	struct recorder recorder = recorder_start(
+		TRACETAP,
+		"data_sources { config { name: 'linux.ftrace' } producer_name_filter: 'guest' }");
+	struct client *client = client_connect("guest");
+
+	client_register(client, (DataSourceDescriptor){ .name = "linux.ftrace" });
+	while (!client_command(client)->start_data_source)
+		continue;
+	client_write(client, 0,
+		     FRAGMENTS(with_field(value_packet(1, 0), FIELD_TracePacket_ftrace_events,
+					  WIRE_BYTES)));
+	client_finish(client, &recorder);
+	ck_assert_str_eq(values_in(TRACE), "1 ");
 }
 
 TEST(buffer_of_another_source_is_out_of_reach)
