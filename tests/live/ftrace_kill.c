@@ -77,6 +77,8 @@ TEST_LOOP(a_kill_at_any_moment_stops_tracing_and_spares_the_rest, KILLS / KILLS_
 {
 	uint64_t seed = _i;
 	pid_t pids[KILLS_PER_TEST];
+	/* Under emulation each instance takes seconds, so a guest gets one kill of each kind. */
+	int kills = getenv("TEST_IN_GUEST") ? 4 : KILLS_PER_TEST;
 
 	test_need_kernel();
 	const char *before = ftrace_settings(".");
@@ -90,7 +92,7 @@ TEST_LOOP(a_kill_at_any_moment_stops_tracing_and_spares_the_rest, KILLS / KILLS_
 	uint64_t start_us = (clock_boot_ns() - launched_ns) / NS_PER_US;
 	recording_stop(&measured);
 
-	for (int i = 0; i < KILLS_PER_TEST; i++) {
+	for (int i = 0; i < kills; i++) {
 		/* Half die while they start, and half while they record or stop. */
 		struct job job = i % 2 ? stream_some_calls()
 				       : job_start("tracetap -c config.pbtxt -o early.pftrace");
@@ -106,13 +108,13 @@ TEST_LOOP(a_kill_at_any_moment_stops_tracing_and_spares_the_rest, KILLS / KILLS_
 		if (i % 2)
 			ck_assert_uint_ge(calls_streamed(), 200);
 	}
-	assert_cleared_by_next_run(pids[KILLS_PER_TEST - 1]);
-	for (int i = 0; i < KILLS_PER_TEST; i++)
+	assert_cleared_by_next_run(pids[kills - 1]);
+	for (int i = 0; i < kills; i++)
 		ck_assert_str_eq(ftrace_instances_of(pids[i]), "");
 	ck_assert_str_eq(ftrace_settings("."), before);
 	recording_stop(&live);
 	ck_assert_uint_eq(ftrace_count_calls(trace_load("live.pftrace"), -1, getpid()),
-			  KILLS_PER_TEST / 2 * 400);
+			  kills / 2 * 400);
 	trace_assert_imports_cleanly(FTRACE_TRACE);
 }
 
