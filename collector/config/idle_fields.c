@@ -53,7 +53,7 @@ static void note_buffer(const TraceConfig *config, const TraceConfig__BufferConf
 	NOTE_IF_SET(notes, buffer, transfer_on_clone, "with write_into_file");
 	NOTE_IF_SET(notes, buffer, clear_before_clone, "with write_into_file");
 	note_if(notes, buffer->fill_policy == TRACE_CONFIG__BUFFER_CONFIG__FILL_POLICY__DISCARD,
-		"fill_policy DISCARD", "with write_into_file, but the Perfetto UI warns of it");
+		"fill_policy DISCARD", "with write_into_file");
 }
 
 static void note_misplaced_settings(const DataSourceConfig *source, struct notes *notes)

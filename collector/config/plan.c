@@ -267,6 +267,20 @@ static struct compression choose_compression(const TraceConfig *config)
 	return (struct compression){ CODEC_NONE, 0 };
 }
 
+/* The importer warns of losses that it infers from the config, so that says what really happens. */
+static void describe_streaming(TraceConfig *config, const struct plan *plan)
+{
+	/* Each write follows a flush. */
+	if (!config->flush_period_ms)
+		PROTO_SET(config, flush_period_ms, plan->write_period_ms);
+	/* A buffer that has filled up takes data again once the file has caught up. */
+	for (size_t i = 0; i < config->n_buffers; i++) {
+		config->buffers[i]->has_fill_policy = false;
+		config->buffers[i]->fill_policy =
+			TRACE_CONFIG__BUFFER_CONFIG__FILL_POLICY__UNSPECIFIED;
+	}
+}
+
 int plan_make(struct plan *plan, TraceConfig *config, bool ignore_guardrails, struct notes *notes,
 	      struct error *err)
 {
@@ -285,12 +299,9 @@ int plan_make(struct plan *plan, TraceConfig *config, bool ignore_guardrails, st
 	if (check_buffers(config, err) < 0 || choose_trigger_mode(plan, err) < 0 ||
 	    (is_guarded && apply_guardrails(plan, err) < 0) || add_entries(plan, notes, err) < 0)
 		return error_wrap(err, "config");
-	/* Each write follows a flush, and the importer reads the config to learn of that. */
-	if (plan->streams && !config->flush_period_ms) {
-		config->has_flush_period_ms = true;
-		config->flush_period_ms = plan->write_period_ms;
-	}
 	idle_fields_note(plan, notes);
+	if (plan->streams)
+		describe_streaming(config, plan);
 	return 0;
 }
 

@@ -116,7 +116,8 @@ TEST_LOOP(a_filter_decides_whether_a_built_in_source_runs, ARRAY_SIZE(filters))
 
 TEST(a_streamed_file_grows_each_period_past_the_size_of_its_buffer)
 {
-	struct job job = serials_record("-o t", "buffers { size_kb: 128 } " SERIALS_STREAM);
+	struct job job = serials_record(
+		"-o t", "buffers { size_kb: 128 fill_policy: DISCARD } " SERIALS_STREAM);
 	unsigned last = 0;
 
 	while (serials_file_size("t") < 256 * KIB) {
