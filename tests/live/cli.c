@@ -102,9 +102,9 @@ TEST(a_config_is_read_in_each_form)
 {
 	static const char *const endings[] = { "pbtx", "txtpb", "textproto", "cfg", "PBTXT" };
 
-	test_need_kernel();
-	serials_configure("duration_ms: 98765");
-	shell_ok("cp config.pbtxt plain && tracetap encode plain >binary && "
+	test_write_file("plain", "buffers { size_kb: 64 } duration_ms: 98765 "
+				 "data_sources { config { name: 'linux.system_info' } }\n");
+	shell_ok("tracetap encode plain >binary && "
 		 "(cat plain; echo 'from_the_future: 1') >newer");
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
 		shell_ok("cp plain c.%s", endings[i]);
