@@ -228,7 +228,7 @@ static inline uint8_t *put_known_track(uint8_t *out, struct writer *writer,
 	if (track->parent || track->scope != TRACETAP_SCOPE_PROCESS || !track->name)
 		return NULL;
 
-	uint64_t uuid = track_uuid(tracetap_process_uuid(), clip(track->name, MAX_NAME), track->id,
+	uint64_t uuid = track_uuid(tracetap_process_uuid(), clip(track->name, MAX_NAME), track,
 				   event->counter ? event : NULL);
 	struct declared *declared = writer_find(writer, uuid);
 	if (UNLIKELY(!declared->key))

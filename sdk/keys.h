@@ -22,8 +22,7 @@ static inline uint8_t *put_text(uint8_t *out, uint32_t number, struct span text)
 	return wire_put_bytes(out, number, text.data, text.size);
 }
 
-/* The two halves of a 128-bit product, folded. All machines agree, for the sake of global tracks.
- */
+/* A 128-bit product, folded. All machines agree on it, for the sake of global tracks. */
 static inline uint64_t key_mix(uint64_t key, uint64_t value)
 {
 	const uint64_t a = key ^ value;

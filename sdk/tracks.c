@@ -213,7 +213,7 @@ static bool descend(struct writer *writer, const struct tracetap_track *track,
 	uint64_t parent_uuid = use->uuid;
 	bool is_new;
 
-	use->uuid = track_uuid(parent_uuid ?: KEY_OF_GLOBAL_TRACK, name, track->id, counter);
+	use->uuid = track_uuid(parent_uuid ?: KEY_OF_GLOBAL_TRACK, name, track, counter);
 	use->declared = writer_declare(writer, use->uuid, &is_new);
 	return LIKELY(!is_new) || write_track(writer, use->uuid, parent_uuid, name, counter, now);
 }

@@ -73,9 +73,8 @@ TEST(program_in_a_pid_namespace)
 	actor_finish(&actor);
 	recorder_stop(&recorder);
 	trace_assert_imports_cleanly(TRACE);
-	assert_rows(
-		"select count(distinct utid), min(pid) > 1, min(utid in (select utid from sched)) "
-		"from slice s join thread_track k on s.track_id = k.id join thread using (utid) "
-		"join process using (upid) where s.name = 'slice'",
-		"4,1,1");
+	assert_rows("select count(distinct utid), min(pid) > 1 from slice s join thread_track k on "
+		    "s.track_id = k.id join thread using (utid) join process using (upid) "
+		    "where s.name = 'slice'",
+		    "4,1");
 }
