@@ -46,6 +46,8 @@ void cell_real(struct cell *cell, const json_t *value)
 		return;
 	if (size >= 1000 && size < 1e7)
 		cell_print(cell, "%s%s", number < 0 ? "-" : "", units_count((uint64_t)size).text);
+	else if (size >= 1e7 && size < 1e12)
+		cell_print(cell, size < 1e9 ? "%.4gM" : "%.4gG", number / (size < 1e9 ? 1e6 : 1e9));
 	else
 		cell_print(cell, "%.4g", number);
 }
@@ -190,4 +192,6 @@ void cell_event_name(struct cell *cell, const json_t *event)
 	cell_text_value(cell, json_object_get(event, "name"));
 	if (strcmp(member_text(event, "kind"), "packet") == 0)
 		cell_print(cell, " (packets)");
+	else if (strcmp(member_text(event, "name"), "track_event") == 0)
+		cell_print(cell, " (slice ends, and others with no category)");
 }

@@ -10,7 +10,7 @@
 #define MOST_COLUMNS 12
 #define GAP 2
 #define NARROWEST 8
-#define ASIDE_WIDTH 12
+#define ASIDE_WIDTH 14
 
 void screen_ink(const struct screen *screen, enum ink ink)
 {
@@ -118,7 +118,7 @@ static size_t slack_of(const struct column *column, size_t width)
 {
 	if (column->fit == FIT_NUMBER || width <= MAX(strlen(column->title), NARROWEST))
 		return 0;
-	return column->fit == FIT_ASIDE && width > ASIDE_WIDTH ? 2 * width : width;
+	return column->fit == FIT_ASIDE && width > ASIDE_WIDTH ? 8 * width : width;
 }
 
 static void fit_widths(const struct screen *screen, const struct column *columns, size_t *widths)

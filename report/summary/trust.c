@@ -174,7 +174,17 @@ static void say_losses(const struct reader *reader, json_t **problems, json_t **
 		    units_time((uint64_t)incomplete).text);
 }
 
-static json_t *unnamed_pids(const struct census *census, json_t **warnings)
+/* tracetap's sources sum up what they left unnamed themselves, and know why. */
+static bool has_own_summary(const struct facts *facts, uint32_t packet)
+{
+	MAP_FOR_EACH(struct note, note, &facts->recorder_notes.kept)
+		if (note->kind == NOTE_REMARK)
+			return facts_count_packets(facts, packet);
+	return false;
+}
+
+static json_t *unnamed_pids(const struct census *census, const struct facts *facts,
+			    json_t **warnings)
 {
 	json_t *list = json_array();
 	uint64_t unnamed = 0;
@@ -190,7 +200,7 @@ static json_t *unnamed_pids(const struct census *census, json_t **warnings)
 		unnamed++;
 		json_list_add(&list, json_integer(thread->tid));
 	}
-	if (unnamed)
+	if (unnamed && !has_own_summary(facts, PACKET(process_tree)))
 		say(warnings,
 		    "%s of %s threads have no known process or no name; linux.process_stats and "
 		    "task/task_newtask supply them",
@@ -218,11 +228,12 @@ json_t *trust_json(const struct replay *replay, uint64_t unnamed_inodes)
 		say(&warnings, "recorded with a pid filter: other processes have no times");
 
 	json_t *silent = silent_sources(reader, &warnings);
-	json_t *pids = unnamed_pids(&replay->census, &warnings);
-	say_count(&warnings, "inodes without a path", unnamed_inodes,
-		  facts_count_packets(facts, PACKET(inode_file_map))
-			  ? ""
-			  : "; record with linux.inode_file_map");
+	json_t *pids = unnamed_pids(&replay->census, facts, &warnings);
+	if (!has_own_summary(facts, PACKET(inode_file_map)))
+		say_count(&warnings, "inodes without a path", unnamed_inodes,
+			  facts_count_packets(facts, PACKET(inode_file_map))
+				  ? ""
+				  : "; record with linux.inode_file_map");
 	return json_pack(
 		"{sb so so so sb sI so so so so so so so so so}", "complete",
 		!json_array_size(problems), "problems", problems, "warnings", warnings, "remarks",

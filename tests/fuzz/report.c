@@ -1,6 +1,6 @@
 /*
  * An input is a byte that picks the command and its options, then a trace or an outline of one.
- * All output must be printable, and JSON must parse.
+ * Text must be printable, and JSON must be ASCII and parse.
  */
 #include <jansson.h>
 #include <sys/mman.h>
@@ -27,6 +27,8 @@ static void check_json(struct span text)
 	json_t *value = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
 
 	require(value);
+	for (size_t i = 0; i < text.size; i++)
+		require(text.data[i] < 0x80);
 	json_decref(value);
 }
 
@@ -128,10 +130,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	FILE *out = open_memstream(&text, &length);
 	int result = (is_dump ? dump_print : report_print)(reader, &options, out, &err);
 	require(fclose(out) == 0 && (result == 0 || err.code != ENOMEM));
-	check_lines(span_of(text, length), check_printable);
-	if (options.as_json && is_dump)
+	if (!options.as_json)
+		check_lines(span_of(text, length), check_printable);
+	else if (is_dump)
 		check_lines(span_of(text, length), check_json);
-	else if (options.as_json && result == 0)
+	else if (result == 0)
 		check_json(span_of(text, length));
 	reader_free(reader);
 	return 0;

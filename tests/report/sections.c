@@ -72,6 +72,23 @@ TEST(polled_counters_have_names)
 		    "[{'name': 'meminfo.mem_free', 'polled': true, 'max': 9, 'last': 7}]");
 }
 
+TEST(counter_values_are_easy_to_read)
+{
+	write_trace(ON_CPU(0, MARKER(1, 1, "C|1|heap|-1234567"),
+			   MARKER(2, 1, "C|1|heap|2500000000"), MARKER(3, 1, "C|1|heap|60590000")));
+	assert_contains(report_text(""), "3  -1,234,567  2.5G  60.59M  ");
+}
+
+TEST(recorder_speaks_for_itself_of_unnamed_inodes)
+{
+	write_trace(FILES);
+	assert_contains(report_text(""), "note: inodes without a path: 1\n");
+	write_trace(FILES,
+		    ATTRIBUTE("tracetap.remark.0", "string_value: '1 unresolved (deleted)'"));
+	assert_contains(report_text(""), "  1 unresolved (deleted)\n");
+	assert_lacks(report_text(""), "without a path");
+}
+
 TEST(events_by_count_and_bytes)
 {
 	write_trace(ON_CPU(0, MARKER(1, 1, "12345678"), MARKER(2, 1, "12345678"), WAKE(3, 1, 2)));
