@@ -20,9 +20,9 @@ void family_add_descendants(struct census *census, enum family family)
 		struct process *process = census->processes.items[i];
 		struct process *top = process;
 
-		for (; top && !(top->families & (family | VISITED)); top = top->parent)
+		for (; !(top->families & (family | VISITED)) && top->parent; top = top->parent)
 			top->families |= VISITED;
-		for (; top && top->families & family && process != top; process = process->parent)
+		for (; top->families & family && process != top; process = process->parent)
 			process->families |= family;
 	}
 	for (size_t i = 0; i < census->processes.count; i++)

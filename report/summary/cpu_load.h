@@ -26,6 +26,6 @@ void cpu_loads_switch(struct cpu_loads *loads, const struct step *step);
 /* Waits must come in the order of their ends. */
 void cpu_loads_add_wait(struct cpu_loads *loads, int64_t start, int64_t end);
 /* Who had most of the CPU from `since` up to its last switch. */
-struct cpu_holder cpu_loads_holder(const struct cpu_loads *loads, unsigned cpu, int64_t since);
+struct cpu_holder cpu_loads_holder(const struct cpu_loads *loads, unsigned number, int64_t since);
 void cpu_loads_finish(struct cpu_loads *loads);
 json_t *cpu_loads_json(const struct cpu_loads *loads);

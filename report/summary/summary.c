@@ -47,7 +47,7 @@ static void take_step(struct summary *summary, const struct step *step)
 		event->type->count++;
 		event->type->bytes += event->size;
 	}
-	if (event->kind == EVENT_KERNEL && event->type->may_name_file)
+	if (event->type && event->type->may_name_file && event->kind == EVENT_KERNEL)
 		file_activity_take(&summary->files, step);
 	if (!step->is_complete)
 		return;
