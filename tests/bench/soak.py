@@ -21,7 +21,7 @@ from pathlib import Path
 from comparison.process import Process, status_number
 from comparison.tables import Cell, print_table
 
-EVENTS = ("sched/sched_switch", "sched/sched_waking", "writeback/writeback_dirty_inode")
+EVENTS = ("sched/sched_switch", "sched/sched_waking", "filemap/mm_filemap_add_to_page_cache")
 MODES = {
     "ring": ("-b", "4mb", "--keep", "2"),
     "rotation": ("--rotate-size", "4mb", "--keep", "2"),
@@ -55,7 +55,7 @@ def soak(tracetap: Path, directory: Path, minutes: int, cleanup: ExitStack) -> l
     rounds = RawValue(c_ulong)
     churner = multiprocessing.Process(target=churn, args=(directory, rounds))
     churner.start()
-    cleanup.callback(churner.terminate)
+    cleanup.callback(churner.kill)
 
     rows: list[list[Cell]] = []
     for minute in range(1, minutes + 1):
