@@ -6,8 +6,6 @@
 
 /* The two reports of one birth or exec are microseconds apart, unless the task is preempted. */
 #define SAME_EVENT_NS (500 * NS_PER_MS)
-/* Puts an entry after the event that it stems from, and long before the task can be freed. */
-#define AFTER_EVENT_NS (10 * NS_PER_US)
 #define CLOCK_SLACK_NS NS_PER_MS
 
 static uint64_t distance(uint64_t a, uint64_t b)

@@ -1,8 +1,12 @@
 /* The table of tasks. A pid that was reused has a task for each of its lives. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "procstats/fact.h"
+
+/* Puts an entry after the event that it stems from, and long before the task can be freed. */
+#define AFTER_EVENT_NS (10 * NS_PER_US)
 
 struct task {
 	int32_t tid;

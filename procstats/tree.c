@@ -205,17 +205,25 @@ static void drop_unknown(task_list *list)
 	list->count = kept;
 }
 
-/* Sees to it that readers meet a containerised process no later than any of its threads. */
+/*
+ * Readers map a program's own events to host ids by the entries that precede them. So a task in a
+ * container gets one more, as early as it can have existed, and its process one no later.
+ */
 static void introduce_nested(struct tree_writer *writer, struct task *task)
 {
 	struct task *process = task->process;
+	bool was_always_there = !task->birth_reporters && !task->earlier;
+	uint64_t time_ns =
+		was_always_there ? 1 : MIN(task->since_ns + AFTER_EVENT_NS, task->stamp_ns);
 
-	if (!has_nested_ids(task) ||
-	    (process->nested_stamp_ns && process->nested_stamp_ns <= task->stamp_ns))
+	if (!has_nested_ids(task))
 		return;
-	process->nested_stamp_ns = task->stamp_ns;
-	if (process != task)
-		write_packet(writer, &process, 1, task->stamp_ns);
+	if (!process->nested_stamp_ns || process->nested_stamp_ns > time_ns) {
+		process->nested_stamp_ns = time_ns;
+		write_packet(writer, &process, 1, time_ns);
+	}
+	if (process != task && time_ns < task->stamp_ns)
+		write_packet(writer, &task, 1, time_ns);
 }
 
 void tree_write(struct tree_writer *writer, task_list *list)

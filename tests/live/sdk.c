@@ -60,21 +60,27 @@ static bool has_four_nested_threads(void)
 }
 
 /* The threads live until linux.process_stats has read their ids in the namespace. */
-TEST(program_in_a_pid_namespace)
+TEST_LOOP(program_in_a_pid_namespace, 2)
 {
 	test_need_kernel();
 	test_need_program("unshare");
 
-	struct recorder recorder = recorder_start(TRACETAP, SCHEDULING("") TRACK_EVENTS);
+	struct recorder recorder;
+	if (!_i)
+		recorder = recorder_start(TRACETAP, SCHEDULING("") TRACK_EVENTS);
+
 	struct job actor = job_start("unshare -pf --mount-proc sdk_actor init touch=up spin=done");
 	await_file("up");
+	if (_i)
+		recorder = recorder_start(TRACETAP, SCHEDULING("") TRACK_EVENTS);
 	test_wait_until(has_four_nested_threads());
 	touch("done");
 	actor_finish(&actor);
 	recorder_stop(&recorder);
 	trace_assert_imports_cleanly(TRACE);
-	assert_rows("select count(distinct utid), min(pid) > 1 from slice s join thread_track k on "
-		    "s.track_id = k.id join thread using (utid) join process using (upid) "
-		    "where s.name = 'slice'",
-		    "4,1");
+	assert_rows(
+		"select count(distinct utid), min(pid) > 1, min(utid in (select utid from sched)) "
+		"from slice s join thread_track k on s.track_id = k.id join thread using (utid) "
+		"join process using (upid) where s.name = 'slice'",
+		"4,1,1");
 }
