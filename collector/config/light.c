@@ -74,8 +74,11 @@ static void print_config(FILE *out, const struct light_request *request)
 		fputs("data_sources { config { name: 'linux.sys_stats'"
 		      "  sys_stats_config { diskstat_period_ms: 1000 } } }",
 		      out);
+	/* A ring of their own, so that a chatty program cannot push the kernel's events out. */
 	if (has_word(request, "track_event", false))
-		fputs("data_sources { config { name: 'track_event' } }", out);
+		fputs("buffers { size_kb: 32768 }"
+		      "data_sources { config { name: 'track_event' target_buffer: 1 } }",
+		      out);
 }
 
 static TraceConfig *parse_own(struct span input, enum config_syntax syntax, struct error *err)

@@ -126,8 +126,9 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 				 "--time is limited to 49 days; 0 records until stopped");
 	if (options->buffer_size.is_set && (buffer_kb == 0 || buffer_kb >= 4 * MIB))
 		return error_say(err, ERANGE, "--buffer must be at least 1kb and under 4gb");
-	if (options->buffer_size.is_set && (*config)->n_buffers)
-		PROTO_SET((*config)->buffers[0], size_kb, buffer_kb);
+	for (size_t i = 0; options->buffer_size.is_set && i < (*config)->n_buffers; i++)
+		if (i == 0 || !has_config_file(options))
+			PROTO_SET((*config)->buffers[i], size_kb, buffer_kb);
 	print_duration(out, options);
 	print_streaming(out, options);
 	print_labels(out, options);

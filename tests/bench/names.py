@@ -25,8 +25,8 @@ from comparison.recorders import Perfetto, Recorder, Tracetap
 from comparison.tables import MISSING, Cell, print_table
 from comparison.workloads import SCHED_EVENTS, Setup
 
-LIFECYCLE_EVENTS = (*SCHED_EVENTS, "task/task_newtask", "task/task_rename")
-LIFECYCLE_EVENTS += ("sched/sched_process_free",)
+TASK_EVENTS = ("task/task_newtask", "task/task_rename", "sched/sched_process_free")
+LIFECYCLE_EVENTS = SCHED_EVENTS + TASK_EVENTS
 SHORT_PROCESSES = 1000
 SOURCE_FILES = 100
 THREADS = 10_000

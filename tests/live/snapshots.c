@@ -218,3 +218,18 @@ TEST(every_file_says_which_processes_it_is_about)
 	ck_assert_int_eq(serials_attribute("s.pftrace", "tracetap.command_pid"), atoi(pid));
 	shell_ok("grep -a 'tracetap.traced_pids.*1,%s' t.pftrace", pid);
 }
+
+TEST(the_light_form_gives_applications_a_ring_of_their_own)
+{
+	test_need_kernel();
+	shell_ok("tracetap -t 1ms -b 2mb -o t.pftrace track_event");
+
+	const struct trace_file *trace = trace_load("t.pftrace");
+	const TraceConfig *config = NULL;
+	TRACE_FOR_EACH(packet, trace)
+		config = packet->trace_config ?: config;
+	ck_assert(config && config->n_buffers == 2);
+	ck_assert_uint_eq(config->buffers[1]->size_kb, 2048);
+	ck_assert_uint_eq(config->data_sources[config->n_data_sources - 1]->config->target_buffer,
+			  1);
+}
