@@ -111,7 +111,8 @@ class Perf(Recorder):
         for fd in (command, reply):
             self.cleanup.callback(os.close, fd)
         process = self.spawn(
-            *("perf", "record", "-a", "-e", ",".join(setup.events), "-m", "8M", "--no-buildid"),
+            *("perf", "record", "-a", "-e", ",".join(setup.events).replace("/", ":")),
+            *("-m", "8M", "--no-buildid"),
             *("-D", "-1", "--control", f"fd:{commands},{replies}", "-o", self.trace),
             fds=(commands, replies),
         )
