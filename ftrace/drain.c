@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 
+#define PAGES_PER_READ 8
 #define PAGES_PER_VISIT 64   /* then the next CPU has its turn */
 #define PAGES_PER_TURN 256   /* then the rest of the program has */
 #define QUIET_PERIOD_MS 1500 /* linux.process_stats waits two seconds for a read */
@@ -40,7 +42,8 @@ struct drain {
 	ARRAY(struct reader) readers;
 	struct sequence sequences[MOST_LANES];
 	size_t next_reader, due_count;
-	uint8_t *page;
+	uint8_t *pages;
+	struct iovec vectors[PAGES_PER_READ];
 	size_t page_size;
 	clockid_t clock; /* the trace clock; -1 if only tracefs can read it */
 	bool uses_poll, is_stopped;
@@ -105,20 +108,23 @@ static void start_watching(struct reader *reader)
 		watch_start(&reader->watch, drain->env->loop, reader->fd, EPOLLIN, &unused);
 }
 
-static bool read_page(struct reader *reader)
+/* The kernel gives one page for each vector, so a batch saves all system calls but one. */
+static size_t read_pages(struct reader *reader)
 {
 	struct drain *drain = reader->drain;
 
 	if (reader->fd < 0 && open_pipe(reader) < 0)
-		return false;
-	ssize_t got = read(reader->fd, drain->page, drain->page_size);
+		return 0;
+	ssize_t got = readv(reader->fd, drain->vectors, PAGES_PER_READ);
 	if (UNLIKELY(!reader->is_online) && (got >= 0 || errno == EAGAIN)) {
 		reader->is_online = true;
 		start_watching(reader);
 	}
-	if (got > 0 && (size_t)got < drain->page_size)
-		memset(drain->page + got, 0, drain->page_size - got);
-	return got > 0;
+	if (got <= 0)
+		return 0;
+	size_t count = (got + drain->page_size - 1) / drain->page_size;
+	memset(drain->pages + got, 0, count * drain->page_size - got);
+	return count;
 }
 
 static void finish_read(struct reader *reader)
@@ -152,11 +158,14 @@ static size_t visit(struct reader *reader)
 	*drain->options.sequence = *reader->sequence;
 	decoder_begin(decoder, cpu);
 	while (!is_done && pages < PAGES_PER_VISIT) {
-		if ((is_done = !read_page(reader)))
-			break;
-		pages++;
-		is_done = decoder_page(decoder, drain->page).last_event_ns > reader->until_ns;
-		is_done |= ++reader->pages_read >= most_pages;
+		size_t count = read_pages(reader);
+
+		pages += count;
+		reader->pages_read += count;
+		is_done = !count || reader->pages_read >= most_pages;
+		for (size_t i = 0; i < count; i++)
+			is_done |= decoder_page(decoder, drain->vectors[i].iov_base).last_event_ns >
+				   reader->until_ns;
 	}
 	decoder_end(decoder);
 	*reader->sequence = *drain->options.sequence;
@@ -420,7 +429,7 @@ struct drain *drain_new(const struct drain_options *options, struct error *err)
 	*drain = (struct drain){
 		.options = *options,
 		.env = options->setup->env,
-		.page = calloc(1, page_size + DECODER_PAGE_SLACK),
+		.pages = calloc(1, PAGES_PER_READ * page_size + DECODER_PAGE_SLACK),
 		.page_size = page_size,
 		.clock = clock_of(options->setup->clock),
 		.uses_poll = tracefs_poll_heeds_percent(),
@@ -428,11 +437,13 @@ struct drain *drain_new(const struct drain_options *options, struct error *err)
 		.next_turn = { .fire = take_turn, .context = drain },
 		.end_of_rest = { .fire = on_end_of_rest, .context = drain },
 	};
-	if ((!drain->page && error_no_memory(err)) || list_cpus(drain, err) < 0 ||
+	if ((!drain->pages && error_no_memory(err)) || list_cpus(drain, err) < 0 ||
 	    add_readers(drain, err) < 0) {
 		drain_free(drain);
 		return NULL;
 	}
+	for (size_t i = 0; i < PAGES_PER_READ; i++)
+		drain->vectors[i] = (struct iovec){ drain->pages + i * page_size, page_size };
 	relate_clocks(drain);
 	schedule_tick(drain);
 	return drain;
@@ -447,7 +458,7 @@ void drain_free(struct drain *drain)
 		fd_cleanup(&drain->readers.items[i].fd);
 	free(drain->readers.items);
 	free(drain->cpus.items);
-	free(drain->page);
+	free(drain->pages);
 	free(drain);
 }
 

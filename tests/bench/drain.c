@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <tracefs.h>
 #include <unistd.h>
 
@@ -21,6 +22,7 @@
 
 #define BUFFER_KB "8192"
 #define PERIOD_NS (50 * NS_PER_MS)
+#define READ_PAGES 8
 #define SPLICE_PAGES 16
 #define MAX_PAGE_SIZE (64 * KIB)
 
@@ -54,9 +56,13 @@ static bool is_full(const uint8_t *page)
 
 static void drain_by_read(const struct cpu *cpu)
 {
-	for (bool is_first = true; read(cpu->fd, pages, page_size) > 0; is_first = false)
-		if (!is_first && !is_full(pages))
-			break;
+	struct iovec vectors[READ_PAGES];
+
+	for (size_t i = 0; i < READ_PAGES; i++)
+		vectors[i] = (struct iovec){ pages + i * page_size, page_size };
+	while (readv(cpu->fd, vectors, READ_PAGES) == (ssize_t)(READ_PAGES * page_size) &&
+	       is_full(vectors[READ_PAGES - 1].iov_base))
+		continue;
 }
 
 static void drain_by_splice(const struct cpu *cpu)
