@@ -58,8 +58,8 @@ static struct thread *new_thread(struct census *census, int32_t tid)
 
 	struct thread **latest = map_put(&census->by_tid, &tid, sizeof(tid), NULL);
 	struct task *task = malloc(sizeof(*task));
-	if (!trouble_check_memory(census->trouble,
-				  latest && task && ARRAY_RESERVE(&census->threads, 1))) {
+	if (!latest || !task || !ARRAY_RESERVE(&census->threads, 1)) {
+		trouble_check_memory(census->trouble, false);
 		free(task);
 		return &census->idle;
 	}

@@ -143,6 +143,20 @@ static json_t *cpu_losses(const struct facts *facts, json_t **problems)
 	return list;
 }
 
+/* tracetap sums up its rings, and what its sources left unnamed, itself. */
+static bool has_remarks(const struct facts *facts)
+{
+	MAP_FOR_EACH(struct note, note, &facts->recorder_notes.kept)
+		if (note->kind == NOTE_REMARK)
+			return true;
+	return false;
+}
+
+static bool has_own_summary(const struct facts *facts, uint32_t packet)
+{
+	return has_remarks(facts) && facts_count_packets(facts, packet);
+}
+
 static void say_losses(const struct reader *reader, json_t **problems, json_t **warnings)
 {
 	const uint64_t *counts = reader->facts.recorder_counts;
@@ -163,24 +177,15 @@ static void say_losses(const struct reader *reader, json_t **problems, json_t **
 	say_count(problems, "gaps in what applications wrote",
 		  MAX(buffers->writer_losses, reader->sequences.gaps), "");
 	say_count(problems, "flushes that failed", buffers->failed_flushes, "");
-	say_count(warnings,
-		  counts[RECORDER_OVERWRITTEN] ? "the ring wrapped; older events overwritten"
-					       : "the ring wrapped; older chunks overwritten",
-		  counts[RECORDER_OVERWRITTEN] ? counts[RECORDER_OVERWRITTEN]
-					       : buffers->chunks_overwritten,
-		  "");
+	if (!counts[RECORDER_OVERWRITTEN])
+		say_count(warnings, "the ring wrapped; older chunks overwritten",
+			  buffers->chunks_overwritten, "");
+	else if (!has_remarks(&reader->facts))
+		say_count(warnings, "the ring wrapped; older events overwritten",
+			  counts[RECORDER_OVERWRITTEN], "");
 	if (incomplete > 0 && reader->complete_from > reader->started_at)
 		say(warnings, "kernel figures leave out the first %s, which some CPUs lack",
 		    units_time((uint64_t)incomplete).text);
-}
-
-/* tracetap's sources sum up what they left unnamed themselves, and know why. */
-static bool has_own_summary(const struct facts *facts, uint32_t packet)
-{
-	MAP_FOR_EACH(struct note, note, &facts->recorder_notes.kept)
-		if (note->kind == NOTE_REMARK)
-			return facts_count_packets(facts, packet);
-	return false;
 }
 
 static json_t *unnamed_pids(const struct census *census, const struct facts *facts,
