@@ -189,6 +189,7 @@ fuzzers: $(GENERATED)
 	@+$(call variant,fuzz,$(SANITIZERS) -fsanitize=fuzzer-no-link) CC=clang fuzz-programs
 
 fuzz: $(FUZZ_RUNS)
+fuzz-ftrace_pages: FUZZ_OPTIONS = -max_len=512 -len_control=0
 fuzz-config: FUZZ_OPTIONS = -max_len=1024 $(wildcard configs ../shared/configs)
 $(FUZZ_RUNS): fuzz-%: fuzzers
 	@mkdir -p build/fuzz/corpus/$*

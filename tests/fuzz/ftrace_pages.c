@@ -1,6 +1,6 @@
 /*
- * Formats and pages. An input is a byte of options; then, if they say so, a format file's fields
- * and print format up to a NUL; then the records of a page.
+ * Formats and pages. An input is a byte of options and one that picks event 1; then, if they say
+ * so, its format file's fields and print format up to a NUL; then the records of a page.
  */
 #include "protos/wire.h"
 #include "tests/decode/pages.h"
@@ -12,13 +12,22 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* libtraceevent loses a token when it gives up on a line. The unit tests watch our use of it. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libtraceevent.so";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 static void require(bool condition)
 {
 	if (!condition)
 		abort();
 }
 
-static void add_events(struct decoder *decoder, struct span fuzzed)
+static void add_event(struct decoder *decoder, size_t choice, struct span fuzzed)
 {
 	static const char *const names[][2] = {
 		{ "new", "generic" },	     { "sched", "sched_switch" },
@@ -26,17 +35,14 @@ static void add_events(struct decoder *decoder, struct span fuzzed)
 		{ "task", "task_rename" },   { "sched", "sched_process_exec" },
 		{ "i2c", "i2c_write" },	     { "ftrace", "funcgraph_entry" },
 	};
+	const char *const *name = names[choice % ARRAY_SIZE(names)];
+	struct format_text format = format_text(1, fuzzed.size ? "" : EVERY_KIND, NULL);
+	char *print = strstr(format.text, "\nprint fmt");
 	struct error err;
 
-	for (unsigned i = 0; i < ARRAY_SIZE(names); i++) {
-		struct format_text format = format_text(1 + i, fuzzed.size ? "" : EVERY_KIND, NULL);
-		char *print = strstr(format.text, "\nprint fmt");
-
-		if (fuzzed.size)
-			snprintf(print, sizeof(format.text) / 2, "%.*s", (int)fuzzed.size,
-				 fuzzed.data);
-		decoder_add_format(decoder, names[i][0], names[i][1], format, &err);
-	}
+	if (fuzzed.size)
+		snprintf(print, sizeof(format.text) / 2, "%.*s", (int)fuzzed.size, fuzzed.data);
+	decoder_add_format(decoder, name[0], name[1], format, &err);
 }
 
 /* Every packet must be whole and fit the block that it was promised. */
@@ -60,12 +66,12 @@ static void check_packets(const struct buffer *buffer)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	if (size < 2)
+	if (size < 3)
 		return 0;
 	uint8_t flags = data[0];
 	struct span format =
-		span_of(data + 1, flags & 1 ? strnlen((const char *)data + 1, size - 1) : 0);
-	struct span records = span_of(format.data + format.size, size - 1 - format.size);
+		span_of(data + 2, flags & 1 ? strnlen((const char *)data + 2, size - 2) : 0);
+	struct span records = span_of(format.data + format.size, size - 2 - format.size);
 	struct pages pages = { { flags & 2 ? 8 : 4, 4096 } };
 	struct format_text header = kernel_header_page(pages.kernel);
 	struct decoder_options options = {
@@ -86,7 +92,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	sequence_init(&sequence, writer, 0);
 	struct decoder *decoder = decoder_new(&options, &sequence, &err);
 	require(decoder_add_busy_events(decoder, pages.kernel, &err) == 0);
-	add_events(decoder, format);
+	add_event(decoder, data[1], format);
 	require(decoder_ready(decoder, &err) == 0);
 
 	pages_turn(&pages, flags & 64 ? UINT64_MAX - 1000 : 1);
