@@ -37,10 +37,12 @@ struct cpu_facts *facts_of_cpu(struct facts *facts, uint64_t cpu)
 
 	if (!trouble_has_room(trouble, MIN(cpu, LIMIT_CPUS), LIMIT_CPUS, "CPUs"))
 		return NULL;
-	while (facts->cpus.count <= cpu)
-		if (!trouble_check_memory(trouble,
-					  ARRAY_PUSH(&facts->cpus, (struct cpu_facts){ 0 })))
+	while (facts->cpus.count <= cpu) {
+		if (!ARRAY_PUSH(&facts->cpus, (struct cpu_facts){ 0 })) {
+			trouble_check_memory(trouble, false);
 			return NULL;
+		}
+	}
 	return &facts->cpus.items[cpu];
 }
 

@@ -171,7 +171,7 @@ TEST(hostile_text_stays_text)
 
 		assert_contains(text, "\\x1b[2J");
 		ck_assert_ptr_null(strpbrk(text, "\033\007\377\233"));
-		assert_lacks(text, "\342\200\256");
+		assert_lacks(text, "\200\256"); /* the end of a right-to-left override */
 	}
 	assert_contains(json_string_value(json_at(report_json(""), "files/0/path")), "\\xff");
 	ck_assert_str_eq(shell_ok("tracetap dump t.pftrace | wc -l"), "10\n");

@@ -249,7 +249,7 @@ static inline void sim_run(struct simulation *sim)
 	sim->cpus = calloc(sim->cpu_count, sizeof(*sim->cpus));
 	sim->queue = calloc(sim->thread_count, sizeof(unsigned));
 	sim->sleepers = calloc(sim->thread_count, sizeof(unsigned));
-	if (!sim->threads || !sim->cpus || !sim->queue || !sim->sleepers)
+	if (!sim->thread_count || !sim->threads || !sim->cpus || !sim->queue || !sim->sleepers)
 		abort();
 	sim->time = UINT64_C(86400000000000);
 	for (unsigned cpu = 0; cpu < sim->cpu_count; cpu++)
