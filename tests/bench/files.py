@@ -111,7 +111,10 @@ def large_disk(directory: Path, entries: int) -> Iterator[Disk]:
 
 
 def synced_files(
-    bench: Bench, title: str, files: Callable[[], list[Path]], before_stop: Callable[[], None] | None
+    bench: Bench,
+    title: str,
+    files: Callable[[], list[Path]],
+    before_stop: Callable[[], None] | None,
 ) -> None:
     def measure(recorder: Recorder) -> list[float]:
         end = time.monotonic() + 1
@@ -146,7 +149,7 @@ def stop_delays(bench: Bench, disk: Disk) -> None:
     synced_files(bench, "old files, likewise", old, None)
     disk.warm_up()
     synced_files(bench, "old files that only a scan can find", old, disk.forget_names)
-    synced_files(bench, "old files that only a scan of a cold disk can find", old, disk.forget_blocks)
+    synced_files(bench, "old files, likewise, with a cold cache", old, disk.forget_blocks)
 
 
 def temporary_files(bench: Bench, disk: Disk) -> None:
@@ -157,7 +160,7 @@ def temporary_files(bench: Bench, disk: Disk) -> None:
         (project / f"unit{index}.c").write_text(f"int unit{index}(void) {{ return {index}; }}\n")
     objects = [f"unit{index}.o" for index in range(SOURCE_FILES)]
     jobs = 4 * (os.cpu_count() or 1)
-    make = ("make", "-B", f"-j{jobs}", "-C", project, "CC=gcc", *objects)
+    make = ("make", "-B", f"-j{jobs}", "-C", str(project), "CC=gcc", *objects)
 
     def measure(recorder: Recorder) -> list[float]:
         run("env", f"TMPDIR={scratch}", "CCACHE_DISABLE=1", *make)
