@@ -19,7 +19,7 @@ struct packets {
 void packets_init(struct packets *packets, struct writer *writer, unsigned buffer);
 void packets_clear(struct packets *packets);
 /* Takes over `point`. */
-void packets_add_mount_point(struct packets *packets, uint64_t device, char *point, bool is_first);
+void packets_add_mount_point(struct packets *packets, uint64_t number, char *point, bool is_first);
 
 /* Queue an inode's paths oldest first. They are borrowed until packets_write. */
 void packets_queue(struct packets *packets, const struct known_path *path);
