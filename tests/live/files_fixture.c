@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -30,6 +31,9 @@ void files_mount(const char *type, const char *point)
 		return;
 	}
 	test_need_program(test_format("mkfs.%s", type));
+	/* A guest has no udev to load these on demand. */
+	if (getenv("TEST_IN_GUEST"))
+		shell("busybox modprobe -a loop overlay");
 	shell_ok("truncate -s 320M %s && mkfs.%s -q %s", image, type, image);
 
 	struct outcome mounted = shell("mount -t %s -o loop %s '%s'", type, image, point);

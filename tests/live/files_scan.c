@@ -235,16 +235,17 @@ TEST(a_file_system_that_hangs_does_not_keep_the_trace_back)
 TEST(a_path_may_be_longer_than_path_max)
 {
 	const char *path = here("disk");
+	const char *name = test_format("%0200d", 0);
 
 	files_mount("tmpfs", "disk");
 	int fd = open("disk", O_RDONLY | O_CLOEXEC);
-	for (int depth = 0; depth < 600; depth++) {
+	for (int depth = 0; depth < 45; depth++) {
 		int parent = fd;
 
-		ck_assert_int_eq(mkdirat(parent, "directory", 0755), 0);
-		fd = openat(parent, "directory", O_RDONLY | O_CLOEXEC);
+		ck_assert_int_eq(mkdirat(parent, name, 0755), 0);
+		fd = openat(parent, name, O_RDONLY | O_CLOEXEC);
 		close(parent);
-		path = test_format("%s/directory", path);
+		path = test_format("%s/%s", path, name);
 	}
 	struct job recording = files_record(AT_STOP, "");
 	flock(fd, LOCK_SH);
