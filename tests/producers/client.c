@@ -36,7 +36,7 @@ static void *unpack(const ProtobufCMessageDescriptor *type, const uint8_t *data,
 int socket_connect_as(uid_t uid)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	const char *name = getenv(PRODUCER_SOCKET_VARIABLE);
+	const char *name = getenv(PRODUCER_SOCKET_VARIABLE) ?: "";
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	uid_t own = geteuid();
 

@@ -51,7 +51,7 @@ struct recorder recorder_launch(const char *config, const char *options)
 	write_config(config);
 
 	struct job job = job_start("tracetap %s -c config.pbtxt -o " TRACE, options);
-	await_file(getenv("PERFETTO_PRODUCER_SOCK_NAME"));
+	await_file(getenv("PERFETTO_PRODUCER_SOCK_NAME") ?: "");
 	return (struct recorder){ TRACETAP, job, job.pid };
 }
 
