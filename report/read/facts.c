@@ -31,19 +31,20 @@ void facts_clear(struct facts *facts)
 	notes_clear(&facts->recorder_notes);
 }
 
-struct cpu_facts *facts_of_cpu(struct facts *facts, uint64_t cpu)
+static bool add_cpu(struct facts *facts, uint64_t cpu)
 {
 	struct trouble *trouble = facts->names->trouble;
+	bool has_room = trouble_has_room(trouble, MIN(cpu, LIMIT_CPUS), LIMIT_CPUS, "CPUs");
 
-	if (!trouble_has_room(trouble, MIN(cpu, LIMIT_CPUS), LIMIT_CPUS, "CPUs"))
-		return NULL;
-	while (facts->cpus.count <= cpu) {
-		if (!ARRAY_PUSH(&facts->cpus, (struct cpu_facts){ 0 })) {
-			trouble_check_memory(trouble, false);
-			return NULL;
-		}
-	}
-	return &facts->cpus.items[cpu];
+	while (has_room && facts->cpus.count <= cpu)
+		has_room = trouble_check_memory(trouble,
+						ARRAY_PUSH(&facts->cpus, (struct cpu_facts){ 0 }));
+	return has_room;
+}
+
+struct cpu_facts *facts_of_cpu(struct facts *facts, uint64_t cpu)
+{
+	return add_cpu(facts, cpu) ? &facts->cpus.items[cpu] : NULL;
 }
 
 static void add_note(struct facts *facts, enum note_kind kind, const char *prefix, struct span text)
@@ -216,13 +217,9 @@ void facts_read_packet(struct facts *facts, uint32_t sequence, uint32_t number, 
 
 void facts_finish(struct facts *facts)
 {
-	MAP_FOR_EACH(struct kernel_loss, loss, &facts->kernel_loss) {
-		struct cpu_facts *cpu =
-			loss->at_end > loss->at_start ? facts_of_cpu(facts, loss->cpu) : NULL;
-
-		if (cpu)
-			cpu->lost_events += loss->at_end - loss->at_start;
-	}
+	MAP_FOR_EACH(struct kernel_loss, loss, &facts->kernel_loss)
+		if (loss->at_end > loss->at_start && add_cpu(facts, loss->cpu))
+			facts->cpus.items[loss->cpu].lost_events += loss->at_end - loss->at_start;
 }
 
 uint64_t facts_count_packets(const struct facts *facts, uint32_t number)

@@ -191,7 +191,8 @@ static inline void sim_change(struct simulation *sim, unsigned number, enum sim_
 	thread->state = state;
 	thread->since = sim->time;
 	if (state == SIM_RUNNABLE || state == SIM_WOKEN)
-		sim->queue[(sim->queue_head + sim->queue_size++) % sim->thread_count] = number;
+		sim->queue[(sim->queue_head + sim->queue_size++) % (sim->thread_count + 1)] =
+			number;
 	else if (state != SIM_RUNNING)
 		sim->sleepers[sim->sleeper_count++] = number;
 }
@@ -213,7 +214,7 @@ static inline void sim_switch(struct simulation *sim, unsigned cpu)
 	enum sim_state state = old ? sim_random(sim, SIM_IN_D + 1) : SIM_RUNNABLE;
 
 	if (next) {
-		sim->queue_head = (sim->queue_head + 1) % sim->thread_count;
+		sim->queue_head = (sim->queue_head + 1) % (sim->thread_count + 1);
 		sim->queue_size--;
 		sim_change(sim, next, SIM_RUNNING);
 	}
@@ -247,9 +248,9 @@ static inline void sim_run(struct simulation *sim)
 {
 	sim->threads = calloc(sim->thread_count + 1, sizeof(*sim->threads));
 	sim->cpus = calloc(sim->cpu_count, sizeof(*sim->cpus));
-	sim->queue = calloc(sim->thread_count, sizeof(unsigned));
+	sim->queue = calloc(sim->thread_count + 1, sizeof(unsigned));
 	sim->sleepers = calloc(sim->thread_count, sizeof(unsigned));
-	if (!sim->thread_count || !sim->threads || !sim->cpus || !sim->queue || !sim->sleepers)
+	if (!sim->threads || !sim->cpus || !sim->queue || !sim->sleepers)
 		abort();
 	sim->time = UINT64_C(86400000000000);
 	for (unsigned cpu = 0; cpu < sim->cpu_count; cpu++)
