@@ -13,10 +13,15 @@ struct unit {
 };
 
 static const struct unit typed_times[] = {
-	{ "us", NS_PER_US },	   { "ms", NS_PER_MS },
-	{ "s", NS_PER_S },	   { "m", 60 * NS_PER_S },
-	{ "min", 60 * NS_PER_S },  { "h", 3600 * NS_PER_S },
-	{ "d", 86400 * NS_PER_S }, { 0 },
+	{ "ns", 1 },
+	{ "us", NS_PER_US },
+	{ "ms", NS_PER_MS },
+	{ "s", NS_PER_S },
+	{ "m", 60 * NS_PER_S },
+	{ "min", 60 * NS_PER_S },
+	{ "h", 3600 * NS_PER_S },
+	{ "d", 86400 * NS_PER_S },
+	{ 0 },
 };
 static const struct unit typed_sizes[] = {
 	{ "b", 1 },	      { "k", KIB },	     { "kb", KIB },  { "kib", KIB },

@@ -19,6 +19,7 @@ TEST(times_and_sizes_are_read_as_people_type_them)
 	ck_assert_uint_eq(parsed(units_parse_time, "1.5m"), 90000000000);
 	ck_assert_uint_eq(parsed(units_parse_time, "2 H"), 7200000000000);
 	ck_assert_uint_eq(parsed(units_parse_time, "0"), 0);
+	ck_assert_uint_eq(parsed(units_parse_time, "1500ns"), 1500);
 	ck_assert_uint_eq(parsed(units_parse_size, "32mb"), 33554432);
 	ck_assert_uint_eq(parsed(units_parse_size, "0.5K"), 512);
 	ck_assert_uint_eq(parsed(units_parse_size, "5GiB"), 5368709120);
