@@ -124,6 +124,9 @@ static inline void drop_current(struct merge *merge)
 
 	if (LIKELY(++run.next < run.end)) {
 		run.time = run.next->time;
+		/* With many CPUs there are more runs than the processor's own prefetching follows.
+		 */
+		__builtin_prefetch(run.next + 2);
 	} else {
 		run.slot->runs_left--;
 		release_if_done(merge, run.slot);
