@@ -196,7 +196,7 @@ $(FUZZ_RUNS): fuzz-%: fuzzers
 	@build/fuzz/tests/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 		-artifact_prefix=build/fuzz/$*- build/fuzz/corpus/$* $(FUZZ_OPTIONS) \
 		2>build/fuzz/$*.log || { tail -n 60 build/fuzz/$*.log; exit 1; }
-	@echo "$*: $$(tail -n 1 build/fuzz/$*.log)"
+	@echo "$*: $$(grep "^Done" build/fuzz/$*.log)"
 
 benchmarks: all $(BENCHMARKS)
 
