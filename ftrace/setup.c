@@ -8,6 +8,9 @@
 #include "ftrace/ring_stats.h"
 
 #define DRAIN_PERCENT 10
+/* A large buffer can spare more before it is read, and each wake-up costs a cold cache. */
+#define LARGE_BUFFER_KB 8192
+#define LARGE_DRAIN_PERCENT 25
 #define CPU_ONLINE "/sys/devices/system/cpu/cpu%u/online"
 
 static struct lane *find_lane(struct setup *setup, const char *name)
@@ -244,7 +247,10 @@ static int set_cpumask(struct setup *setup, struct lane *lane, struct error *err
 static void set_options(struct setup *setup, struct lane *lane)
 {
 	struct instance *instance = &lane->instance;
-	uint32_t percent = setup->plan->drain_percent ?: DRAIN_PERCENT;
+	bool is_large = setup->plan->buffer_size_kb >= LARGE_BUFFER_KB;
+	uint32_t percent = setup->plan->drain_percent
+				   ?: is_large ? LARGE_DRAIN_PERCENT
+					       : DRAIN_PERCENT;
 
 	/* A new instance copies these from the top level. Old kernels lack some. */
 	instance_set(instance, "buffer_percent", tracefs_path("%u", percent).text);
