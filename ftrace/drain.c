@@ -10,7 +10,7 @@
 #define PAGES_PER_READ 8
 #define PAGES_PER_VISIT 64   /* then the next CPU has its turn */
 #define PAGES_PER_TURN 256   /* then the rest of the program has */
-#define QUIET_PERIOD_MS 1500 /* linux.process_stats waits two seconds for a read */
+#define QUIET_PERIOD_MS 2500 /* linux.process_stats waits three seconds for a read */
 #define INODE_PERIOD_MS 1000 /* files are easiest to name while they are open */
 #define BLIND_PERIOD_MS 100  /* where the kernel may fail to wake us */
 #define REST_MS 10	     /* of a pipe that woke us for next to nothing */

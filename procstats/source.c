@@ -13,7 +13,7 @@
 #include "procstats/proc.h"
 
 /* How long facts wait for ftrace to catch up before they are learnt anyway. */
-#define MAX_HOLD_MS 2000
+#define MAX_HOLD_MS 3000
 #define STUCK_MS 1000
 #define MAX_STUCK_PROCESSES 16
 /* Each round of lookups may turn up one more generation of ancestors. */

@@ -7,7 +7,6 @@
 #include "base/units.h"
 #include "collector/commands/cli.h"
 
-/* The period of a quiet recording's drain, so the line costs no wake-up of its own. */
 #define PERIOD_MS 1000
 
 static void draw(void *context)
