@@ -85,6 +85,15 @@ int decoder_add_event(struct decoder *decoder, const struct event_spec *spec, st
 	return 0;
 }
 
+static void make_compact(struct decoder *decoder, size_t id)
+{
+	struct plan *plan = decoder->plans[id];
+
+	plan->shape = plan->compact_shape;
+	decoder->sched_patterns[plan->shape == SHAPE_SWITCH ? COMPACT_SWITCH : COMPACT_WAKING] =
+		sched_pattern_of(plan, id);
+}
+
 int decoder_ready(struct decoder *decoder, struct error *err)
 {
 	bool has_functions = false;
@@ -104,7 +113,7 @@ int decoder_ready(struct decoder *decoder, struct error *err)
 			return error_no_memory(err);
 		for (size_t id = 0; id < decoder->plan_count; id++)
 			if (decoder->plans[id] && decoder->plans[id]->compact_shape != SHAPE_STEPS)
-				decoder->plans[id]->shape = decoder->plans[id]->compact_shape;
+				make_compact(decoder, id);
 	}
 	if (decoder->options.symbolize && has_functions) {
 		decoder->addresses.kallsyms = kallsyms_open(decoder->kallsyms_path, err);

@@ -155,7 +155,8 @@ NEVER_INLINE void write_short(struct decoder *decoder, struct plan *plan, struct
 		write_by_steps(decoder, plan, record, time);
 }
 
-ALWAYS_INLINE void decode_record(struct decoder *decoder, struct span record, uint64_t time)
+/* Returns whether it went into the compact columns. */
+ALWAYS_INLINE bool decode_record(struct decoder *decoder, struct span record, uint64_t time)
 {
 	uint16_t id = load16(record.data);
 	struct plan *plan = LIKELY(id < decoder->plan_count) ? decoder->plans[id] : NULL;
@@ -174,6 +175,7 @@ ALWAYS_INLINE void decode_record(struct decoder *decoder, struct span record, ui
 		write_event(decoder, plan, SHAPE_NUMBERS, record, time);
 	else
 		write_by_steps(decoder, plan, record, time);
+	return plan && plan->shape <= SHAPE_WAKING;
 }
 
 /* A record that is no short event, and the time after it. */
@@ -236,8 +238,13 @@ static bool decode_records(struct decoder *decoder, struct span records, uint64_
 			if (event.size == 0)
 				continue;
 		}
+		if (decode_record(decoder, event, time)) {
+			uint64_t run_time = time; /* so that `time` can stay in a register */
+
+			at = sched_run_decode(decoder, at, end, &run_time);
+			time = run_time;
+		}
 		*last_event_ns = time;
-		decode_record(decoder, event, time);
 	}
 	return true;
 }

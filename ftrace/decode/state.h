@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ftrace/decode/encode.h"
+#include "ftrace/decode/sched_run.h"
 
 #define STAMP_LOW_BITS 28
 
@@ -19,6 +20,7 @@ struct decoder {
 	struct page_layout layout;
 	struct plan **plans; /* by event id */
 	size_t plan_count;
+	struct sched_pattern sched_patterns[COMPACT_KINDS];
 	struct stamp stamp;
 	struct bundle bundle;
 	struct mentions mentions;
