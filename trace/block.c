@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 /* Enough for a stream's blocks in flight; the memory of a past backlog is given back. */
-#define MOST_SPARE_BLOCKS 12
+#define MOST_SPARE_BLOCKS 8
 
 struct block_pool {
 	pthread_mutex_t lock;

@@ -11,7 +11,7 @@
 #include "base/macros.h"
 
 /* Large enough for cheap writes and good compression, small enough to stay in the L2 cache. */
-#define BLOCK_SIZE (128 * KIB)
+#define BLOCK_SIZE (256 * KIB)
 
 struct block_pool;
 

@@ -8,7 +8,7 @@
 #include "base/units.h"
 
 /* Beyond this, blocks wait in their buffer, where its ceiling applies. */
-#define MOST_IN_FLIGHT (4 * BLOCK_SIZE)
+#define MOST_IN_FLIGHT (2 * BLOCK_SIZE)
 #define MOST_PIECES 16
 #define LEAST_TAIL_ROOM (2 * KIB)
 
