@@ -43,6 +43,8 @@ static bool is_built_in(const char *source)
 
 TEST_LOOP(a_public_config_records_or_says_why_not, PUBLIC_CONFIGS)
 {
+	if (getenv("TEST_IN_GUEST"))
+		test_skip("switching hundreds of events on takes minutes under emulation");
 	const char *path = public_config(_i);
 	struct notes unheard = NOTES_INIT;
 	struct error err;
