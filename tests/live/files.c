@@ -55,7 +55,10 @@ TEST_LOOP(two_hundred_synced_files_are_named_with_an_empty_config, 3)
 			strcmp(types[_i], "btrfs") == 0 ? 0 : key.device; /* as in its events */
 		assert_contains(paths_of(trace, key), test_format("%s\n", here(path)));
 	}
-	assert_contains(summary, "inodes: 200 named, 0 unresolved");
+	/* Where ext4 declares the parent as an ino_t, the directory is named too. */
+	ck_assert_msg(strstr(summary, "inodes: 200 named, 0 unresolved") ||
+			      strstr(summary, "inodes: 201 named, 0 unresolved"),
+		      "%s", summary);
 	assert_lacks(summary, "warning");
 	trace_assert_imports_cleanly(TRACE);
 }
@@ -330,7 +333,8 @@ static void mount_overlay(void)
 		test_skip("no overlayfs");
 }
 
-#define SYNCS "ftrace_events: 'ext4/ext4_sync_file_enter' "
+/* Not its _enter twin, in which older kernels name the overlay's file. */
+#define SYNCS "ftrace_events: 'ext4/ext4_sync_file_exit' "
 
 /* Events of ext4 name the file below. It is closed unless `holds`. */
 static struct inode_key write_through_overlay(const char *path, bool holds)

@@ -386,9 +386,10 @@ TEST_LOOP(any_history_gives_a_well_formed_trace, 3)
 				.comm = "name",
 				.path = "/bin/path",
 			};
-		fake.rig.type->on_seen(fake.rig.source,
-				       &(struct seen){ changes, ARRAY_SIZE(changes), &tid, 1,
-						       .complete_until_ns = batch % 3 ? now_ns : 0 });
+		fake.rig.type->on_seen(
+			fake.rig.source,
+			&(struct seen){ changes, ARRAY_SIZE(changes), &tid, 1,
+					.complete_until_ns = batch % 3 ? now_ns : 0 });
 		if (batch % 50 == 25) {
 			rig_flush(&fake.rig, FLUSH_PERIODIC);
 			wrap_ring();
