@@ -123,7 +123,7 @@ int recording_await(const struct recording *recording, int connection, struct er
 	if (result == -ECONNRESET)
 		return error_say(err, ECONNRESET, "recording %d ended without an answer",
 				 recording->pid);
-	if (result < 0)
+	if (!reply)
 		return error_set(err, -result, "ask recording %d", recording->pid);
 	snprintf(err->text, sizeof(err->text), "%s", reply->text ?: "");
 	err->code = reply->error_code;

@@ -75,7 +75,7 @@ size_t compact_size(const struct compact *compact)
 
 uint8_t *compact_write(struct compact *compact, uint8_t *out)
 {
-	if (compact->comm_count == 0)
+	if (!compact->columns || compact->comm_count == 0)
 		return out;
 
 	size_t length_size = wire_varint_size(compact_size(compact));

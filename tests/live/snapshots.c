@@ -56,7 +56,7 @@ TEST(the_fourth_snapshot_of_a_wrapped_ring_names_all_that_it_mentions)
 {
 	test_need_kernel();
 	struct job job = recording_start(
-		"-o t.pftrace -b 1mb --pid %d sched/sched_switch task/task_rename", getpid());
+		"-o t.pftrace -t 0 -b 1mb --pid %d sched/sched_switch task/task_rename", getpid());
 	pid_t brief = 0;
 
 	for (int round = 1; round <= 4; round++) {
