@@ -246,26 +246,28 @@ bool tracefs_poll_is_reliable(void)
 	return is_linux_since("6.9");
 }
 
-/* The rest of the last line of a file that holds `key`. */
-static bool find_last(int dir, const char *path, const char *key, struct tracefs_path *rest)
+/* The rest of the last line of a file that holds `key` and has `quoted` somewhere after it. */
+static bool find_last(int dir, const char *path, const char *key, const char *quoted,
+		      struct tracefs_path *rest)
 {
 	AUTO_FREE char *text = NULL;
 	bool found = false;
 
 	if (file_read(dir, path, MIB, &text) < 0)
 		return false;
-	for (const char *at = text; (at = strstr(at, key)); found = true) {
+	for (const char *at = text; (at = strstr(at, key)) && strstr(at, quoted); found = true) {
 		at += strlen(key);
 		*rest = tracefs_path("%.*s", (int)strcspn(at, "\n"), at);
 	}
 	return found;
 }
 
-struct tracefs_path tracefs_complaint(int dir, const char *path, int code)
+struct tracefs_path tracefs_complaint(int dir, const char *path, const char *written, int code)
 {
 	struct tracefs_path reason = tracefs_path("%s", strerror(code));
 
-	if (code == EINVAL && !find_last(dir, path, "parse_error: ", &reason))
-		find_last(dir, "error_log", ": error: ", &reason);
+	/* The log also has other programs' errors, and old kernels leave some of ours out. */
+	if (code == EINVAL && !find_last(dir, path, "parse_error: ", "", &reason))
+		find_last(dir, "error_log", ": error: ", written, &reason);
 	return reason;
 }

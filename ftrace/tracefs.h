@@ -44,5 +44,5 @@ int tracefs_each_event(int dir, const char *groups, const char *names, tracefs_e
 bool tracefs_poll_heeds_percent(void);
 bool tracefs_poll_is_reliable(void);
 
-/* The kernel's reason for refusing what was last written to `path`; else the text of `code`. */
-struct tracefs_path tracefs_complaint(int dir, const char *path, int code);
+/* The kernel's reason for refusing what was `written` to `path`; else the text of `code`. */
+struct tracefs_path tracefs_complaint(int dir, const char *path, const char *written, int code);

@@ -112,7 +112,8 @@ static int refuse_filter(const struct instance *instance, const char *path,
 	return error_say(err, EINVAL,
 			 "--trigger-on '%.200s': the kernel refuses the filter: %s; "
 			 "events/%s/format in tracefs lists the fields",
-			 planned->name, tracefs_complaint(instance->dir, path, code).text,
+			 planned->name,
+			 tracefs_complaint(instance->dir, path, planned->filter ?: "", code).text,
 			 plan_key(planned));
 }
 

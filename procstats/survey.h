@@ -31,7 +31,8 @@ struct survey {
 
 /* Copies the request. NULL: out of memory or descriptors. */
 struct survey *survey_new(int proc_root, const struct survey_request *request);
-void survey_run(void *survey);
-void survey_free(void *survey);
+/* Their `job` is a survey. */
+void survey_run(void *job);
+void survey_free(void *job);
 
 bool pid_list_has(const pid_list *list, int32_t pid);

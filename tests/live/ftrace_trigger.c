@@ -95,7 +95,9 @@ TEST_LOOP(a_bad_filter_is_refused_with_the_kernels_reason, 2)
 					    "");
 
 	ck_assert_int_eq(outcome.status, 1);
-	assert_contains(outcome.err, "the kernel refuses the filter: Field not found");
+	/* Older kernels give no reason for a trigger's filter. Then no other error's may show. */
+	if (!_i || !strstr(outcome.err, "the kernel refuses the filter: Invalid argument;"))
+		assert_contains(outcome.err, "the kernel refuses the filter: Field not found");
 	ck_assert_int_ne(access("try.pftrace", F_OK), 0);
 }
 
