@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "procstats/proc.h"
+#include "protos/wire.h"
 #include "tests/procstats/fake.h"
 #include "tests/support/shell.h"
 #include "tests/support/test.h"
@@ -49,7 +50,7 @@ static void wrap_ring(void)
 		uint8_t *out = sequence_reserve(&sequence, KIB);
 
 		for (size_t at = 0; at < KIB; at += 2)
-			memcpy(out + at, "\x40\x01", 2); /* timestamp: 1 */
+			wire_put_number(out + at, FIELD_TracePacket_timestamp, 1);
 		sequence_commit(&sequence, out + KIB, 1);
 	}
 }
