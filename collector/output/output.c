@@ -63,6 +63,7 @@ static bool publish_progress(struct output *output, size_t handled, bool failed,
 	status->events = output->sink.events;
 	status->is_open |= !failed;
 	status->is_over_budget = output->sink.is_over_budget;
+	status->was_cut = output->sink.was_cut;
 	status->has_failed = failed;
 	status->is_done = is_done;
 	pthread_mutex_unlock(&output->lock);

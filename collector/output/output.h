@@ -26,6 +26,7 @@ struct output_status {
 	uint64_t bytes, events;	     /* in the file */
 	uint64_t submitted, backlog; /* bytes before compression */
 	bool is_open, is_over_budget, is_done;
+	bool was_cut;	 /* packets were left out to keep to the size limit */
 	bool has_failed; /* then the file ends on a whole packet, and takes no more */
 };
 

@@ -137,9 +137,10 @@ int trace_sink_write(struct trace_sink *sink, struct slice slice, bool is_data, 
 
 	if (sink->compressor)
 		packets = compressor_run(sink->compressor, packets);
-	if (limit)
-		packets.size =
-			whole_packets(packets, MIN(limit - MIN(limit, sink->bytes), SIZE_MAX));
+	if (limit && sink->bytes + packets.size > limit) {
+		packets.size = whole_packets(packets, limit - MIN(limit, sink->bytes));
+		sink->was_cut = true;
+	}
 	if (!(is_data && sink->is_over_budget) && pay_for(sink, packets.size, is_data, err) < 0)
 		return -err->code;
 	if (is_data && sink->is_over_budget)

@@ -12,7 +12,7 @@ struct trace_sink {
 	struct compressor *compressor;
 	uint64_t bytes, events;
 	uint64_t credit; /* charged to the budget and not yet written */
-	bool is_over_budget;
+	bool is_over_budget, was_cut;
 	atomic_bool is_abandoned; /* with a signal, ends a write that blocks */
 };
 

@@ -6,11 +6,13 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/units.h"
+#include "collector/session/backlog.h"
 
 /* Beyond this, blocks wait in their buffer, where its ceiling applies. */
 #define MOST_IN_FLIGHT (2 * BLOCK_SIZE)
 #define MOST_PIECES 16
 #define LEAST_TAIL_ROOM (2 * KIB)
+#define LAST_STRETCH (2 * MIB)
 
 /* One file. It takes data, then waits for a flush to learn all its names, then is closed. */
 struct piece {
@@ -31,14 +33,13 @@ struct stream {
 	struct piece *current;
 	unsigned piece_count;
 	uint64_t size_limit, tail_room;
-	uint64_t due[PLAN_MOST_BUFFERS]; /* bytes of each buffer that must go, full block or not */
-	struct timer write_timer, rotate_timer, upkeep_timer;
+	struct backlog backlog;
+	struct timer write_timer, early_write_timer, rotate_timer, upkeep_timer;
 	struct completion period_flushed;
 	uint64_t period_began_ns; /* of the periodic flush under way, or 0 */
 	uint64_t last_period_began_ns;
 	struct completion *sync_waiters;
-	uint64_t
-		sync_mark; /* they wait until this much of `current` is written; 0: not yet known */
+	uint64_t sync_mark; /* they wait until this much of `current` is written; 0: unknown */
 	bool must_cut, is_finishing, has_ended;
 	struct saved saved;
 };
@@ -55,27 +56,6 @@ static bool rotates(const struct stream *stream)
 	return stream->options.rotate_size || stream->options.rotate_time_ms;
 }
 
-/* The buffer whose oldest block has waited longest, of those that may go; or -1. */
-static int next_buffer(const struct stream *stream)
-{
-	const struct block *best = NULL;
-	int index = -1;
-
-	for (size_t i = 0; i < writer_buffer_count(stream->writer); i++) {
-		const struct buffer *buffer = writer_buffer(stream->writer, i);
-		const struct block *block = buffer->oldest;
-
-		if (!block ||
-		    (block == buffer->newest && buffer->stats.bytes_read >= stream->due[i]))
-			continue;
-		if (!best || block->opened_ns < best->opened_ns) {
-			best = block;
-			index = (int)i;
-		}
-	}
-	return index;
-}
-
 static void reach_size_limit(struct stream *stream)
 {
 	if (rotates(stream)) {
@@ -90,11 +70,47 @@ static void reach_size_limit(struct stream *stream)
 	end_stream(stream, NULL);
 }
 
-static bool can_take(struct stream *stream, size_t size)
+/* Whether `size` more bytes would reach the end of a file that must never exceed its limit. */
+static bool reaches_last_stretch(const struct stream *stream, uint64_t size)
+{
+	if (!stream->size_limit || rotates(stream))
+		return false;
+	struct output_status status = output_status(stream->current->output);
+	return status.bytes + status.backlog + size + MIN(stream->size_limit / 2, LAST_STRETCH) >
+	       stream->size_limit;
+}
+
+static uint64_t usual_tail_room(const struct stream *stream)
+{
+	return MIN(MAX(stream->size_limit / 16, LEAST_TAIL_ROOM), 256 * KIB);
+}
+
+/* Keeps room for the names that the file would end with if it took the whole backlog. */
+static void measure_tail(struct stream *stream)
+{
+	AUTO(slice_list_release) slice_list names = { 0 };
+	struct error unused; /* the room then stays as it is */
+
+	if (!stream->current || !reaches_last_stretch(stream, backlog_size(&stream->backlog)))
+		return;
+	struct extent extent = { .from_ns = stream->current->file.extent.from_ns };
+	if (frame_names(stream->frame, &extent, &names, &unused) == 0)
+		stream->tail_room = MIN(usual_tail_room(stream) + slice_list_size(&names),
+					stream->size_limit / 2);
+}
+
+static bool can_take(struct stream *stream, unsigned buffer)
 {
 	struct piece *piece = stream->current;
 	struct output_status status = output_status(piece->output);
+	size_t size = writer_buffer(stream->writer, buffer)->oldest->used;
 
+	/* Only a flush tells what its names will weigh. */
+	if (!backlog_is_due(&stream->backlog, buffer) && reaches_last_stretch(stream, size)) {
+		if (!stream->period_began_ns && !stream->is_finishing)
+			timer_after(&stream->early_write_timer, stream->sources->loop, 0);
+		return false;
+	}
 	if (status.backlog >= MOST_IN_FLIGHT) {
 		output_report_backlog(piece->output, MOST_IN_FLIGHT / 2);
 		return false;
@@ -115,10 +131,9 @@ static void pump(void *context)
 	struct stream *stream = context;
 
 	while (stream->current && !stream->has_ended && !stream->must_cut) {
-		int index = next_buffer(stream);
+		int index = backlog_next_buffer(&stream->backlog);
 
-		if (index < 0 ||
-		    !can_take(stream, writer_buffer(stream->writer, index)->oldest->used))
+		if (index < 0 || !can_take(stream, index))
 			return;
 		stream->current->has_data = true;
 		output_submit_data(stream->current->output,
@@ -126,46 +141,11 @@ static void pump(void *context)
 	}
 }
 
-static void make_all_due(struct stream *stream)
-{
-	for (size_t i = 0; i < writer_buffer_count(stream->writer); i++)
-		stream->due[i] = writer_buffer(stream->writer, i)->stats.bytes_written;
-}
-
-static bool is_caught_up(const struct stream *stream)
-{
-	for (size_t i = 0; i < writer_buffer_count(stream->writer); i++)
-		if (writer_buffer(stream->writer, i)->stats.bytes_read < stream->due[i])
-			return false;
-	return true;
-}
-
-static bool has_refused(const struct stream *stream)
-{
-	for (size_t i = 0; i < writer_buffer_count(stream->writer); i++)
-		if (writer_buffer(stream->writer, i)->stats.packets_refused)
-			return true;
-	return false;
-}
-
 static int make_tail(struct stream *stream, struct frame_file *file, slice_list *slices,
 		     struct error *err)
 {
-	file->extent.whole &= !stream->has_ended && !has_refused(stream);
+	file->extent.whole &= !stream->has_ended && !backlog_has_overflowed(&stream->backlog);
 	return frame_tail(stream->frame, file, slices, err);
-}
-
-/* When the oldest block that no file has taken yet was begun. */
-static uint64_t waiting_since(const struct stream *stream)
-{
-	uint64_t time_ns = clock_boot_ns();
-
-	for (size_t i = 0; i < writer_buffer_count(stream->writer); i++) {
-		const struct block *oldest = writer_buffer(stream->writer, i)->oldest;
-
-		time_ns = oldest ? MIN(time_ns, oldest->opened_ns) : time_ns;
-	}
-	return time_ns;
 }
 
 /* Lets the sources forget the names that only closed pieces needed. */
@@ -213,7 +193,8 @@ static int open_piece(struct stream *stream, struct error *err)
 	piece->named = (struct completion){ .done = close_piece, .context = piece };
 	piece->file.is_main = is_first;
 	piece->file.extent.whole = !rotates(stream);
-	piece->file.extent.from_ns = is_first ? stream->frame->started_ns : waiting_since(stream);
+	piece->file.extent.from_ns =
+		is_first ? stream->frame->started_ns : backlog_since(&stream->backlog);
 	/* The blocks that are waiting mention what was named in the previous file. */
 	if (frame_head(stream->frame, &piece->file, &head, err) < 0 ||
 	    (!is_first && frame_names(stream->frame, &piece->file.extent, &head, err) < 0))
@@ -272,6 +253,10 @@ static void check_outputs(struct stream *stream)
 			link = &piece->older;
 			continue;
 		}
+		if (status.was_cut)
+			notes_add(stream->sources->notes, NOTE_SHORTFALL,
+				  "some names did not fit in max_file_size_bytes (%s); raise it",
+				  units_size(stream->size_limit).text);
 		if (status.has_failed)
 			end_stream(stream, output_failure(piece->output));
 		saved_add(&stream->saved, piece->output);
@@ -296,7 +281,7 @@ static void serve_sync_waiters(struct stream *stream)
 
 	struct output *output = stream->current->output;
 	struct output_status status = output_status(output);
-	if (!stream->sync_mark && is_caught_up(stream))
+	if (!stream->sync_mark && backlog_is_caught_up(&stream->backlog))
 		stream->sync_mark = status.submitted;
 	if (stream->sync_mark && status.submitted - status.backlog >= stream->sync_mark)
 		completion_finish(&stream->sync_waiters, NULL, NULL);
@@ -317,7 +302,7 @@ static void upkeep(void *context)
 	pump(stream);
 	serve_sync_waiters(stream);
 	if (stream->is_finishing && !stream->sync_waiters &&
-	    (stream->has_ended || is_caught_up(stream)))
+	    (stream->has_ended || backlog_is_caught_up(&stream->backlog)))
 		close_piece(TAKE(stream->current), NULL, NULL);
 }
 
@@ -330,7 +315,8 @@ static void write_all_held(struct stream *stream)
 	if (piece && piece->file.clocks_written < stream->frame->clocks.count &&
 	    frame_new_clocks(stream->frame, &piece->file, &clocks, &err) == 0)
 		output_submit_all(piece->output, &clocks);
-	make_all_due(stream);
+	measure_tail(stream);
+	backlog_make_all_due(&stream->backlog);
 	upkeep(stream);
 }
 
@@ -340,7 +326,8 @@ static void on_period_flushed(void *context, const struct error *failure, const 
 
 	(void)failure, (void)result;
 	/* Once the previous period's blocks are gone, no later file mentions what only they did. */
-	if (is_caught_up(stream) && stream->piece_count == 1 && stream->last_period_began_ns)
+	if (backlog_is_caught_up(&stream->backlog) && stream->piece_count == 1 &&
+	    stream->last_period_began_ns)
 		writer_set_horizon(stream->writer, stream->last_period_began_ns);
 	stream->last_period_began_ns = stream->period_began_ns;
 	stream->period_began_ns = 0;
@@ -352,6 +339,7 @@ static void on_write_period(void *context)
 	struct flush_flags flags = { .initiator = FLUSH_BY_SERVICE, .reason = FLUSH_PERIODIC };
 	struct stream *stream = context;
 
+	timer_cancel(&stream->early_write_timer);
 	/* A producer that is slow to flush must not keep the rest from the file. */
 	if (stream->period_began_ns) {
 		write_all_held(stream);
@@ -385,8 +373,10 @@ struct stream *stream_new(struct frame *frame, const struct stream_options *opti
 	stream->writer = frame->sources->writer;
 	stream->options = *options;
 	stream->size_limit = options->rotate_size ?: plan->config->max_file_size_bytes;
-	stream->tail_room = MIN(MAX(stream->size_limit / 16, LEAST_TAIL_ROOM), 256 * KIB);
+	stream->tail_room = usual_tail_room(stream);
+	stream->backlog.writer = stream->writer;
 	stream->write_timer = (struct timer){ .fire = on_write_period, .context = stream };
+	stream->early_write_timer = stream->write_timer;
 	stream->rotate_timer = (struct timer){ .fire = on_rotate_time, .context = stream };
 	stream->upkeep_timer = (struct timer){ .fire = upkeep, .context = stream };
 	stream->period_flushed =
@@ -405,6 +395,7 @@ void stream_free(struct stream *stream)
 		return;
 	writer_on_filled(stream->writer, NULL, NULL);
 	timer_cancel(&stream->write_timer);
+	timer_cancel(&stream->early_write_timer);
 	timer_cancel(&stream->rotate_timer);
 	timer_cancel(&stream->upkeep_timer);
 	while (stream->pieces) {
@@ -465,6 +456,7 @@ void stream_finish(struct stream *stream)
 {
 	stream->is_finishing = true;
 	timer_cancel(&stream->write_timer);
+	timer_cancel(&stream->early_write_timer);
 	timer_cancel(&stream->rotate_timer);
 	write_all_held(stream);
 }

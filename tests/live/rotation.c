@@ -124,20 +124,64 @@ TEST(a_rotating_recording_says_why_it_takes_no_snapshot)
 	recording_stop(&job);
 }
 
-TEST_LOOP(max_file_size_ends_the_recording_inside_the_limit, 2)
+/* --pid leaves out the test's ancestors, whose command lines may have any length. */
+static struct job record_up_to_50000_bytes(const char *codec)
 {
-	struct job job = serials_record(_i ? "-o t.pftrace --compress deflate" : "-o t.pftrace",
-					SERIALS_STREAM "max_file_size_bytes: 50000 " NAMES);
+	return serials_record(test_format("-o t.pftrace --pid %d --compress %s", getpid(), codec),
+			      "write_into_file: true file_write_period_ms: 1000 "
+			      "max_file_size_bytes: 50000 " NAMES);
+}
 
+static const char *overfill(struct job *job)
+{
 	serials_emit(30000);
-	struct outcome outcome = job_wait(&job);
+	struct outcome outcome = job_wait(job);
 	ck_assert_int_eq(outcome.status, 0);
 	assert_contains(outcome.err, "ended on reaching max_file_size_bytes");
 	ck_assert_uint_le(serials_file_size("t.pftrace"), 50000);
+	return outcome.err;
+}
+
+/* Each has a command line of 2,000 bytes. */
+static void start_wordy_programs(struct job *jobs, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		jobs[i] = job_start("sleep %02000d", 600);
+	for (size_t i = 0; i < count; i++)
+		test_wait_until(
+			strcmp(test_read_file(test_format("/proc/%d/cmdline", jobs[i].pid), NULL),
+			       "sleep") == 0);
+}
+
+TEST_LOOP(max_file_size_ends_the_recording_inside_the_limit, 2)
+{
+	struct job job = record_up_to_50000_bytes(_i ? "deflate" : "none");
+
+	assert_lacks(overfill(&job), "did not fit");
 	ck_assert_uint_ge(serials_file_size("t.pftrace"), 40000);
 	ck_assert_uint_eq(serials_in("t.pftrace").first, 1);
 	ck_assert_ptr_nonnull(trace_find_process(trace_load("t.pftrace"), getpid()));
 	trace_assert_imports_cleanly("t.pftrace");
+}
+
+TEST_LOOP(max_file_size_leaves_room_for_long_names, 2)
+{
+	struct job job = record_up_to_50000_bytes(_i ? "deflate" : "none");
+	struct job wordy[6];
+
+	start_wordy_programs(wordy, ARRAY_SIZE(wordy));
+	assert_lacks(overfill(&job), "did not fit");
+	for (size_t i = 0; i < ARRAY_SIZE(wordy); i++)
+		ck_assert_ptr_nonnull(trace_find_process(trace_load("t.pftrace"), wordy[i].pid));
+}
+
+TEST(names_that_outgrow_max_file_size_are_reported)
+{
+	struct job job = record_up_to_50000_bytes("none");
+	struct job wordy[20];
+
+	start_wordy_programs(wordy, ARRAY_SIZE(wordy));
+	assert_contains(overfill(&job), "some names did not fit in max_file_size_bytes");
 }
 
 TEST_LOOP(each_way_of_asking_for_compression_gives_the_same_events, 4)

@@ -1,0 +1,21 @@
+/* What a stream's buffers hold that no file has taken yet, and which of it must go now. */
+#pragma once
+
+#include "collector/config/plan.h"
+#include "trace/writer.h"
+
+struct backlog {
+	struct writer *writer;
+	uint64_t due[PLAN_MOST_BUFFERS]; /* bytes of each buffer that must go, full block or not */
+};
+
+void backlog_make_all_due(struct backlog *backlog);
+bool backlog_is_due(const struct backlog *backlog, size_t buffer);
+bool backlog_is_caught_up(const struct backlog *backlog);
+/* The buffer whose oldest block has waited longest, of those that are full or due; or -1. */
+int backlog_next_buffer(const struct backlog *backlog);
+
+uint64_t backlog_size(const struct backlog *backlog);
+/* When its oldest block was begun, or now. */
+uint64_t backlog_since(const struct backlog *backlog);
+bool backlog_has_overflowed(const struct backlog *backlog);
