@@ -95,12 +95,24 @@ static void drop_first_path(struct catalog *catalog, struct known_inode *inode)
 	free(path);
 }
 
+/* The oldest replaced path is its inode's first. */
+static void drop_oldest_replaced(struct catalog *catalog)
+{
+	struct known_path *path = catalog->oldest_replaced;
+
+	catalog->oldest_replaced = path->next_replaced;
+	drop_first_path(catalog, path->inode);
+}
+
 void catalog_trim(struct catalog *catalog, uint64_t horizon_ns)
 {
+	/* An inode may be mentioned again, but a path that it no longer has cannot be. */
+	while (catalog->oldest_replaced && catalog->oldest_replaced->replaced_ns < horizon_ns)
+		drop_oldest_replaced(catalog);
 	while (catalog->bytes > catalog->kept_bytes) {
 		struct known_inode *inode = map_first(&catalog->inodes);
 		struct known_path *path = catalog->oldest_replaced;
-		/* The oldest replaced path is its inode's first. An inode goes after its paths. */
+		/* An inode goes after its paths. */
 		bool takes_path = path && (path->replaced_ns <= inode->mentioned_ns ||
 					   inode->first != inode->last);
 		uint64_t needed_ns = takes_path ? path->replaced_ns : inode->mentioned_ns;
@@ -116,8 +128,7 @@ void catalog_trim(struct catalog *catalog, uint64_t horizon_ns)
 			catalog->lost_until_ns = MAX(catalog->lost_until_ns, needed_ns);
 		}
 		if (takes_path) {
-			catalog->oldest_replaced = path->next_replaced;
-			drop_first_path(catalog, path->inode);
+			drop_oldest_replaced(catalog);
 			continue;
 		}
 		if (inode->first)

@@ -28,7 +28,7 @@ struct catalog {
 	struct map inodes; /* of struct known_inode, the least recently mentioned first */
 	struct known_path *oldest_replaced, *newest_replaced;
 	size_t bytes;
-	size_t kept_bytes;	/* beyond this, names from before the horizon are forgotten */
+	size_t kept_bytes;	/* beyond this, inodes from before the horizon are forgotten */
 	size_t most_bytes;	/* and beyond this, any */
 	uint64_t lost_until_ns; /* the last mention of a name that was forgotten too early */
 	uint64_t counts[INODE_STATE_COUNT]; /* forgotten inodes included */

@@ -84,3 +84,22 @@ TEST(an_inode_that_is_still_sought_outlasts_the_horizon)
 		  catalog.counts[INODE_DELETED] == 1);
 	catalog_clear(&catalog);
 }
+
+TEST(a_reused_number_keeps_only_the_paths_that_a_file_may_need)
+{
+	struct catalog catalog;
+	size_t settled_bytes = 0;
+
+	catalog_init(&catalog);
+	for (uint64_t now = 1000; now < 2000; now++) {
+		catalog_add_path(&catalog, mention(&catalog, 1, now), test_format("/%d", (int)now),
+				 S_IFREG, now);
+		catalog_trim(&catalog, now - 10);
+		if (now == 1100)
+			settled_bytes = catalog.bytes;
+	}
+	ck_assert_uint_eq(catalog.bytes, settled_bytes);
+	ck_assert(has_path(&catalog, 1, "/1988") && !has_path(&catalog, 1, "/1987"));
+	ck_assert_uint_eq(catalog.lost_until_ns, 0);
+	catalog_clear(&catalog);
+}
