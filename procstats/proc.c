@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 #include <stdalign.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-#define INITIAL_PID_NAMESPACE "pid:[4026531836]" /* PROC_PID_INIT_INO */
 #define KTHREADD_PID 2
 #define MAX_NESTING 32
 #define NAME_SIZE 128
@@ -205,50 +203,23 @@ bool proc_read_new_program(int root, int32_t pid, unsigned parts, struct fact *f
 	return fact->command || fact->has_status;
 }
 
-struct directory_entry {
-	uint64_t inode;
-	int64_t offset;
-	unsigned short size;
-	unsigned char type;
-	char name[];
-};
-
 /* Not readdir, which hides when each batch of entries was listed. */
 void proc_list(int root, const char *path, proc_visitor visit, void *context)
 {
 	AUTO_FD int dir = openat(root, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	alignas(struct directory_entry) char batch[4 * KIB];
-	long size;
+	alignas(struct dirent64) char batch[4 * KIB];
+	ssize_t size;
 
-	while (dir >= 0 && (size = syscall(SYS_getdents64, dir, batch, sizeof(batch))) > 0) {
+	while (dir >= 0 && (size = getdents64(dir, batch, sizeof(batch))) > 0) {
 		uint64_t listed_ns = clock_boot_ns();
 
-		for (long at = 0; at < size;) {
-			const struct directory_entry *entry = (const void *)(batch + at);
-			int32_t number = (int32_t)strtol(entry->name, NULL, 10);
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)(batch + at);
+			int32_t number = (int32_t)strtol(entry->d_name, NULL, 10);
 
 			if (number > 0)
 				visit(context, dir, number, listed_ns);
-			at += entry->size;
+			at += entry->d_reclen;
 		}
 	}
-}
-
-static bool is_initial_namespace(int root, const char *link, bool if_unknown)
-{
-	char target[32];
-	ssize_t size = readlinkat(root, link, target, sizeof(target));
-
-	return size < 0 ? if_unknown : span_is(span_of(target, size), INITIAL_PID_NAMESPACE);
-}
-
-/* A kernel built without pid namespaces has no such links. */
-bool proc_self_has_initial_pids(int root)
-{
-	return is_initial_namespace(root, "self/ns/pid", true);
-}
-
-bool proc_shows_initial_pids(int root)
-{
-	return is_initial_namespace(root, "1/ns/pid", proc_self_has_initial_pids(root));
 }

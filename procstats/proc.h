@@ -27,10 +27,6 @@ bool proc_read_file(int dir, int32_t number, const char *name, char *text, size_
 typedef void (*proc_visitor)(void *context, int dir, int32_t number, uint64_t listed_ns);
 void proc_list(int root, const char *path, proc_visitor visit, void *context);
 
-/* Whether /proc numbers tasks as kernel events do, and whether this process is numbered so. */
-bool proc_shows_initial_pids(int root);
-bool proc_self_has_initial_pids(int root);
-
 struct proc_times {
 	uint64_t user_ns, kernel_ns, start_ns;
 };

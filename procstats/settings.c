@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "procstats/proc.h"
+#include "base/pid_namespace.h"
 
 #define MIN_POLL_MS 100
 
@@ -127,7 +127,7 @@ static unsigned choose_names_buffer(const struct source_env *env)
 /* Without kernel events, the trace holds no pids but those of this namespace. */
 static bool can_trust_proc(const struct source_env *env, int proc_root)
 {
-	if (proc_shows_initial_pids(proc_root))
+	if (pid_namespace_is_initial_in(proc_root))
 		return true;
 	if (!records_kernel_events(env->trace_config)) {
 		notes_add(env->notes, NOTE_WARNING,

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/pid_namespace.h"
 #include "base/units.h"
 #include "base/worker.h"
 #include "procstats/catcher.h"
@@ -266,7 +267,7 @@ static void start_catcher(struct procstats *self)
 		notes_add(env->notes, NOTE_WARNING,
 			  "short processes get a name but no arguments: %s; that needs %s",
 			  err.text,
-			  proc_self_has_initial_pids(self->proc_root)
+			  pid_namespace_is_initial()
 				  ? "CONFIG_PROC_EVENTS and the host's network namespace"
 				  : "the host's pid namespace");
 }
