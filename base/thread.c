@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
+
 /* The default of 8 MiB counts against small devices' address space and overcommit limits. */
 #define STACK_SIZE (512 * KIB)
 
@@ -23,4 +25,15 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
 		return error_set(err, code, "start thread %s", name);
 	pthread_setname_np(*thread, name);
 	return 0;
+}
+
+bool thread_join_within(pthread_t thread, uint64_t wait_ns)
+{
+	uint64_t due_ns = clock_ns(CLOCK_REALTIME) + wait_ns;
+	struct timespec due = { (time_t)(due_ns / NS_PER_S), (long)(due_ns % NS_PER_S) };
+
+	if (pthread_timedjoin_np(thread, NULL, &due) == 0)
+		return true;
+	pthread_detach(thread);
+	return false;
 }

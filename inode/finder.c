@@ -291,11 +291,7 @@ void finder_free(struct finder *finder)
 	if (!finder)
 		return;
 	finder_dismiss(finder);
-
-	uint64_t until_ns = clock_ns(CLOCK_REALTIME) + QUIT_WAIT_NS;
-	struct timespec until = { (time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S) };
-	if (pthread_timedjoin_np(finder->thread, NULL, &until) != 0)
-		pthread_detach(finder->thread);
+	thread_join_within(finder->thread, QUIT_WAIT_NS);
 	release(finder);
 }
 

@@ -165,14 +165,8 @@ struct catcher *catcher_new(int proc_root, unsigned parts, struct loop *loop,
 
 static bool stop_thread(struct catcher *catcher)
 {
-	uint64_t due_ns = clock_ns(CLOCK_REALTIME) + STOP_WAIT_NS;
-	struct timespec due = { (time_t)(due_ns / NS_PER_S), (long)(due_ns % NS_PER_S) };
-
 	eventfd_write(catcher->stop_fd, 1);
-	if (pthread_timedjoin_np(catcher->thread, NULL, &due) == 0)
-		return true;
-	pthread_detach(catcher->thread);
-	return false;
+	return thread_join_within(catcher->thread, STOP_WAIT_NS);
 }
 
 void catcher_free(struct catcher *catcher)
