@@ -69,3 +69,10 @@ int file_write_all(int fd, const void *data, size_t size)
 	}
 	return 0;
 }
+
+const char *file_temporary_directory(void)
+{
+	const char *path = getenv("TMPDIR");
+
+	return path && *path ? path : P_tmpdir;
+}

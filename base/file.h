@@ -1,4 +1,4 @@
-/* Whole-file reads and writes. Failures are -errno. */
+/* Whole-file reads and writes, and where temporary files go. Failures are -errno. */
 #pragma once
 
 #include <fcntl.h>
@@ -10,3 +10,6 @@ ssize_t file_read_into(int dir_fd, const char *path, char *text, size_t size);
 ssize_t file_read_all(int fd, size_t limit, char **text);
 ssize_t file_read(int dir_fd, const char *path, size_t limit, char **text);
 int file_write_all(int fd, const void *data, size_t size);
+
+/* $TMPDIR, or /tmp if that is unset or empty. */
+const char *file_temporary_directory(void);

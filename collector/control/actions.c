@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "base/cleanup.h"
-#include "base/units.h"
+#include "base/file.h"
 #include "collector/commands/cli.h"
 #include "collector/control/client.h"
 #include "collector/control/listing.h"
@@ -205,7 +205,7 @@ static int highest_score_first(const void *a, const void *b)
 
 static void name_bugreport_file(const ControlStatus *status, size_t rank, bool all, char *path)
 {
-	const char *directory = getenv("TMPDIR") ?: "/tmp";
+	const char *directory = file_temporary_directory();
 	const char *own_name = basename(status->bugreport_filename);
 
 	if (all && *own_name)

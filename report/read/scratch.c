@@ -37,10 +37,8 @@ static int open_unlinked(const char *folder)
 
 static void spill(struct scratch *scratch)
 {
-	const char *folder = getenv("TMPDIR");
+	const char *folder = file_temporary_directory();
 
-	if (!folder || !*folder)
-		folder = P_tmpdir;
 	if (scratch->fd < 0)
 		scratch->fd = open_unlinked(folder);
 
