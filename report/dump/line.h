@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "report/read/event_types.h"
+#include "report/read/fields.h"
 
 #define LINE_UNKNOWN (-1)
 

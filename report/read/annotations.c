@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "report/read/event_types.h"
+#include "report/read/fields.h"
 
 #define ANNOTATION(field) FIELD_DebugAnnotation_##field
 #define GENERIC(field) FIELD_GenericFtraceEvent_Field_##field

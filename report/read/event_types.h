@@ -59,31 +59,3 @@ struct event_type *event_types_of_kernel(struct event_types *types, uint32_t num
 					 struct span payload);
 struct event_type *event_types_of_name(struct event_types *types, const struct name *group,
 				       const struct name *name);
-
-struct field {
-	struct span name;
-	enum field_kind kind;
-	uint64_t number; /* for VALUE_REAL, its bits */
-	struct span text;
-};
-
-struct fields {
-	size_t count;
-	struct field items[LIMIT_FIELDS];
-};
-
-/* Two more values of a GenericFtraceEvent.Field, for the arguments of track events. */
-#define GENERIC_FIELD_REAL 14
-#define GENERIC_FIELD_BOOL 15
-
-void fields_of_event(struct fields *fields, const struct event *event);
-void fields_add_generic(struct fields *fields, struct span generic_event);
-void fields_add(struct fields *fields, struct field field);
-const struct field *fields_find(const struct fields *fields, const char *name);
-
-struct file_id {
-	uint64_t device, inode;
-};
-
-bool fields_find_file(const struct fields *fields, struct file_id *file);
-bool field_is_device(const struct field *field);

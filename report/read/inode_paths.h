@@ -1,7 +1,7 @@
 /* The paths that a trace gives for inodes. */
 #pragma once
 
-#include "report/read/event_types.h"
+#include "report/read/fields.h"
 
 /* Hard links, or the files that had the number one after another. Never empty. */
 struct inode_paths {

@@ -84,7 +84,8 @@ static int compare_numbers(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-uint64_t durations_percentile(struct durations *durations, unsigned percent)
+/* Interpolates between the two nearest ranks, as SQL's percentile() does. 0 if there are none. */
+static uint64_t percentile_of(struct durations *durations, unsigned percent)
 {
 	if (!durations->count)
 		return 0;
@@ -103,8 +104,8 @@ json_t *durations_describe(struct durations *durations, json_t *object)
 {
 	json_t *figures = json_pack("{so so so so so}", "count", json_of_count(durations->count),
 				    "total_ns", json_of_count(durations->total), "p50_ns",
-				    json_of_count(durations_percentile(durations, 50)), "p99_ns",
-				    json_of_count(durations_percentile(durations, 99)), "max_ns",
+				    json_of_count(percentile_of(durations, 50)), "p99_ns",
+				    json_of_count(percentile_of(durations, 99)), "max_ns",
 				    json_of_count(durations->max));
 
 	return json_joined(object, figures);

@@ -16,7 +16,5 @@ struct durations {
 
 bool durations_add(struct durations *durations, uint64_t ns); /* false: out of memory */
 void durations_clear(struct durations *durations);
-/* Interpolates between the two nearest ranks, as SQL's percentile() does. 0 if there are none. */
-uint64_t durations_percentile(struct durations *durations, unsigned percent);
 /* Adds count, total_ns, p50_ns, p99_ns and max_ns to an object, and returns it, or else NULL. */
 json_t *durations_describe(struct durations *durations, json_t *object);

@@ -14,14 +14,6 @@ struct group {
 	uint64_t thread_time, instructions, errors;
 };
 
-struct counter {
-	const struct name *name, *unit;
-	const struct process *process;
-	bool is_polled;
-	uint64_t count;
-	double min, max, sum, last;
-};
-
 void slice_totals_init(struct slice_totals *totals, const struct focus *focus)
 {
 	struct reader *reader = focus->replay->reader;
@@ -30,7 +22,6 @@ void slice_totals_init(struct slice_totals *totals, const struct focus *focus)
 					 .trouble = &reader->trouble,
 					 .syscall_names = { reader },
 					 .slices = MAP_OF(struct group),
-					 .counters = MAP_OF(struct counter),
 					 .syscalls = MAP_OF(struct group) };
 	nesting_init(&totals->nesting, totals->trouble);
 }
@@ -44,7 +35,6 @@ void slice_totals_clear(struct slice_totals *totals)
 {
 	nesting_clear(&totals->nesting);
 	map_clear(&totals->slices, release_group);
-	map_clear(&totals->counters, NULL);
 	map_clear(&totals->syscalls, release_group);
 }
 
@@ -70,41 +60,12 @@ static struct group *add_to_group(struct slice_totals *totals, struct map *group
 	return group;
 }
 
-static void add_to_counter(struct slice_totals *totals, const struct step *step)
-{
-	const struct mark *mark = &step->mark;
-	const void *key[] = { mark->name, step->process, mark->track };
-	struct counter *counter = trouble_put(totals->trouble, &totals->counters, KEY_OF(key),
-					      LIMIT_GROUPS, "counters");
-
-	if (!counter)
-		return;
-	if (!counter->count)
-		*counter = (struct counter){ .name = mark->name,
-					     .unit = mark->track ? mark->track->unit : NULL,
-					     .process = step->process,
-					     .is_polled = mark->is_polled,
-					     .min = mark->value,
-					     .max = mark->value };
-	counter->count++;
-	counter->min = MIN(counter->min, mark->value);
-	counter->max = MAX(counter->max, mark->value);
-	counter->sum += mark->value;
-	counter->last = mark->value;
-}
-
 void slice_totals_take_mark(struct slice_totals *totals, const struct step *step)
 {
 	struct slice slice;
 
-	if (step->mark.kind == MARK_COUNTER) {
-		if (focus_has_time(totals->focus, step->event->time) &&
-		    focus_has_step(totals->focus, step))
-			add_to_counter(totals, step);
-	} else if (nesting_take(&totals->nesting, step, &slice) &&
-		   focus_has_step(totals->focus, step)) {
+	if (nesting_take(&totals->nesting, step, &slice) && focus_has_step(totals->focus, step))
 		add_to_group(totals, &totals->slices, &slice, step->process);
-	}
 }
 
 static bool has_failed(const struct step *step)
@@ -184,39 +145,4 @@ static json_t *syscall_entry(const struct group *group)
 json_t *syscall_list_json(struct slice_totals *totals)
 {
 	return group_list_json(totals->focus, &totals->syscalls, syscall_entry);
-}
-
-static json_t *counter_json(const struct counter *counter)
-{
-	return json_pack("{so so so sb so so so so so}", "name",
-			 json_of_text(name_span(counter->name)), "process",
-			 process_brief_json(counter->process), "unit", json_of_name(counter->unit),
-			 "polled", counter->is_polled, "count", json_of_count(counter->count),
-			 "min", json_of_real(counter->min), "mean",
-			 json_of_real(counter->sum / (double)counter->count), "max",
-			 json_of_real(counter->max), "last", json_of_real(counter->last));
-}
-
-/* Applications' own come first. A poll gives hundreds, of which those that moved matter. */
-static int rank_of(const struct counter *counter)
-{
-	return counter->is_polled + (counter->is_polled && counter->min == counter->max);
-}
-
-json_t *counter_list_json(const struct slice_totals *totals)
-{
-	json_t *all = json_array();
-
-	for (int rank = 0; rank < 3; rank++) {
-		json_t *list = json_array();
-
-		MAP_FOR_EACH(struct counter, counter, &totals->counters)
-			if (rank_of(counter) == rank)
-				json_list_add(&list, counter_json(counter));
-		list = json_list_sorted(list, "count");
-		if (json_array_extend(all, list) != 0)
-			json_list_add(&all, NULL);
-		json_decref(list);
-	}
-	return all;
 }

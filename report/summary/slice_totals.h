@@ -1,4 +1,4 @@
-/* Slices by name, counters by name and process, and system calls. */
+/* The durations of slices and of system calls, by name. */
 #pragma once
 
 #include "report/focus.h"
@@ -11,7 +11,7 @@ struct slice_totals {
 	struct trouble *trouble;
 	struct nesting nesting;
 	struct syscall_names syscall_names;
-	struct map slices, counters, syscalls;
+	struct map slices, syscalls;
 };
 
 void slice_totals_init(struct slice_totals *totals, const struct focus *focus);
@@ -19,5 +19,4 @@ void slice_totals_clear(struct slice_totals *totals);
 void slice_totals_take_mark(struct slice_totals *totals, const struct step *step);
 void slice_totals_take_syscall(struct slice_totals *totals, const struct step *step);
 json_t *slice_list_json(struct slice_totals *totals);
-json_t *counter_list_json(const struct slice_totals *totals);
 json_t *syscall_list_json(struct slice_totals *totals);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "protos/trace.pb-c.h"
+#include "report/summary/counter_totals.h"
 #include "report/summary/file_activity.h"
 #include "report/summary/process_list.h"
 #include "report/summary/slice_totals.h"
@@ -20,6 +21,7 @@ struct summary {
 	struct waits waits;
 	struct file_activity files;
 	struct slice_totals slices;
+	struct counter_totals counters;
 	json_t *triggers;
 	uint64_t event_count;
 	bool has_births;
@@ -59,6 +61,8 @@ static void take_step(struct summary *summary, const struct step *step)
 		waits_wake(&summary->waits, step);
 	} else if (step->role >= ROLE_SYSCALL_ENTER) {
 		slice_totals_take_syscall(&summary->slices, step);
+	} else if (step->mark.kind == MARK_COUNTER) {
+		counter_totals_take(&summary->counters, step);
 	} else if (step->mark.kind != MARK_NONE) {
 		slice_totals_take_mark(&summary->slices, step);
 	} else if (event->kind == EVENT_TRIGGER) {
@@ -183,7 +187,7 @@ static json_t *describe(struct summary *summary, size_t worst)
 			 process_list_json(&summary->focus), "commands", commands, "wakeups",
 			 waits_json(&summary->waits), "files", files, "slices",
 			 slice_list_json(&summary->slices), "counters",
-			 counter_list_json(&summary->slices), "syscalls",
+			 counter_list_json(&summary->counters), "syscalls",
 			 syscall_list_json(&summary->slices), "events", event_list_json(summary));
 }
 
@@ -196,6 +200,7 @@ static json_t *summarise(struct summary *summary, size_t worst)
 	waits_init(&summary->waits, &summary->loads, worst);
 	file_activity_init(&summary->files, &summary->focus);
 	slice_totals_init(&summary->slices, &summary->focus);
+	counter_totals_init(&summary->counters, &summary->focus);
 	summary->triggers = json_array();
 	for (const struct step *step; (step = replay_next(summary->replay));)
 		take_step(summary, step);
@@ -203,6 +208,7 @@ static json_t *summarise(struct summary *summary, size_t worst)
 		result = describe(summary, worst);
 	trouble_check_memory(trouble, result);
 	json_decref(summary->triggers);
+	counter_totals_clear(&summary->counters);
 	slice_totals_clear(&summary->slices);
 	file_activity_clear(&summary->files);
 	waits_clear(&summary->waits);
