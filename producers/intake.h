@@ -25,9 +25,9 @@ struct intake {
 	struct map streams;	      /* by writer id */
 	TAILQ_HEAD(, stream) ended;
 	unsigned ended_count;
-	unsigned noted_losses;		/* a bit for each enum loss */
-	uint64_t crowding_bytes;	/* written since its buffer became half full */
-	uint64_t ring_bytes, ring_mark; /* written to a ring since that had taken ring_mark bytes */
+	unsigned noted_losses;	 /* a bit for each enum loss */
+	uint64_t crowding_bytes; /* written since its buffer became half full */
+	bool has_noted_share;
 
 	struct span moves, patches; /* what is left of a commit */
 	ARRAY(struct sighting) sightings;

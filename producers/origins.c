@@ -59,13 +59,19 @@ void origins_init(struct origins *origins, struct writer *writer, struct notes *
 	writer_on_retire(writer, retire, origins);
 }
 
+static size_t origin_size(const struct origins *origins)
+{
+	return sizeof(struct origin) +
+	       writer_buffer_count(origins->writer) * sizeof(struct ring_lane);
+}
+
 static void forget_origin_if_unused(struct origin *origin)
 {
 	if (origin->ask_for_clear || !LIST_EMPTY(&origin->threads))
 		return;
 	LIST_REMOVE(origin, in_origins);
 	tracks_trim(&origin->tracks, 0);
-	account_refund(origin->tracks.account, sizeof(*origin));
+	account_refund(origin->tracks.account, origin_size(origin->origins));
 	free(origin);
 }
 
@@ -81,19 +87,12 @@ static void forget_thread(struct origins *origins, struct thread *thread)
 	forget_origin_if_unused(origin);
 }
 
-static bool has_packets_in_buffer(const struct thread *thread)
-{
-	const struct buffer *buffer =
-		writer_buffer(thread->sequence.writer, thread->sequence.buffer);
-
-	return thread->last_position > buffer->stats.bytes_written - buffer->held;
-}
-
 static void sweep(struct origins *origins)
 {
 	MAP_FOR_EACH(struct thread, thread, &origins->threads)
 		if (thread->has_ended &&
-		    (!has_packets_in_buffer(thread) || origins->ended_count > MOST_ENDED_THREADS))
+		    (!buffer_holds(thread->buffer, thread->lane, thread->last_position) ||
+		     origins->ended_count > MOST_ENDED_THREADS))
 			forget_thread(origins, thread);
 	origins->sweep_at = origins->ended_count + map_count(&origins->threads) / 4 + LEAST_SWEEP;
 }
@@ -124,23 +123,26 @@ void origins_clear(struct origins *origins)
 
 struct origin *origin_begin(struct origins *origins, struct account *account, int32_t pid)
 {
-	struct origin *origin = calloc(1, sizeof(*origin));
+	struct origin *origin = calloc(1, origin_size(origins));
 
-	if (!origin || !account_charge(account, sizeof(*origin))) {
+	if (!origin || !account_charge(account, origin_size(origins))) {
 		free(origin);
 		return NULL;
 	}
 	origin->origins = origins;
 	origin->tracks.account = account;
-	sequence_init(&origin->sequence, origins->writer, 0);
-	origin->sequence.uid = account->uid;
-	origin->sequence.pid = pid;
+	origin->pid = pid;
+	sequence_init_as(&origin->sequence, origins->writer, 0, account->uid, pid);
 	LIST_INSERT_HEAD(&origins->all, origin, in_origins);
 	return origin;
 }
 
 void origin_end(struct origin *origin)
 {
+	struct writer *writer = origin->origins->writer;
+
+	for (size_t i = 0; i < writer_buffer_count(writer); i++)
+		buffer_leave(writer_buffer(writer, i), &origin->lanes[i]);
 	origin->ask_for_clear = NULL;
 	forget_origin_if_unused(origin);
 }
@@ -150,10 +152,8 @@ struct thread *thread_begin(struct origin *origin, unsigned buffer)
 	struct origins *origins = origin->origins;
 	struct sequence sequence;
 
-	sequence_init(&sequence, origins->writer, buffer);
-	sequence.uid = origin->sequence.uid;
-	sequence.pid = origin->sequence.pid;
-	sequence.needs_retiring = true;
+	sequence_init_as(&sequence, origins->writer, buffer, origin->tracks.account->uid,
+			 origin->pid);
 
 	struct thread *thread = account_put(origin->tracks.account, &origins->threads, &sequence.id,
 					    sizeof(sequence.id));
@@ -161,23 +161,17 @@ struct thread *thread_begin(struct origin *origin, unsigned buffer)
 		return NULL;
 	thread->sequence = sequence;
 	thread->origin = origin;
+	thread->buffer = writer_buffer(origins->writer, buffer);
+	thread->lane = &origin->lanes[buffer];
 	LIST_INSERT_HEAD(&origin->threads, thread, in_origin);
 	return thread;
 }
 
 bool thread_write(struct thread *thread, struct span packet, uint32_t events)
 {
-	struct sequence *sequence = &thread->sequence;
-	uint8_t *out = sequence_reserve(sequence, packet.size);
-
-	if (!out) {
-		sequence_count_lost(sequence, events);
+	if (!sequence_append(&thread->sequence, thread->lane, packet, events, true))
 		return false;
-	}
-	if (!sequence_commit(sequence, mempcpy(out, packet.data, packet.size), events))
-		return false;
-	thread->last_position =
-		writer_buffer(sequence->writer, sequence->buffer)->stats.bytes_written;
+	thread->last_position = buffer_position(thread->buffer, thread->lane);
 	return true;
 }
 

@@ -29,13 +29,17 @@ struct origin {
 	struct sequence sequence; /* for the tracks' descriptors */
 	LIST_HEAD(, thread) threads;
 	LIST_ENTRY(origin) in_origins;
+	int32_t pid;
+	struct ring_lane lanes[]; /* one for each buffer */
 };
 
 /* One writer of a producer, which is usually a thread. */
 struct thread {
 	struct sequence sequence;
 	struct origin *origin;
-	uint64_t last_position; /* in all that its buffer has ever taken */
+	struct buffer *buffer;
+	struct ring_lane *lane;
+	uint64_t last_position; /* see buffer_position */
 	bool has_ended, has_asked_for_clear;
 	struct sequence_state state;
 	LIST_ENTRY(thread) in_origin;

@@ -42,8 +42,7 @@ static void on_lost(struct assembler *assembler, enum loss cause)
  */
 static bool is_flooding(const struct stream *stream, size_t size)
 {
-	const struct sequence *sequence = &stream->thread->sequence;
-	const struct buffer *buffer = writer_buffer(sequence->writer, sequence->buffer);
+	const struct buffer *buffer = stream->thread->buffer;
 	struct intake *intake = stream->intake;
 
 	if (buffer->policy == BUFFER_RING)
@@ -51,26 +50,20 @@ static bool is_flooding(const struct stream *stream, size_t size)
 	intake->crowding_bytes =
 		buffer->held > buffer->ceiling / 2 ? intake->crowding_bytes + size : 0;
 	return intake->crowding_bytes > MAX(buffer->ceiling - buffer->held, buffer->ceiling / 8) &&
-	       service_shares_buffer(intake->service, sequence->buffer);
+	       service_shares_buffer(intake->service, stream->thread->sequence.buffer);
 }
 
-/* A ring refuses no one, and a busy program may be what the user came for. So it is only named. */
-static void note_if_turning_ring(const struct stream *stream, size_t size)
+static void note_if_cut_short(const struct stream *stream)
 {
-	const struct sequence *sequence = &stream->thread->sequence;
-	const struct buffer *buffer = writer_buffer(sequence->writer, sequence->buffer);
 	struct intake *intake = stream->intake;
 
-	if (buffer->policy != BUFFER_RING || (intake->ring_bytes += size) <= buffer->ceiling)
+	if (LIKELY(!stream->thread->lane->was_cut_short || intake->has_noted_share))
 		return;
-	if (intake->ring_bytes > (buffer->stats.bytes_written - intake->ring_mark) / 2 &&
-	    service_shares_buffer(intake->service, sequence->buffer))
-		service_note(intake->service, NOTE_WARNING,
-			     "program '%s' writes most of ring buffer %u and pushes out the rest; "
-			     "give its source a target_buffer of its own",
-			     intake->producer_name, sequence->buffer);
-	intake->ring_bytes = 0;
-	intake->ring_mark = buffer->stats.bytes_written;
+	intake->has_noted_share = true;
+	service_note(intake->service, NOTE_REMARK,
+		     "program '%s' wrote more than its share of ring buffer %u, so its events were "
+		     "overwritten sooner than the others",
+		     intake->producer_name, stream->thread->sequence.buffer);
 }
 
 static void write_packet(struct stream *stream, const struct packet *packet, struct span bytes)
@@ -109,7 +102,7 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 		lose(stream, LOSS_FLOOD);
 	} else {
 		write_packet(stream, &packet, bytes);
-		note_if_turning_ring(stream, bytes.size);
+		note_if_cut_short(stream);
 	}
 }
 

@@ -25,6 +25,7 @@ struct block *buffer_open_block(struct buffer *buffer, size_t size)
 		return NULL;
 	*(buffer->newest ? &buffer->newest->next : &buffer->oldest) = block;
 	buffer->newest = block;
+	buffer->lanes.now_ns = block->opened_ns;
 	return block;
 }
 
@@ -35,29 +36,86 @@ static bool has_room(const struct buffer *buffer, size_t size)
 	return !buffer->is_closed && size <= buffer->ceiling - buffer->held;
 }
 
+static void refuse(struct buffer *buffer, uint32_t events)
+{
+	buffer->stats.packets_refused++;
+	buffer->stats.events_refused += events;
+}
+
+static void count_in(struct buffer *buffer, struct block *block, size_t size, uint32_t events)
+{
+	block->used += size;
+	block->events += events;
+	buffer->held += size;
+	buffer->stats.bytes_written += size;
+	buffer->stats.packets_written++;
+}
+
 bool buffer_accept(struct buffer *buffer, size_t size, uint32_t events)
 {
 	if (!has_room(buffer, size)) {
 		buffer->is_closed = buffer->policy == BUFFER_DISCARD;
-		buffer->stats.packets_refused++;
-		buffer->stats.events_refused += events;
+		refuse(buffer, events);
 		return false;
 	}
-	buffer->newest->used += size;
-	buffer->newest->events += events;
-	buffer->held += size;
+	count_in(buffer, buffer->newest, size, events);
 	buffer->has_held_events |= events > 0;
-	buffer->stats.bytes_written += size;
-	buffer->stats.packets_written++;
 	return true;
 }
 
-struct block *buffer_pop(struct buffer *buffer)
+static struct block *open_lane_block(struct buffer *buffer, struct ring_lane *lane, size_t size)
+{
+	struct block *block = lane->newest;
+
+	/* A slow writer's block is left to age, or it would keep its first packets for ever. */
+	if (LIKELY(block && block->capacity - block->used >= size &&
+		   lane->begun_ns >= buffer->complete_from_ns))
+		return block;
+	if (!has_room(buffer, size))
+		return NULL;
+	return lane_grow(&buffer->lanes, lane, buffer->pool, size, buffer->block_target);
+}
+
+struct block *buffer_admit(struct buffer *buffer, struct ring_lane *lane, size_t size,
+			   uint32_t events)
+{
+	bool is_ring = buffer->policy == BUFFER_RING;
+	struct block *block =
+		is_ring ? open_lane_block(buffer, lane, size) : buffer_open_block(buffer, size);
+
+	if (!block) {
+		refuse(buffer, events);
+		return NULL;
+	}
+	if (!is_ring)
+		return buffer_accept(buffer, size, events) ? block : NULL;
+	count_in(buffer, block, size, events);
+	lane_accept(&buffer->lanes, lane, size);
+	buffer->has_held_lane_events |= events > 0;
+	return block;
+}
+
+uint64_t buffer_position(const struct buffer *buffer, const struct ring_lane *lane)
+{
+	return buffer->policy == BUFFER_RING ? lane->bytes_written : buffer->stats.bytes_written;
+}
+
+bool buffer_holds(const struct buffer *buffer, const struct ring_lane *lane, uint64_t position)
+{
+	if (buffer->policy == BUFFER_RING)
+		return lane_holds(lane, position);
+	return position > buffer->stats.bytes_written - buffer->held;
+}
+
+void buffer_leave(struct buffer *buffer, struct ring_lane *lane)
+{
+	lane_leave(&buffer->lanes, lane, lane->was_cut_short || lane->memory > buffer->ceiling / 8);
+}
+
+static struct block *pop_queue(struct buffer *buffer)
 {
 	struct block *block = buffer->oldest;
 
-	if (!block)
-		return NULL;
 	buffer->oldest = block->next;
 	if (!buffer->oldest)
 		buffer->newest = NULL;
@@ -67,29 +125,86 @@ struct block *buffer_pop(struct buffer *buffer)
 	return block;
 }
 
+static struct block *pop_lane(struct buffer *buffer, struct ring_lane *lane, uint64_t until_ns)
+{
+	struct block *block = lane_pop(&buffer->lanes, lane);
+
+	buffer->held -= block->used;
+	buffer->lanes_complete_from_ns = MAX(buffer->lanes_complete_from_ns, until_ns);
+	return block;
+}
+
+struct block *buffer_pop(struct buffer *buffer)
+{
+	struct ring_lane *lane = LIST_FIRST(&buffer->lanes.in_use);
+
+	if (buffer->oldest)
+		return pop_queue(buffer);
+	return lane ? pop_lane(buffer, lane, clock_boot_ns()) : NULL;
+}
+
+/*
+ * While the built-in sources hold more than half of the ring, no program is in their way, and the
+ * oldest block goes. Otherwise the largest lane gives way. NULL stands for the queue.
+ */
+static struct ring_lane *choose_lane(const struct buffer *buffer, bool may_choose_queue)
+{
+	struct ring_lane *oldest = lanes_oldest(&buffer->lanes);
+
+	if (!oldest)
+		return NULL;
+	if (may_choose_queue)
+		return oldest->oldest->opened_ns < buffer->oldest->opened_ns ? oldest : NULL;
+
+	struct ring_lane *largest = lanes_largest(&buffer->lanes);
+	uint64_t kept_ns = MIN(oldest->oldest->opened_ns,
+			       buffer->oldest ? buffer->oldest->opened_ns : UINT64_MAX);
+	largest->was_cut_short |= kept_ns < largest->oldest->opened_ns;
+	return largest;
+}
+
 struct block *buffer_pop_overwritten(struct buffer *buffer)
 {
-	if (buffer->held / (1 + buffer->is_stretched) <= buffer->ceiling ||
-	    buffer->oldest == buffer->newest)
+	size_t queued = buffer->held - buffer->lanes.bytes;
+
+	/* Lanes count with their unused room, which would otherwise add up beyond any bound. */
+	if (LIKELY((queued + buffer->lanes.memory) >> buffer->is_stretched <= buffer->ceiling))
 		return NULL;
 
-	struct block *block = buffer_pop(buffer);
+	bool has_closed_block = buffer->oldest != buffer->newest;
+	struct ring_lane *lane = choose_lane(
+		buffer, has_closed_block && queued >> buffer->is_stretched > buffer->ceiling / 2);
+	if (!lane && !has_closed_block)
+		return NULL;
+
+	struct block *block =
+		lane ? pop_lane(buffer, lane, lane->oldest->opened_ns) : pop_queue(buffer);
 	buffer->stats.bytes_overwritten += block->used;
 	buffer->stats.events_overwritten += block->events;
 	buffer->stats.blocks_overwritten++;
 	return block;
 }
 
-bool buffer_share(const struct buffer *buffer, slice_list *slices)
+static bool share_from(struct block *block, slice_list *slices)
 {
-	for (struct block *block = buffer->oldest; block; block = block->next)
+	for (; block; block = block->next)
 		if (block->used && !ARRAY_PUSH(slices, block_slice(block)))
 			return false;
 	return true;
 }
 
+bool buffer_share(const struct buffer *buffer, slice_list *slices)
+{
+	bool is_whole = share_from(buffer->oldest, slices);
+	struct ring_lane *lane;
+
+	LIST_FOREACH(lane, &buffer->lanes.in_use, in_use)
+	is_whole = is_whole && share_from(lane->oldest, slices);
+	return is_whole;
+}
+
 void buffer_clear(struct buffer *buffer)
 {
-	while (buffer->oldest)
-		block_release(buffer_pop(buffer));
+	for (struct block *block; (block = buffer_pop(buffer));)
+		block_release(block);
 }

@@ -6,6 +6,7 @@
 #define SERVICE_SEQUENCE_ID 1
 /* trusted_uid, trusted_packet_sequence_id, trusted_pid and previous_packet_dropped */
 #define STAMP_ROOM 32
+#define LOSS_MARK_SIZE 3
 #define FRAME_ROOM (1 + 5 + STAMP_ROOM)
 
 struct writer {
@@ -56,14 +57,25 @@ void writer_free(struct writer *writer)
 	free(writer);
 }
 
-void sequence_init(struct sequence *sequence, struct writer *writer, unsigned buffer)
+void sequence_init_as(struct sequence *sequence, struct writer *writer, unsigned buffer,
+		      uint32_t uid, int32_t pid)
 {
 	*sequence = (struct sequence){
 		.writer = writer,
 		.buffer = buffer,
 		.id = ++writer->last_sequence_id,
-		.uid = writer->uid,
 	};
+
+	uint8_t *end = wire_put_number(sequence->stamp, FIELD_TracePacket_trusted_uid, uid);
+	end = wire_put_number(end, FIELD_TracePacket_trusted_packet_sequence_id, sequence->id);
+	if (pid)
+		end = wire_put_number(end, FIELD_TracePacket_trusted_pid, (uint32_t)pid);
+	sequence->stamp_size = end - sequence->stamp;
+}
+
+void sequence_init(struct sequence *sequence, struct writer *writer, unsigned buffer)
+{
+	sequence_init_as(sequence, writer, buffer, writer->uid, 0);
 }
 
 static struct buffer *destination(const struct sequence *sequence)
@@ -114,39 +126,43 @@ uint8_t *sequence_reserve_most(struct sequence *sequence, size_t least, uint8_t 
 	return body;
 }
 
-static uint8_t *stamp(const struct sequence *sequence, uint8_t *end)
+static uint8_t *mark_loss(uint8_t *end)
 {
-	end = wire_put_number(end, FIELD_TracePacket_trusted_uid, sequence->uid);
-	end = wire_put_number(end, FIELD_TracePacket_trusted_packet_sequence_id, sequence->id);
-	if (sequence->pid)
-		end = wire_put_number(end, FIELD_TracePacket_trusted_pid, (uint32_t)sequence->pid);
-	if (sequence->follows_loss && !sequence->writer->is_capturing)
-		end = wire_put_number(end, FIELD_TracePacket_previous_packet_dropped, 1);
-	return end;
+	return wire_put_number(end, FIELD_TracePacket_previous_packet_dropped, 1);
 }
 
+/* A packet that needs retiring has its stamp at the front, so the others need not be read. */
 static void retire_block(const struct writer *writer, const struct block *block)
 {
 	struct wire_field packet;
+	struct wire_field id;
 
 	if (!block->needs_retiring || !writer->retire)
 		return;
 	WIRE_FOR_EACH(packet, span_of(block->data, block->used)) {
-		struct wire_field id =
-			wire_find(packet.bytes, FIELD_TracePacket_trusted_packet_sequence_id);
+		struct span rest = packet.bytes;
 
-		writer->retire(writer->retire_context, (uint32_t)id.value, packet.bytes);
+		if (rest.data[0] == WIRE_TAG(FIELD_TracePacket_trusted_uid, WIRE_VARINT) &&
+		    wire_take_field(&rest, &id) && wire_take_field(&rest, &id))
+			writer->retire(writer->retire_context, (uint32_t)id.value, packet.bytes);
 	}
 }
 
-static void make_way(const struct writer *writer, struct buffer *buffer)
+static bool conclude(struct sequence *sequence, struct buffer *buffer, bool accepted,
+		     uint32_t events)
 {
+	struct writer *writer = sequence->writer;
 	struct block *block;
 
+	sequence->follows_loss = !accepted;
+	*(accepted ? &writer->totals.events : &writer->totals.events_refused) += events;
 	while ((block = buffer_pop_overwritten(buffer))) {
 		retire_block(writer, block);
 		block_release(block);
 	}
+	if (writer->filled && buffer->oldest != buffer->newest)
+		writer->filled(writer->filled_context);
+	return accepted;
 }
 
 bool sequence_commit(struct sequence *sequence, uint8_t *end, uint32_t events)
@@ -154,19 +170,39 @@ bool sequence_commit(struct sequence *sequence, uint8_t *end, uint32_t events)
 	struct writer *writer = sequence->writer;
 	struct buffer *buffer = destination(sequence);
 
-	end = stamp(sequence, end);
+	memcpy(end, sequence->stamp, sizeof(sequence->stamp));
+	end += sequence->stamp_size;
+	if (sequence->follows_loss && !writer->is_capturing)
+		end = mark_loss(end);
 	wire_end(sequence->body, end, sequence->body - sequence->packet - 1);
 	if (writer->is_capturing)
 		return buffer_accept(buffer, end - sequence->packet, 0);
+	return conclude(sequence, buffer, buffer_accept(buffer, end - sequence->packet, events),
+			events);
+}
 
-	bool accepted = buffer_accept(buffer, end - sequence->packet, events);
-	sequence->follows_loss = !accepted;
-	*(accepted ? &writer->totals.events : &writer->totals.events_refused) += events;
-	buffer->newest->needs_retiring |= sequence->needs_retiring;
-	make_way(writer, buffer);
-	if (writer->filled && buffer->oldest != buffer->newest)
-		writer->filled(writer->filled_context);
-	return accepted;
+bool sequence_append(struct sequence *sequence, struct ring_lane *lane, struct span packet,
+		     uint32_t events, bool needs_retiring)
+{
+	struct buffer *buffer = &sequence->writer->buffers[sequence->buffer];
+	size_t size =
+		packet.size + sequence->stamp_size + (sequence->follows_loss ? LOSS_MARK_SIZE : 0);
+	size_t framed = 1 + wire_varint_size(size) + size;
+	struct block *block = buffer_admit(buffer, lane, framed, events);
+
+	if (block) {
+		struct span stamp = span_of(sequence->stamp, sequence->stamp_size);
+		struct span first = needs_retiring ? stamp : packet;
+		struct span second = needs_retiring ? packet : stamp;
+		uint8_t *out = block->data + block->used - framed;
+
+		out = wire_put_varint(wire_put_tag(out, FIELD_Trace_packet, WIRE_BYTES), size);
+		out = mempcpy(mempcpy(out, first.data, first.size), second.data, second.size);
+		if (sequence->follows_loss)
+			mark_loss(out);
+		block->needs_retiring |= needs_retiring;
+	}
+	return conclude(sequence, buffer, block, events);
 }
 
 bool sequence_write(struct sequence *sequence, const TracePacket *packet)
@@ -181,6 +217,14 @@ void sequence_count_lost(struct sequence *sequence, uint64_t events)
 	sequence->writer->totals.events_lost += events;
 }
 
+/* Programs name their own processes and threads, so lanes count only where no kernel event does. */
+static uint64_t horizon_of(const struct buffer *buffer)
+{
+	if (buffer->has_held_events)
+		return buffer->complete_from_ns;
+	return buffer->has_held_lane_events ? buffer->lanes_complete_from_ns : UINT64_MAX;
+}
+
 uint64_t writer_horizon(const struct writer *writer)
 {
 	uint64_t horizon = UINT64_MAX;
@@ -188,8 +232,7 @@ uint64_t writer_horizon(const struct writer *writer)
 	if (writer->fixed_horizon_ns)
 		return writer->fixed_horizon_ns;
 	for (size_t i = 0; i < writer->buffer_count; i++)
-		if (writer->buffers[i].has_held_events)
-			horizon = MIN(horizon, writer->buffers[i].complete_from_ns);
+		horizon = MIN(horizon, horizon_of(&writer->buffers[i]));
 	return horizon == UINT64_MAX ? 0 : horizon;
 }
 

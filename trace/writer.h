@@ -19,14 +19,16 @@ struct sequence {
 	struct writer *writer;
 	unsigned buffer;
 	uint32_t id;
-	uint32_t uid;	     /* stamped as trusted_uid; ours unless the owner changes it */
-	int32_t pid;	     /* stamped as trusted_pid unless 0 */
-	bool follows_loss;   /* the next packet gets previous_packet_dropped; a refusal sets it */
-	bool needs_retiring; /* see writer_on_retire */
+	bool follows_loss; /* the next packet gets previous_packet_dropped; a refusal sets it */
+	uint8_t stamp_size;
+	uint8_t stamp[24];	/* the trusted fields, ready to be copied */
 	uint8_t *packet, *body; /* between reserve and commit */
 };
 
 void sequence_init(struct sequence *sequence, struct writer *writer, unsigned buffer);
+/* The same for another program's packets. A pid of 0 is left out. */
+void sequence_init_as(struct sequence *sequence, struct writer *writer, unsigned buffer,
+		      uint32_t uid, int32_t pid);
 
 /*
  * Room for the fields of one TracePacket, valid until anything else is written to the writer. A
@@ -42,6 +44,12 @@ uint8_t *sequence_reserve_most(struct sequence *sequence, size_t least, uint8_t 
 bool sequence_commit(struct sequence *sequence, uint8_t *end, uint32_t events);
 /* Both steps in one, for packets off the hot path. */
 bool sequence_write(struct sequence *sequence, const TracePacket *packet);
+/*
+ * Copies in the fields of a program's packet, which has no trusted ones; never while capturing.
+ * In a ring it goes to the program's lane there. False as for sequence_commit.
+ */
+bool sequence_append(struct sequence *sequence, struct ring_lane *lane, struct span packet,
+		     uint32_t events, bool needs_retiring);
 /* Adds events that were lost before they reached the writer to the totals. */
 void sequence_count_lost(struct sequence *sequence, uint64_t events);
 
@@ -49,7 +57,7 @@ void sequence_count_lost(struct sequence *sequence, uint64_t events);
 uint64_t writer_horizon(const struct writer *writer);
 
 /*
- * Shows the packets of sequences with needs_retiring, in order, as they leave the buffers for good
+ * Shows the packets appended with needs_retiring, in order, as they leave the buffers for good
  * while a later file may still start after them. The one listener folds their state into what its
  * introduce hook writes, and must not write from the callback. It may also be shown packets of
  * other sequences, and sets NULL before it goes.

@@ -84,3 +84,24 @@ TEST_LOOP(program_in_a_pid_namespace, 2)
 		"join process using (upid) where s.name = 'slice'",
 		"4,1,1");
 }
+
+TEST(flood_of_a_shared_ring_spares_the_kernel_and_another_program)
+{
+	test_need_kernel();
+
+	struct recorder recorder = recorder_start(
+		TRACETAP,
+		"buffers { size_kb: 256 } data_sources { config { name: 'linux.ftrace' "
+		"ftrace_config { ftrace_events: 'task/task_rename' } } } data_sources { config { "
+		"name: 'linux.process_stats' } }" TRACK_EVENTS);
+	shell_ok("printf early-name >/proc/$$/comm; sdk_actor mark=early; tracetap flush; "
+		 "sdk_actor slices=30000");
+	assert_contains(recorder_stop(&recorder), "wrote more than its share");
+	assert_contains(shell_ok("tracetap dump " TRACE " | grep task_rename"), "early-name");
+
+	const char *events = events_in(TRACE);
+	assert_contains(events, "plain/early ");
+	assert_lacks(events, "?");
+	ck_assert_uint_gt(count_in(events, "plain/slice "), 1000);
+	trace_assert_imports_cleanly(TRACE);
+}

@@ -271,20 +271,54 @@ TEST(flood_leaves_room_in_a_discarding_buffer)
 	assert_contains(values_in(TRACE), " 98 99 ");
 }
 
-TEST_LOOP(flood_of_a_ring_is_named_unless_it_has_the_ring_to_itself, 2)
+/* The bystanders: a built-in source, a program that has gone, and one that stays. */
+TEST_LOOP(flood_of_a_ring_overwrites_only_the_flood, 2)
 {
 	struct recorder recorder = recorder_start(
 		TRACETAP,
-		test_format(
-			"buffers { size_kb: 64 } buffers { size_kb: 64 } data_sources { config { "
-			"name: 'tracetap.test' for_testing { message_count: 1 "
-			"send_batch_on_register: true } } }" OFFER("target_buffer: %d"),
-			_i));
-	struct client *bad = client_join("bad");
+		"buffers { size_kb: 64 } data_sources { config { name: 'tracetap.test' for_testing "
+		"{ message_count: 1 send_batch_on_register: true } } }" OFFER(""));
+	struct client *gone = client_join("gone");
+	struct client *staying = client_join("staying");
 
-	flood(bad, MIB);
-	ck_assert_int_eq(count_in(client_finish(bad, &recorder), "'bad' writes most of ring"), !_i);
-	ck_assert_int_eq(count_in(values_in(TRACE), "16807 "), _i);
+	client_write_value(gone, 97);
+	client_close(gone);
+	client_write_value(staying, 98);
+	/* One flooder, or one after another. */
+	for (int i = 0; i < (_i ? 12 : 1); i++) {
+		struct client *bad = client_join("bad");
+
+		flood(bad, _i ? 100 * KIB : MIB);
+		client_close(bad);
+	}
+
+	struct job snapshot = job_start("tracetap snapshot -o snapshot");
+	client_answer_flush(staying, CLIENT_EXPECT(staying, flush));
+	actor_finish(&snapshot);
+
+	const char *summary = client_finish(staying, &recorder);
+	assert_contains(summary, "'bad' wrote more than its share of ring buffer 0");
+	ck_assert_uint_eq(count_in(summary, "its share"), 1);
+	for (int file = 0; file < 2; file++) {
+		const char *values = test_format(" %s", values_in(file ? TRACE : "snapshot"));
+
+		assert_contains(values, " 16807 ");
+		assert_contains(values, " 97 ");
+		assert_contains(values, " 98 ");
+		ck_assert_uint_ge(count_in(values, " 1"), 12);
+	}
+	ck_assert_uint_gt(stats_in(TRACE)->buffer_stats[0]->bytes_overwritten, 900 * KIB);
+	ck_assert_uint_le(stats_in(TRACE)->buffer_stats[0]->bytes_read, 64 * KIB);
+}
+
+TEST(sole_producer_may_fill_a_ring)
+{
+	struct recorder recorder = recorder_start(TRACETAP, "buffers { size_kb: 512 }" OFFER(""));
+	struct client *client = client_join("app");
+
+	flood(client, 2 * MIB);
+	assert_lacks(client_finish(client, &recorder), "'app'");
+	ck_assert_uint_gt(stats_in(TRACE)->buffer_stats[0]->bytes_read, 440 * KIB);
 }
 
 TEST(sole_producer_may_fill_a_discarding_buffer)

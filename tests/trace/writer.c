@@ -147,27 +147,6 @@ TEST(a_packet_may_exceed_a_block_but_not_its_buffer)
 	writer_free(bench.writer);
 }
 
-static void expect_next(void *context, uint32_t sequence_id, struct span packet)
-{
-	uint64_t *last = context;
-
-	if (sequence_id != 2 || wire_find(packet, FIELD_TracePacket_timestamp).value != ++*last)
-		ck_abort_msg("packet %llu retired out of order", (unsigned long long)*last);
-}
-
-TEST(overwritten_packets_retire_in_order)
-{
-	struct bench bench = bench_new(BUFFER_RING, 32 * KIB, 2);
-	uint64_t last_retired = 0;
-
-	bench.sequence.needs_retiring = true;
-	writer_on_retire(bench.writer, expect_next, &last_retired);
-	for (int i = 0; i < PACKETS; i++)
-		write_random_packet(&bench);
-	assert_numbers(contents(&bench), last_retired + 1, PACKETS);
-	writer_free(bench.writer);
-}
-
 TEST(captured_packets_bypass_a_full_buffer)
 {
 	struct bench bench = bench_new(BUFFER_DISCARD, KIB, 1);
