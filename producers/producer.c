@@ -179,6 +179,7 @@ void producer_flush(struct producer *producer, uint64_t flush_id, struct flush_f
 			out = wire_put_number(out,
 					      FIELD_GetAsyncCommandResponse_Flush_data_source_ids,
 					      instance->id);
+	producer->service->stats->flushes_missed += out != fields && producer->is_stalled;
 	if (out == fields || producer->is_stalled)
 		producer->wants_scrape = producer->intake.shm.base;
 	else
@@ -254,6 +255,7 @@ void producer_give_up(struct producer *producer)
 		link_end_input(&producer->link);
 	} else if (producer->flush_awaited) {
 		missed = "answer a flush within flush_timeout_ms";
+		service->stats->flushes_missed++;
 		producer->flush_awaited = 0;
 		producer->is_stalled = true;
 		producer->wants_scrape = true;

@@ -71,6 +71,7 @@ struct producer_stats {
 	uint64_t data_sources_registered, data_sources_seen;
 	uint64_t chunks_discarded, patches_discarded, invalid_packets;
 	uint64_t abi_violations, packets_lost;
+	uint64_t flushes_missed; /* a flush during which this rises has failed */
 };
 
 struct producer_stats *writer_producer_stats(struct writer *writer);

@@ -19,6 +19,16 @@ static const char *name_of(const struct source_slot *slot)
 
 static void begin_queued_flush(void *context);
 
+static void count_flush(struct sources *sources, bool has_timed_out)
+{
+	struct flush_stats *stats = &sources->flush_stats;
+
+	stats->last_failed =
+		has_timed_out ||
+		writer_producer_stats(sources->writer)->flushes_missed != stats->missed_before;
+	++*(stats->last_failed ? &stats->failed : &stats->succeeded);
+}
+
 static void end_step(void *context)
 {
 	struct sources *sources = context;
@@ -32,10 +42,8 @@ static void end_step(void *context)
 		}
 		slot->is_pending = false;
 	}
-	if (sources->is_flushing) {
-		sources->flush_stats.last_failed = timeout.code;
-		++*(timeout.code ? &sources->flush_stats.failed : &sources->flush_stats.succeeded);
-	}
+	if (sources->is_flushing)
+		count_flush(sources, timeout.code);
 	timer_cancel(&sources->step_timer);
 	sources->step_name = NULL;
 	sources->is_flushing = false;
@@ -239,6 +247,7 @@ static void begin_flush(struct sources *sources, struct flush_flags flags)
 			     flags.clone_target == FLUSH_FOR_BUGREPORT ? ", target bugreport" : "");
 	begin_step(sources, "flush", sources->plan->flush_timeout_ms);
 	sources->is_flushing = true;
+	sources->flush_stats.missed_before = writer_producer_stats(sources->writer)->flushes_missed;
 	FOR_EACH_SOURCE(slot, sources)
 		if (slot->row->type->flush)
 			slot->is_pending = slot->row->type->flush(slot->source, flags,

@@ -21,6 +21,7 @@ struct queued_flush {
 struct flush_stats {
 	uint64_t succeeded, failed;
 	bool last_failed;
+	uint64_t missed_before; /* producers' flushes_missed, when the latest began */
 };
 
 /* The owner fills in the first part, and host.trigger and host.failed. */

@@ -151,6 +151,29 @@ TEST(silent_producer_is_scraped_and_waited_for_once)
 			"'bad' did not answer a flush within flush_timeout_ms");
 }
 
+TEST_LOOP(missed_flushes_are_counted_as_failed, 2)
+{
+	struct recorder recorder = recorder_start(TRACETAP, OFFER("") "flush_timeout_ms: 4000");
+	struct client *slow = client_join("slow");
+
+	/* It is waited for in the first, and left out of the second. */
+	shell_ok("tracetap flush && tracetap flush");
+	if (_i) {
+		client_answer_flush(slow, CLIENT_EXPECT(slow, flush));
+		client_has_command(slow);
+		client_finish(slow, &recorder);
+	} else {
+		recorder_stop(&recorder);
+	}
+
+	const TraceStats *stats = stats_in(TRACE);
+	ck_assert_uint_eq(stats->flushes_requested, 3);
+	ck_assert_uint_eq(stats->flushes_failed, _i ? 2 : 3);
+	ck_assert_int_eq(stats->final_flush_outcome,
+			 _i ? TRACE_STATS__FINAL_FLUSH_OUTCOME__FINAL_FLUSH_SUCCEEDED
+			    : TRACE_STATS__FINAL_FLUSH_OUTCOME__FINAL_FLUSH_FAILED);
+}
+
 TEST(producer_that_never_stops_is_left_behind)
 {
 	struct recorder recorder =
