@@ -32,6 +32,11 @@ struct event {
 	uint8_t kind;
 };
 
+static inline bool event_is_compact(const struct event *event)
+{
+	return event->kind <= EVENT_COMPACT_WAKING;
+}
+
 static inline bool event_is_from_kernel(const struct event *event)
 {
 	return event->kind <= EVENT_LOST;

@@ -164,13 +164,9 @@ struct event_type *event_types_of_name(struct event_types *types, const struct n
 	return type;
 }
 
-struct event_type *event_types_of_kernel(struct event_types *types, uint32_t number,
-					 struct span payload)
+struct event_type *event_types_find_kernel(struct event_types *types, uint32_t number,
+					   struct span payload)
 {
-	bool is_typed = number < ARRAY_SIZE(types->typed);
-
-	if (is_typed && types->typed[number])
-		return types->typed[number];
 	if (number == FIELD_FtraceEvent_generic) {
 		struct span name = wire_find(payload, FIELD_GenericFtraceEvent_event_name).bytes;
 
@@ -180,7 +176,7 @@ struct event_type *event_types_of_kernel(struct event_types *types, uint32_t num
 	struct event_type *type = put_type(types, KEY_OF(number));
 	if (type && !type->name)
 		describe_by_number(types, type, number);
-	if (is_typed)
+	if (number < ARRAY_SIZE(types->typed))
 		types->typed[number] = type;
 	return type;
 }

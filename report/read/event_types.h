@@ -55,7 +55,15 @@ void event_types_clear(struct event_types *types);
 /* Takes a bundle's GenericEventDescriptor. The first for a number stands. */
 void event_types_describe(struct event_types *types, struct span descriptor);
 /* These give NULL only when the table is full. */
-struct event_type *event_types_of_kernel(struct event_types *types, uint32_t number,
-					 struct span payload);
+struct event_type *event_types_find_kernel(struct event_types *types, uint32_t number,
+					   struct span payload);
 struct event_type *event_types_of_name(struct event_types *types, const struct name *group,
 				       const struct name *name);
+
+static inline struct event_type *event_types_of_kernel(struct event_types *types, uint32_t number,
+						       struct span payload)
+{
+	struct event_type *known = number < ARRAY_SIZE(types->typed) ? types->typed[number] : NULL;
+
+	return known ? known : event_types_find_kernel(types, number, payload);
+}

@@ -4,6 +4,8 @@
 
 #include "base/units.h"
 
+#define SPENT INT64_MAX /* the time of a run with no events left */
+
 struct merge_slot {
 	struct loaded_batch batch;
 	uint32_t order;
@@ -13,9 +15,16 @@ struct merge_slot {
 
 /* Ascending events of one batch. A batch that is out of order only makes for more runs. */
 struct merge_run {
-	int64_t time;
 	struct event *next, *end;
-	struct merge_slot *slot;
+	union {
+		struct merge_slot *slot;
+		size_t spent_before; /* spent runs form a list, from merge.spent_run */
+	};
+};
+
+struct merge_node {
+	int64_t time; /* of the run's next event */
+	size_t run;
 };
 
 void merge_init(struct merge *merge, struct batches *batches)
@@ -30,44 +39,72 @@ void merge_clear(struct merge *merge)
 		free(merge->slots.items[i]);
 	}
 	free(merge->slots.items);
-	free(merge->heap.items);
+	free(merge->runs.items);
+	free(merge->nodes);
 	merge_init(merge, merge->batches);
 }
 
 /* Events with the same time keep the order of the trace. */
-static inline bool is_before(const struct merge_run *a, const struct merge_run *b)
+static bool wins_tie(const struct merge_run *a, const struct merge_run *b)
 {
-	if (LIKELY(a->time != b->time))
-		return a->time < b->time;
 	return a->slot == b->slot ? a->next < b->next : a->slot->order < b->slot->order;
 }
 
-static void push_run(struct merge *merge, struct merge_run run)
+/* Plays a run's matches again. Who wins is random, so a mask picks the winner and no branch. */
+static inline void play(struct merge *merge, size_t run, int64_t time)
 {
-	if (!trouble_check_memory(merge->batches->trouble, ARRAY_PUSH(&merge->heap, run)))
-		return;
+	struct merge_node *nodes = merge->nodes;
+	size_t at = merge->leaf_count + run;
 
-	struct merge_run *heap = merge->heap.items;
-	size_t at = merge->heap.count - 1;
-	for (; at > 0 && is_before(&run, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = run;
-	run.slot->runs_left++;
+	for (; at > 1; at /= 2) {
+		struct merge_node rival = nodes[at ^ 1];
+		int64_t loses = -(int64_t)(rival.time < time);
+
+		nodes[at] = (struct merge_node){ time, run };
+		if (UNLIKELY(rival.time == time) && time != SPENT)
+			loses = -(int64_t)wins_tie(&merge->runs.items[rival.run],
+						   &merge->runs.items[run]);
+		time = MIN(time, rival.time);
+		run ^= (run ^ rival.run) & (size_t)loses;
+	}
+	nodes[1] = (struct merge_node){ time, run };
 }
 
-static inline void replace_top(struct merge *merge, struct merge_run run)
+/* Only when every leaf has a live run. */
+static bool double_leaves(struct merge *merge)
 {
-	struct merge_run *heap = merge->heap.items;
-	size_t count = merge->heap.count;
-	size_t at = 0;
+	size_t leaf_count = MAX(2 * merge->leaf_count, 2);
+	struct merge_node *nodes = reallocarray(merge->nodes, 2 * leaf_count, sizeof(*nodes));
 
-	for (size_t child = 1; child < count; at = child, child = 2 * child + 1) {
-		child += child + 1 < count && is_before(&heap[child + 1], &heap[child]);
-		if (!is_before(&heap[child], &run))
-			break;
-		heap[at] = heap[child];
+	if (!nodes)
+		return false;
+	merge->memory +=
+		(leaf_count - merge->leaf_count) * (2 * sizeof(*nodes) + sizeof(struct merge_run));
+	merge->nodes = nodes;
+	merge->leaf_count = leaf_count;
+	for (size_t i = 0; i < 2 * leaf_count; i++)
+		nodes[i] = (struct merge_node){ SPENT };
+	for (size_t i = 0; i < merge->runs.count; i++)
+		play(merge, i, merge->runs.items[i].next->time);
+	return true;
+}
+
+static void add_run(struct merge *merge, struct merge_run run)
+{
+	size_t index = merge->runs.count;
+
+	if (merge->live_runs < merge->runs.count) {
+		index = merge->spent_run;
+		merge->spent_run = merge->runs.items[index].spent_before;
+		merge->runs.items[index] = run;
+	} else if ((index == merge->leaf_count && !double_leaves(merge)) ||
+		   !ARRAY_PUSH(&merge->runs, run)) {
+		trouble_check_memory(merge->batches->trouble, false);
+		return;
 	}
-	heap[at] = run;
+	merge->live_runs++;
+	run.slot->runs_left++;
+	play(merge, index, run.next->time);
 }
 
 static void release_if_done(struct merge *merge, struct merge_slot *slot)
@@ -112,27 +149,36 @@ static void start_batch(struct merge *merge, struct batch *batch)
 	for (size_t start = 0, end = 1; start < count; start = end++) {
 		while (end < count && events[end].time >= events[end - 1].time)
 			end++;
-		push_run(merge, (struct merge_run){ events[start].time, events + start,
-						    events + end, slot });
+		add_run(merge, (struct merge_run){ events + start, events + end, { slot } });
 	}
 	release_if_done(merge, slot);
 }
 
+static struct merge_run *winner(const struct merge *merge)
+{
+	return &merge->runs.items[merge->nodes[1].run];
+}
+
 static inline void drop_current(struct merge *merge)
 {
-	struct merge_run run = merge->heap.items[0];
+	size_t index = merge->nodes[1].run;
+	struct merge_run *run = winner(merge);
+	int64_t time = SPENT;
 
-	if (LIKELY(++run.next < run.end)) {
-		run.time = run.next->time;
-		/* With many CPUs there are more runs than the processor's own prefetching follows.
-		 */
-		__builtin_prefetch(run.next + 2);
+	run->next++;
+	merge->upcoming = run->end - run->next >= MERGE_UPCOMING ? run->next : NULL;
+	if (LIKELY(run->next < run->end)) {
+		time = run->next->time;
+		/* There can be more runs than the processor's own prefetching follows. */
+		__builtin_prefetch(run->next + MERGE_UPCOMING + 1);
 	} else {
-		run.slot->runs_left--;
-		release_if_done(merge, run.slot);
-		run = merge->heap.items[--merge->heap.count];
+		run->slot->runs_left--;
+		release_if_done(merge, run->slot);
+		run->spent_before = merge->spent_run;
+		merge->spent_run = index;
+		merge->live_runs--;
 	}
-	replace_top(merge, run);
+	play(merge, index, time);
 }
 
 const struct event *merge_next(struct merge *merge)
@@ -142,20 +188,20 @@ const struct event *merge_next(struct merge *merge)
 	if (merge->has_current)
 		drop_current(merge);
 	while (merge->next_batch < batches->all.count && !batches->trouble->failure.code &&
-	       (!merge->heap.count ||
-		batches->all.items[merge->next_batch].first_time <= merge->heap.items[0].time))
+	       (!merge->live_runs ||
+		batches->all.items[merge->next_batch].first_time <= merge->nodes[1].time))
 		start_batch(merge, &batches->all.items[merge->next_batch++]);
-	merge->has_current = merge->heap.count && !batches->trouble->failure.code;
+	merge->has_current = merge->live_runs && !batches->trouble->failure.code;
 	if (!merge->has_current)
 		return NULL;
 
 	/* Where two clock snapshots disagree, converted times can step back a little. */
-	struct event *event = merge->heap.items[0].next;
+	struct event *event = winner(merge)->next;
 	event->time = merge->time = MAX(merge->time, event->time);
 	return event;
 }
 
 const struct name *merge_symbol(const struct merge *merge, uint64_t index)
 {
-	return loaded_batch_symbol(&merge->heap.items[0].slot->batch, index);
+	return loaded_batch_symbol(&winner(merge)->slot->batch, index);
 }

@@ -3,15 +3,22 @@
 
 #include "report/read/batches.h"
 
+#define MERGE_UPCOMING 4
+
 struct merge {
 	struct batches *batches;
 	size_t next_batch;
-	ARRAY(struct merge_run) heap;
+	ARRAY(struct merge_run) runs; /* spent ones too */
+	size_t live_runs, spent_run;
+	/* A tournament of the runs: node n holds the earlier of 2n and 2n + 1, and 1 the winner. */
+	struct merge_node *nodes;
+	size_t leaf_count;
 	ARRAY(struct merge_slot *) slots; /* all of them */
 	struct merge_slot *idle_slots;
 	size_t memory;
 	bool has_current;
 	int64_t time;
+	const struct event *upcoming; /* NULL, or MERGE_UPCOMING that come soon, for prefetching */
 };
 
 void merge_init(struct merge *merge, struct batches *batches);

@@ -1,8 +1,12 @@
 #include "report/replay/census.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/units.h"
+
+#define SMALL_SLAB (64 * KIB)
+#define HUGE_SLAB (2 * MIB)
 
 /* Each thread brings a process, which is a guess until the trace says more. */
 struct task {
@@ -10,33 +14,54 @@ struct task {
 	struct process process;
 };
 
+/* Where the latest thread of a tid is kept. NULL: out of memory. */
+static struct thread **claim_slot(struct census *census, int32_t tid)
+{
+	uint32_t number = (uint32_t)tid / CENSUS_PAGE_TIDS;
+
+	if (number >= CENSUS_PAGES)
+		return map_put(&census->odd_tids, &tid, sizeof(tid), NULL);
+	if (!census->pages[number])
+		census->pages[number] = calloc(CENSUS_PAGE_TIDS, sizeof(struct thread *));
+	return census->pages[number] ? &census->pages[number][tid % CENSUS_PAGE_TIDS] : NULL;
+}
+
 void census_init(struct census *census, struct name_pool *names)
 {
 	const struct name *idle = name_format(names, "idle");
 
 	*census = (struct census){
 		.trouble = names->trouble,
-		.by_tid = MAP_OF(struct thread *),
+		.odd_tids = MAP_OF(struct thread *),
 		.idle = { .name = idle, .has_own_name = true, .process = &census->idle_process },
 		.idle_process = { .name = idle, .first_thread = &census->idle },
-		.recent = { &census->idle },
 	};
+
+	struct thread **latest = claim_slot(census, 0);
+	if (trouble_check_memory(census->trouble, latest))
+		*latest = &census->idle;
 }
 
 void census_clear(struct census *census)
 {
-	for (size_t i = 0; i < census->threads.count; i++)
-		free(census->threads.items[i]);
+	for (size_t i = 0; i < census->slabs.count; i++)
+		free(census->slabs.items[i]);
+	free(census->slabs.items);
 	free(census->threads.items);
 	free(census->processes.items);
-	map_clear(&census->by_tid, NULL);
+	for (size_t i = 0; i < CENSUS_PAGES; i++)
+		free(census->pages[i]);
+	map_clear(&census->odd_tids, NULL);
 }
 
+/* Never the idle thread, which nothing ends or describes. */
 static struct thread *latest_thread(const struct census *census, int32_t tid)
 {
-	struct thread *const *latest = map_find(&census->by_tid, &tid, sizeof(tid));
+	struct thread *const *odd = map_find(&census->odd_tids, &tid, sizeof(tid));
 
-	return latest ? *latest : NULL;
+	if (odd)
+		return *odd;
+	return tid ? census_paged_thread(census, tid) : NULL;
 }
 
 static void end_thread(struct thread *thread)
@@ -44,6 +69,21 @@ static void end_thread(struct thread *thread)
 	thread->is_gone = true;
 	if (process_of(thread)->pid == thread->tid && !process_of(thread)->is_guess)
 		process_of(thread)->is_gone = true;
+}
+
+/* Events visit threads at random, so on small pages a large census would mostly miss the TLB. */
+static bool add_slab(struct census *census)
+{
+	size_t size = census->slabs.count < HUGE_SLAB / SMALL_SLAB ? SMALL_SLAB : HUGE_SLAB;
+	struct task *slab = ARRAY_RESERVE(&census->slabs, 1) ? aligned_alloc(size, size) : NULL;
+
+	if (!slab)
+		return false;
+	if (size == HUGE_SLAB)
+		madvise(slab, size, MADV_HUGEPAGE);
+	census->spare_tasks = census->slabs.items[census->slabs.count++] = slab;
+	census->spare_count = size / sizeof(*slab);
+	return true;
 }
 
 static struct thread *new_thread(struct census *census, int32_t tid)
@@ -56,15 +96,17 @@ static struct thread *new_thread(struct census *census, int32_t tid)
 		return &census->idle;
 	}
 
-	struct thread **latest = map_put(&census->by_tid, &tid, sizeof(tid), NULL);
-	struct task *task = malloc(sizeof(*task));
-	if (!latest || !task || !ARRAY_RESERVE(&census->threads, 1)) {
+	struct thread **latest = claim_slot(census, tid);
+	if (!latest || (!census->spare_count && !add_slab(census)) ||
+	    !ARRAY_RESERVE(&census->threads, 1)) {
 		trouble_check_memory(census->trouble, false);
-		free(task);
 		return &census->idle;
 	}
 	if (*latest)
 		end_thread(*latest);
+
+	struct task *task = census->spare_tasks++;
+	census->spare_count--;
 	*task = (struct task){
 		{ .tid = tid,
 		  .serial = (uint32_t)census->threads.count,
@@ -83,9 +125,7 @@ struct thread *census_find_thread(struct census *census, int32_t tid)
 {
 	struct thread *thread = latest_thread(census, tid);
 
-	if (!thread || thread_is_gone(thread))
-		thread = new_thread(census, tid);
-	return census->recent[(uint32_t)tid % ARRAY_SIZE(census->recent)] = thread;
+	return thread && !thread_is_gone(thread) ? thread : new_thread(census, tid);
 }
 
 static struct process *own_process(struct thread *thread)

@@ -10,6 +10,10 @@
 
 #define NEVER (-1)
 
+/* The tids that Linux can give, below its PID_MAX_LIMIT, are looked up in pages of a table. */
+#define CENSUS_PAGE_TIDS 512
+#define CENSUS_PAGES ((1U << 22) / CENSUS_PAGE_TIDS)
+
 struct usage {
 	uint64_t cpu, wait, uninterruptible;
 	uint64_t unfinished_cpu,
@@ -19,15 +23,17 @@ struct usage {
 void usage_add(struct usage *sum, const struct usage *more);
 
 struct process {
+	/* First, as every event reads these along with the thread that comes before them. */
+	struct process *merged_into; /* a guess that turned out to be part of this one */
+	bool is_guess;		     /* only stands for threads whose process is not known */
+	bool is_gone;		     /* its number is free */
+
 	int32_t pid, parent_pid;
 	struct process *parent;		   /* may be NULL; final after census_total */
 	const struct thread *first_thread; /* the main one, unless this is a guess */
 	const struct name *name;
 	const struct name *command_line;
-	struct process *merged_into; /* a guess that turned out to be part of this one */
-	bool is_guess;		     /* only stands for threads whose process is not known */
-	bool is_gone;		     /* its number is free */
-	bool is_named_by_system;     /* which outranks what it calls itself */
+	bool is_named_by_system; /* which outranks what it calls itself */
 	int64_t born_at, died_at;
 	/* Set by census_total. */
 	uint32_t thread_count;
@@ -67,10 +73,13 @@ struct thread {
 
 struct census {
 	struct trouble *trouble;
-	struct map by_tid; /* of struct thread *, the latest */
-	struct thread *recent[4096];
-	ARRAY(struct thread *) threads; /* in the order of their appearance, without `idle` */
+	struct thread **pages[CENSUS_PAGES]; /* the latest thread of each tid */
+	struct map odd_tids;		     /* of struct thread *, for those past the pages */
+	ARRAY(struct thread *) threads;	     /* in the order of their appearance, without `idle` */
 	ARRAY(struct process *) processes;
+	ARRAY(struct task *) slabs; /* where threads and processes live */
+	struct task *spare_tasks;
+	size_t spare_count;
 	struct thread idle; /* tid 0; also stands in after a failure */
 	struct process idle_process;
 };
@@ -88,16 +97,30 @@ static inline bool thread_is_gone(const struct thread *thread)
 	return thread->is_gone || process_of(thread)->is_gone;
 }
 
+/* NULL if the tid has no page. */
+static inline struct thread **census_slot(const struct census *census, int32_t tid)
+{
+	uint32_t number = (uint32_t)tid / CENSUS_PAGE_TIDS;
+	struct thread **page = number < CENSUS_PAGES ? census->pages[number] : NULL;
+
+	return page ? &page[(uint32_t)tid % CENSUS_PAGE_TIDS] : NULL;
+}
+
+static inline struct thread *census_paged_thread(const struct census *census, int32_t tid)
+{
+	struct thread **slot = census_slot(census, tid);
+
+	return slot ? *slot : NULL;
+}
+
 struct thread *census_find_thread(struct census *census, int32_t tid);
 
 /* The living thread with this number, which is added if there is none. */
 static inline struct thread *census_thread(struct census *census, int32_t tid)
 {
-	struct thread *thread = census->recent[(uint32_t)tid % ARRAY_SIZE(census->recent)];
+	struct thread *thread = census_paged_thread(census, tid);
 
-	return thread && thread->tid == tid && !thread_is_gone(thread)
-		       ? thread
-		       : census_find_thread(census, tid);
+	return thread && !thread_is_gone(thread) ? thread : census_find_thread(census, tid);
 }
 
 /* Likewise, and they now know that `pid` is a process and that `tid` is in it. */

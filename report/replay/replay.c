@@ -8,6 +8,8 @@
 /* SchedProcessExecFtraceEvent.filename */
 #define EXEC_FILENAME 1
 #define MOST_TRACK_DEPTH 64
+#define CACHE_LINE 64
+#define CACHED_THREADS 512 /* so few stay in the cache by themselves */
 
 static const struct name *name_in(struct replay *replay, const struct message *message,
 				  uint32_t number)
@@ -27,7 +29,8 @@ static inline struct thread *named_thread(struct replay *replay, int32_t tid,
 }
 
 /* Spares the pool a search when the name is the one that the thread has, as it mostly is. */
-static struct thread *thread_called(struct replay *replay, int32_t tid, struct span comm)
+static ALWAYS_INLINE struct thread *thread_called(struct replay *replay, int32_t tid,
+						  struct span comm)
 {
 	struct thread *thread = named_thread(replay, tid, NULL);
 	struct span old = name_span(thread->name);
@@ -281,6 +284,28 @@ static void finish(struct replay *replay)
 		find_owner(replay, track, 0);
 }
 
+/*
+ * With many threads, waiting for each to come from memory is most of a replay. An event's slot is
+ * fetched first, and its thread when it is nearer. GCC drops a call that only prefetches.
+ */
+static ALWAYS_INLINE void prefetch_threads(const struct replay *replay)
+{
+	const struct event *upcoming = replay->merge.upcoming;
+
+	if (replay->census.threads.count < CACHED_THREADS || !upcoming)
+		return;
+
+	const struct event *near = &upcoming[1];
+	const struct event *far = &upcoming[MERGE_UPCOMING - 1];
+	if (!event_is_compact(near) || !event_is_compact(far))
+		return;
+
+	const char *thread = (const char *)census_paged_thread(&replay->census, near->compact.tid);
+	__builtin_prefetch(census_slot(&replay->census, far->compact.tid));
+	for (size_t at = 0; thread && at < sizeof(struct thread) + CACHE_LINE; at += CACHE_LINE)
+		__builtin_prefetch(thread + at);
+}
+
 const struct step *replay_next(struct replay *replay)
 {
 	struct step *step = &replay->step;
@@ -294,12 +319,13 @@ const struct step *replay_next(struct replay *replay)
 		reader_warn_of_omissions(replay->reader);
 		return NULL;
 	}
+	prefetch_threads(replay);
 	memset(step, 0, offsetof(struct step, mark));
 	step->mark.kind = MARK_NONE;
 	step->event = event;
 	step->is_complete =
 		event->time >= replay->reader->complete_from || !event_is_from_kernel(event);
-	if (LIKELY(event->kind <= EVENT_COMPACT_WAKING))
+	if (LIKELY(event_is_compact(event)))
 		follow_compact(replay, step);
 	else if (event->kind == EVENT_KERNEL)
 		follow_kernel_event(replay, step);

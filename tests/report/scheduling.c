@@ -104,6 +104,40 @@ TEST(reused_pid_is_another_process)
 		    " {'name': 'new', 'cpu_ns': 200, 'lived_ns': 200}]");
 }
 
+TEST(pids_that_linux_cannot_give_are_told_apart_too)
+{
+	write_trace(ON_CPU(0, SWITCH(100, 0, 0, 4194303), SWITCH(200, 4194303, 1, 4194304),
+			   SWITCH(400, 4194304, 1, 2147483647), SWITCH(700, 2147483647, 1, 4194304),
+			   SWITCH(1100, 4194304, 16, 5), FORK(1100, 5, 4194304),
+			   SWITCH(1100, 5, 1, 4194304), SWITCH(1150, 4194304, 1, 0)));
+	assert_json(
+		report_json(""), "processes",
+		"[{'pid': 4194304, 'cpu_ns': 600}, {'pid': 2147483647, 'cpu_ns': 300},"
+		" {'pid': 4194303, 'cpu_ns': 100}, {'pid': 4194304, 'cpu_ns': 50}, {'pid': 5}]");
+}
+
+/* Bundles overlap, are out of order within, and share times. Each event's tid is its place. */
+TEST_LOOP(events_come_by_time_and_then_by_their_place_in_the_file, 4)
+{
+	uint64_t seed = (uint64_t)_i;
+	const char *text = "";
+	int count = 0;
+
+	for (unsigned bundle = 0; bundle < 40; bundle++) {
+		uint64_t start = 1 + test_random(&seed) % (1 + 100 * (unsigned)_i);
+
+		text = test_format("%s packet { ftrace_events { cpu: %u", text, bundle % 5);
+		for (uint64_t left = 1 + test_random(&seed) % 8; left; left--)
+			text = test_format("%s event { timestamp: %d pid: %d print {} }", text,
+					   (int)(start + test_random(&seed) % 10), ++count);
+		text = test_format("%s } }", text);
+	}
+	write_trace(text);
+	ck_assert_int_eq(atoi(shell_ok("tracetap dump t.pftrace >d && "
+				       "LC_ALL=C sort -cu -k1,1n -k4,4n d && wc -l <d")),
+			 count);
+}
+
 /* make (5) runs cc (10), whose second thread runs as (12); then cc again (13). 99 is a stranger. */
 #define BUILD                                                                                  \
 	ON_CPU(0, SWITCH(0, 0, 0, 5), FORK(100, 5, 10), SWITCH(100, 5, 1, 10),                 \
@@ -233,13 +267,17 @@ static void check_process(json_t *process, const struct simulation *sim)
 	ck_assert_uint_eq(number_at(process, "uninterruptible_ns"), sum.uninterruptible);
 }
 
-TEST_LOOP(random_schedules_add_up, 12)
+TEST_LOOP(random_schedules_add_up, 14)
 {
 	uint64_t seed = (uint64_t)_i;
 	struct simulation sim = { fopen("t.pftrace", "we"), seed, _i < 4 ? 500 : 20000 };
 
 	sim.cpu_count = 1 + test_random(&seed) % 12;
 	sim.thread_count = SIM_THREADS_PER_PROCESS * (1 + test_random(&seed) % 20);
+	if (_i >= 12) {
+		sim.cpu_count = 130;
+		sim.thread_count = 10000;
+	}
 	sim.bundled = 1 + test_random(&seed) % SIM_MOST_BUNDLED;
 	sim.is_compact = _i % 2;
 	sim.latencies = test_keep(calloc(sim.event_count, sizeof(uint64_t)));
