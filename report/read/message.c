@@ -1,5 +1,15 @@
 #include "report/read/message.h"
 
+void message_read(struct message *message, struct span bytes)
+{
+	struct wire_field field;
+
+	message->whole = bytes;
+	message->present = 0;
+	while (quick_take_field(&bytes, &field))
+		message_keep(message, &field);
+}
+
 size_t repeated_numbers(struct span message, uint32_t number, enum wire_type type, uint64_t *values,
 			size_t most)
 {

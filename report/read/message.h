@@ -22,15 +22,7 @@ static inline void message_keep(struct message *message, const struct wire_field
 	message->texts[field->number] = field->bytes;
 }
 
-static inline void message_read(struct message *message, struct span bytes)
-{
-	struct wire_field field;
-
-	message->whole = bytes;
-	message->present = 0;
-	while (quick_take_field(&bytes, &field))
-		message_keep(message, &field);
-}
+void message_read(struct message *message, struct span bytes);
 
 static inline bool message_has(const struct message *message, uint32_t number)
 {

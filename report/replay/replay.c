@@ -29,8 +29,7 @@ static inline struct thread *named_thread(struct replay *replay, int32_t tid,
 }
 
 /* Spares the pool a search when the name is the one that the thread has, as it mostly is. */
-static ALWAYS_INLINE struct thread *thread_called(struct replay *replay, int32_t tid,
-						  struct span comm)
+static struct thread *thread_called(struct replay *replay, int32_t tid, struct span comm)
 {
 	struct thread *thread = named_thread(replay, tid, NULL);
 	struct span old = name_span(thread->name);
