@@ -1,6 +1,6 @@
 /* The function behind the macros of <tracetap/atrace.h>. */
 #include "sdk/categories.h"
-#include "sdk/event.h"
+#include "sdk/shortcut.h"
 
 /* An event with several tags goes wherever one is on, under the first that is. */
 static uint32_t slots_of(uint32_t tags, const struct tracetap_category **first)
@@ -19,20 +19,31 @@ static uint32_t slots_of(uint32_t tags, const struct tracetap_category **first)
 }
 
 /* Asynchronous slices and counters have a track in the process, named as they are. */
-static void write_on_track(struct event *event, uint64_t id, uint32_t slots)
+static __attribute__((noinline)) void write_on_track(const struct tracetap_category *category,
+						     char phase, const char *name, uint64_t number,
+						     uint32_t slots)
 {
-	struct tracetap_track track = { .name = event->name ?: "", .id = id };
+	struct tracetap_track track = { .name = name ?: "", .id = phase == 'C' ? 0 : number };
+	struct event event = { .category = category, .name = name, .track = &track };
 
-	event->track = &track;
-	tracetap_event_write(event, slots);
-	event->track = NULL;
+	if (phase == 'C') {
+		event.type = ENUM_TrackEvent_TYPE_COUNTER;
+		event.counter = COUNTER_INT;
+		event.value = number;
+	} else {
+		event.type = phase == 'S' ? TRACETAP_TYPE_BEGIN : TRACETAP_TYPE_END;
+	}
+	event_write(event, slots);
 }
 
 void tracetap_atrace(uint32_t tags, char phase, const char *name, int64_t number)
 {
-	struct event event = { .name = name };
-	uint32_t slots = slots_of(tags, &event.category);
+	const struct tracetap_category *category = NULL;
+	uint32_t slots = slots_of(tags, &category);
+	struct event event = { .category = category, .name = name };
 
+	if (!slots)
+		return;
 	switch (phase) {
 	case 'B':
 		event.type = TRACETAP_TYPE_BEGIN;
@@ -45,17 +56,11 @@ void tracetap_atrace(uint32_t tags, char phase, const char *name, int64_t number
 		break;
 	case 'S':
 	case 'F':
-		event.type = phase == 'S' ? TRACETAP_TYPE_BEGIN : TRACETAP_TYPE_END;
-		write_on_track(&event, (uint64_t)number, slots);
-		return;
 	case 'C':
-		event.type = ENUM_TrackEvent_TYPE_COUNTER;
-		event.counter = COUNTER_INT;
-		event.value = (uint64_t)number;
-		write_on_track(&event, 0, slots);
+		write_on_track(category, phase, name, (uint64_t)number, slots);
 		return;
 	default:
 		return;
 	}
-	tracetap_event_write(&event, slots);
+	event_write(event, slots);
 }

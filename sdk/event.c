@@ -1,42 +1,14 @@
-#include "sdk/event.h"
+#include "sdk/shortcut.h"
 
-#include "base/clock.h"
 #include "sdk/categories.h"
-#include "sdk/keys.h"
-#include "sdk/options.h"
-#include "sdk/process.h"
-#include "sdk/tracks.h"
 
 #define FIXED_ROOM 80	 /* for an event's fields of bounded size */
 #define INTERNED_ROOM 16 /* for an interned string, apart from its text */
-#define SHORT_ROOM 128	 /* for a packet whose length takes one byte, and that byte */
-#define TRACK_ROOM 32	 /* for a track's uuid and a counter's value */
 #define KEYS_PER_EVENT (MAX_TRACK_DEPTH + 2)
 
 _Static_assert(FIXED_ROOM + 2 * INTERNED_ROOM + MAX_NAME + MAX_CATEGORY_NAME + OPTIONS_MAX_ROOM <=
 		       POOL_MAX_PACKET,
 	       "any event fits in a chunk");
-
-/* wire_put_number() without its loop, for times and uuids. It may spill into 7 further bytes. */
-static inline __attribute__((always_inline)) uint8_t *
-put_large_number(uint8_t *out, uint32_t number, uint64_t value)
-{
-	const uint64_t more = UINT64_C(0x8080808080808080);
-	uint64_t word = (value & 0xfffffff) | (value << 4 & UINT64_C(0x0fffffff00000000));
-
-	word = (word & UINT64_C(0x00003fff00003fff)) | (word << 2 & UINT64_C(0x3fff00003fff0000));
-	word = (word & UINT64_C(0x007f007f007f007f)) | (word << 1 & UINT64_C(0x7f007f007f007f00));
-	out = wire_put_tag(out, number, WIRE_VARINT);
-	if (value >> 56) {
-		word |= more;
-		return wire_put_varint(mempcpy(out, &word, sizeof(word)), value >> 56);
-	}
-
-	unsigned last = (unsigned)(63 - __builtin_clzll(word | 1)) / 8;
-	word |= more & ((UINT64_C(1) << 8 * last) - 1);
-	memcpy(out, &word, sizeof(word));
-	return out + last + 1;
-}
 
 struct interned {
 	uint64_t iid;
@@ -73,29 +45,6 @@ static uint8_t *put_interned(uint8_t *out, struct interned category, struct inte
 	out = put_entry(out, FIELD_InternedData_event_names, name);
 	wire_end(body, out, 2);
 	return out;
-}
-
-/* A sequence's deltas add up to the total, however many threads add to it. */
-static inline uint8_t *put_value(uint8_t *out, const struct event *event, struct declared *track)
-{
-	uint64_t value = event->value;
-
-	if (event->counter == COUNTER_DOUBLE)
-		return wire_put_fixed64(out, FIELD_TrackEvent_double_counter_value, value);
-	if (event->counter == COUNTER_INCREMENTAL) {
-		value -= track->value;
-		track->value = event->value;
-	}
-	return wire_put_number(out, FIELD_TrackEvent_counter_value, value);
-}
-
-static inline bool is_current(const struct thread *thread, unsigned slot)
-{
-	const struct writer *writer = &thread->writers[slot];
-
-	return writer->epoch ==
-		       __atomic_load_n(&tracetap_recordings[slot].epoch, __ATOMIC_RELAXED) &&
-	       writer->thread_serial == thread->serial;
 }
 
 static bool write_packet(struct thread *thread, unsigned slot, const struct event *event,
@@ -187,18 +136,12 @@ static void write_paired(struct thread *thread, unsigned slot, const struct even
 	}
 }
 
-static bool has_options(const struct event *event)
-{
-	return event->options && event->options->kind != TRACETAP_OPTION_DONE;
-}
-
-__attribute__((noinline)) static void write_any(struct thread *thread, unsigned slot,
-						const struct event *event, uint64_t now)
+static void write_any(struct thread *thread, unsigned slot, const struct event *event, uint64_t now)
 {
 	struct options options = { 0 };
 	struct event moved;
 
-	if (has_options(event))
+	if (event->options)
 		tracetap_options_read(event->options, &options);
 	if (options.track && !event->track) {
 		moved = *event;
@@ -208,99 +151,23 @@ __attribute__((noinline)) static void write_any(struct thread *thread, unsigned 
 	write_paired(thread, slot, event, &options, now);
 }
 
-static inline uint8_t *put_known_name(uint8_t *out, struct writer *writer,
-				      const struct event *event)
-{
-	uint64_t key = key_mix_text(KEY_OF_NAME, clip(event->name, MAX_NAME));
-	uint64_t name = writer_find(writer, key)->value;
-	uint64_t category = writer_find(writer, event->category->key_)->value;
-
-	if (UNLIKELY(!name || !category))
-		return NULL;
-	out = wire_put_number(out, FIELD_TrackEvent_category_iids, category);
-	return wire_put_number(out, FIELD_TrackEvent_name_iid, name);
-}
-
-static inline uint8_t *put_known_track(uint8_t *out, struct writer *writer,
-				       const struct event *event,
-				       const struct tracetap_track *track)
-{
-	if (track->parent || track->scope != TRACETAP_SCOPE_PROCESS || !track->name)
-		return NULL;
-
-	uint64_t uuid = track_uuid(tracetap_process_uuid(), clip(track->name, MAX_NAME), track,
-				   event->counter ? event : NULL);
-	struct declared *declared = writer_find(writer, uuid);
-	if (UNLIKELY(!declared->key))
-		return NULL;
-	out = put_large_number(out, FIELD_TrackEvent_track_uuid, uuid);
-	return event->counter ? put_value(out, event, declared) : out;
-}
-
-/*
- * A short cut for most events: small ones whose name and track the sequence already knows. It
- * writes the same fields as write_any(), or changes nothing and returns false.
- */
-static inline bool write_known(struct thread *thread, unsigned slot, const struct event *event,
-			       uint64_t now)
-{
-	struct writer *writer = &thread->writers[slot];
-	const struct tracetap_track *track = NULL;
-	const uint32_t type = event->type;
-
-	if (UNLIKELY(type == EVENT_DESCRIPTORS_ONLY || !is_current(thread, slot) ||
-		     tracetap_recordings[slot].samples_thread_time || writer->unwritten_begins ||
-		     !writer_has_room(writer, SHORT_ROOM)))
-		return false;
-
-	uint8_t *out = put_large_number(writer->cursor + 1, FIELD_TracePacket_timestamp, now);
-	out = wire_put_number(out, FIELD_TracePacket_sequence_flags, SEQUENCE_NEEDS_STATE);
-
-	uint8_t *body = wire_begin(out, FIELD_TracePacket_track_event, 1);
-	out = wire_put_number(body, FIELD_TrackEvent_type, type & 0x7f);
-	if (type == TRACETAP_TYPE_BEGIN || type == TRACETAP_TYPE_INSTANT)
-		out = put_known_name(out, writer, event);
-	if (has_options(event) && out)
-		out = tracetap_recordings[slot].drops_arguments
-			      ? NULL
-			      : tracetap_options_put_short(event->options, out,
-							   writer->cursor + SHORT_ROOM - TRACK_ROOM,
-							   &track);
-	track = event->track ?: track;
-	if (track && out)
-		out = put_known_track(out, writer, event, track);
-	if (UNLIKELY(!out))
-		return false;
-	wire_end(body, out, 1);
-	writer_end(writer, out, 1);
-	return true;
-}
-
-__attribute__((noinline)) static void note_interruption(struct thread *thread)
+static void note_interruption(struct thread *thread)
 {
 	__atomic_store_n(&thread->interrupted, false, __ATOMIC_RELAXED);
 	SLOT_FOR_EACH(slot, recordings_live())
 		tracetap_writer_note_loss(&thread->writers[slot]);
 }
 
-void tracetap_event_write(const struct event *event, uint32_t slots)
+void tracetap_event_finish(struct thread *thread, const struct event *event, uint32_t slots,
+			   uint64_t now)
 {
-	struct thread *thread = tracetap_thread_self;
-
-	if (UNLIKELY(!thread) && slots & recordings_live())
-		thread = tracetap_thread_attach();
-	if (!thread || !thread_enter(thread))
-		return;
-
-	uint64_t now = clock_boot_ns();
-	for (slots &= recordings_live(); slots;) {
-		unsigned slot = (unsigned)__builtin_ctz(slots);
-
-		if (!write_known(thread, slot, event, now))
-			write_any(thread, slot, event, now);
-		slots &= ~__atomic_load_n(&tracetap_recordings[slot].twins, __ATOMIC_RELAXED);
-	}
-	if (UNLIKELY(__atomic_load_n(&thread->interrupted, __ATOMIC_RELAXED)))
+	for (; slots; slots = without_first_trace(slots))
+		write_any(thread, (unsigned)__builtin_ctz(slots), event, now);
+	if (__atomic_load_n(&thread->interrupted, __ATOMIC_RELAXED))
 		note_interruption(thread);
-	thread_leave(thread);
+}
+
+void tracetap_write_descriptors(void)
+{
+	event_write((struct event){ .type = EVENT_DESCRIPTORS_ONLY }, UINT32_MAX);
 }

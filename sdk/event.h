@@ -1,4 +1,4 @@
-/* Writing one event into every recording that wants it. */
+/* One event, as a macro gave it. */
 #pragma once
 
 #include <tracetap/track_event.h>
@@ -24,5 +24,5 @@ struct event {
 	uint64_t value; /* a counter's integer, total, or the bits of its double */
 };
 
-/* `slots` may name recordings that are not live. */
-void tracetap_event_write(const struct event *event, uint32_t slots);
+/* Declares the process and the calling thread wherever a new clear has been asked for. */
+void tracetap_write_descriptors(void);

@@ -16,9 +16,10 @@
 #define MAX_COMMAND_LINE 512
 #define START_TIME_FIELD 22 /* of /proc/PID/stat */
 
+uint64_t tracetap_process_uuid;
+
 static struct {
 	int32_t pid;
-	uint64_t uuid;
 	/* The fields that never change, encoded. An empty argument takes two bytes for one. */
 	uint8_t fields[16 + MAX_TEXT + 2 * MAX_COMMAND_LINE + 16];
 	size_t fields_size;
@@ -70,18 +71,13 @@ void tracetap_process_identify(void)
 	uint8_t *out = process.fields;
 
 	process.pid = getpid();
-	process.uuid = find_uuid();
+	tracetap_process_uuid = find_uuid();
 	out = wire_put_number(out, FIELD_ProcessDescriptor_pid, (uint64_t)process.pid);
 	out = put_text(out, FIELD_ProcessDescriptor_process_name,
 		       clip(program_invocation_name, MAX_TEXT));
 	for (size_t at = 0; at < size; at += strlen(line + at) + 1)
 		out = put_text(out, FIELD_ProcessDescriptor_cmdline, span_of_text(line + at));
 	process.fields_size = (size_t)(out - process.fields);
-}
-
-uint64_t tracetap_process_uuid(void)
-{
-	return process.uuid;
 }
 
 int32_t tracetap_process_pid(void)
@@ -122,6 +118,6 @@ int tracetap_label_process(const char *label)
 
 	int result = add_label(clip(label, MAX_TEXT));
 	tracetap_runtime_unlock();
-	tracetap_event_write(&(struct event){ .type = EVENT_DESCRIPTORS_ONLY }, UINT32_MAX);
+	tracetap_write_descriptors();
 	return result;
 }

@@ -1,7 +1,5 @@
 /* The functions behind the macros of <tracetap/track_event.h>. */
-#include "sdk/event.h"
-#include "sdk/keys.h"
-#include "sdk/threads.h"
+#include "sdk/shortcut.h"
 
 static inline uint32_t slots_of(const struct tracetap_category *category)
 {
@@ -20,12 +18,12 @@ void tracetap_event(const struct tracetap_category *category, enum tracetap_type
 	};
 
 	if (type >= TRACETAP_TYPE_BEGIN && type <= TRACETAP_TYPE_INSTANT)
-		tracetap_event_write(&event, slots_of(category));
+		event_write(event, slots_of(category));
 }
 
-static inline void write_counter(const struct tracetap_category *category,
-				 const struct tracetap_track *track, enum counter_kind kind,
-				 uint64_t value, const struct tracetap_option *options)
+static void write_counter(const struct tracetap_category *category,
+			  const struct tracetap_track *track, enum counter_kind kind,
+			  uint64_t value, const struct tracetap_option *options)
 {
 	struct event event = {
 		.type = ENUM_TrackEvent_TYPE_COUNTER,
@@ -37,7 +35,7 @@ static inline void write_counter(const struct tracetap_category *category,
 	};
 
 	if (track)
-		tracetap_event_write(&event, slots_of(category));
+		event_write(event, slots_of(category));
 }
 
 void tracetap_counter(const struct tracetap_category *category, const struct tracetap_track *track,
@@ -80,5 +78,5 @@ void tracetap_describe_thread(const char *name, unsigned flags)
 	SLOT_FOR_EACH(slot, recordings_live())
 		thread->writers[slot].epoch = 0;
 	thread_leave(thread);
-	tracetap_event_write(&(struct event){ .type = EVENT_DESCRIPTORS_ONLY }, UINT32_MAX);
+	tracetap_write_descriptors();
 }

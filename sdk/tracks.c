@@ -14,7 +14,7 @@
 
 static uint64_t thread_uuid(const struct thread *thread)
 {
-	return key_mix(tracetap_process_uuid(), thread->key);
+	return key_mix(tracetap_process_uuid, thread->key);
 }
 
 static uint8_t *begin_packet(struct writer *writer, size_t room, uint64_t now)
@@ -81,7 +81,7 @@ static bool write_process(struct writer *writer, uint64_t now)
 	uint8_t fields[PROCESS_DESCRIPTOR_ROOM];
 	size_t size = (size_t)(tracetap_process_put(fields) - fields);
 	uint8_t *body;
-	uint8_t *out = begin_track(writer, size, now, tracetap_process_uuid(), 0, &body);
+	uint8_t *out = begin_track(writer, size, now, tracetap_process_uuid, 0, &body);
 
 	return out && end_track(writer, body,
 				wire_put_bytes(out, FIELD_TrackDescriptor_process, fields, size));
@@ -92,7 +92,7 @@ static bool write_thread(const struct thread *thread, struct writer *writer, uin
 	struct span name = span_of_text(thread->name[0] ? thread->name : thread->kernel_name);
 	uint8_t *body;
 	uint8_t *out = begin_track(writer, name.size, now, thread_uuid(thread),
-				   tracetap_process_uuid(), &body);
+				   tracetap_process_uuid, &body);
 
 	if (!out)
 		return false;
@@ -213,7 +213,9 @@ static bool descend(struct writer *writer, const struct tracetap_track *track,
 	uint64_t parent_uuid = use->uuid;
 	bool is_new;
 
-	use->uuid = track_uuid(parent_uuid ?: KEY_OF_GLOBAL_TRACK, name, track, counter);
+	use->uuid = track_uuid(parent_uuid ?: KEY_OF_GLOBAL_TRACK, name, track,
+			       counter ? counter->counter : COUNTER_NONE,
+			       counter ? counter->category : NULL);
 	use->declared = writer_declare(writer, use->uuid, &is_new);
 	return LIKELY(!is_new) || write_track(writer, use->uuid, parent_uuid, name, counter, now);
 }
@@ -232,7 +234,7 @@ bool tracetap_tracks_use(const struct thread *thread, struct writer *writer,
 	*use = (struct track_use){ 0 };
 	if (root->scope != TRACETAP_SCOPE_GLOBAL) {
 		use->uuid = root->scope == TRACETAP_SCOPE_THREAD ? thread_uuid(thread)
-								 : tracetap_process_uuid();
+								 : tracetap_process_uuid;
 		if (!root->name && !root->id && !(depth == 1 && event->counter))
 			depth--;
 	}

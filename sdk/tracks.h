@@ -12,18 +12,18 @@
 #define SEQUENCE_STATE_CLEARED 1
 #define SEQUENCE_NEEDS_STATE 2
 
-/* `counter` is NULL unless the track is that event's counter. */
-static inline uint64_t track_uuid(uint64_t parent_uuid, struct span name,
-				  const struct tracetap_track *track, const struct event *counter)
+/* `category` counts only for a counter. */
+TRACETAP_INLINE_ uint64_t track_uuid(uint64_t parent_uuid, struct span name,
+				     const struct tracetap_track *track, enum counter_kind counter,
+				     const struct tracetap_category *category)
 {
 	uint64_t id = track->id;
 
 	/* Importers reject two descriptors of one uuid that disagree, so all this goes in. */
 	if (counter) {
-		uint64_t kind =
-			(uint64_t)track->unit << 1 | (counter->counter == COUNTER_INCREMENTAL);
+		uint64_t kind = (uint64_t)track->unit << 1 | (counter == COUNTER_INCREMENTAL);
 
-		id += key_mix(counter->category->key_ + (kind << 52), (uint64_t)track->multiplier);
+		id += key_mix(category->key_ + (kind << 52), (uint64_t)track->multiplier);
 	}
 	return key_mix(key_mix_text(parent_uuid, name), id);
 }
