@@ -63,6 +63,17 @@ static void read_fragment(struct assembler *assembler, struct span fragment, boo
 		assembler->state = BETWEEN_PACKETS;
 }
 
+/* Leaves the last two fragments, which may be parts of packets, or unfinished. */
+static void read_run(struct assembler *assembler, struct shm_chunk_header header, struct span *rest)
+{
+	uint32_t index = assembler->fragments_read;
+
+	if (assembler->run && assembler->state == BETWEEN_PACKETS && index + 2 < header.fragments &&
+	    (index > 0 || !(header.flags & SHM_CONTINUES_FROM_PREVIOUS)))
+		assembler->fragments_read +=
+			assembler->run(assembler, rest, header.fragments - 2 - index);
+}
+
 /* Reads on in chunk next_id. False: its last fragment is not ready. */
 static bool read_chunk(struct assembler *assembler, const struct chunk *chunk)
 {
@@ -73,9 +84,12 @@ static bool read_chunk(struct assembler *assembler, const struct chunk *chunk)
 	struct span rest = span_of(chunk->payload.data + start, chunk->payload.size - start);
 
 	while (assembler->fragments_read + !is_ready < header.fragments) {
+		read_run(assembler, header, &rest);
+
 		uint32_t index = assembler->fragments_read;
 		uint64_t size = 0;
 
+		assembler->bytes_read = chunk->payload.size - rest.size;
 		if (!wire_take_varint(&rest, &size) || size > rest.size) {
 			if (chunk->is_complete)
 				lose(assembler, size == SHM_DISCARD_PACKET ? LOSS_PRODUCER_FULL

@@ -34,7 +34,9 @@ enum assembler_state {
 };
 
 struct assembler {
-	/* The owner sets these three, and zeroes the rest. */
+	/* The owner sets these four, and zeroes the rest. */
+	/* May take up to `most` whole packets, each after its length; returns how many. Or NULL. */
+	uint32_t (*run)(struct assembler *assembler, struct span *fragments, uint32_t most);
 	void (*packet)(struct assembler *assembler, struct span packet);
 	void (*lost)(struct assembler *assembler, enum loss cause);
 	struct account *account;

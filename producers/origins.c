@@ -167,12 +167,28 @@ struct thread *thread_begin(struct origin *origin, unsigned buffer)
 	return thread;
 }
 
-bool thread_write(struct thread *thread, struct span packet, uint32_t events)
+bool thread_write(struct thread *thread, const struct packet *packet, struct span bytes,
+		  uint32_t events)
 {
-	if (!sequence_append(&thread->sequence, thread->lane, packet, events, true))
+	thread->counts_deltas =
+		sieve_learn(&thread->origin->sieve, packet) || thread->counts_deltas;
+	if (!sequence_append(&thread->sequence, thread->lane, bytes, events))
 		return false;
 	thread->last_position = buffer_position(thread->buffer, thread->lane);
 	return true;
+}
+
+uint32_t thread_write_run(struct thread *thread, struct span *fragments, uint32_t most)
+{
+	if (thread->counts_deltas)
+		return 0;
+
+	struct packet_run run = sequence_begin_run(&thread->sequence, thread->lane);
+	sieve_fill_run(&thread->origin->sieve, fragments, most, &run);
+	sequence_end_run(&thread->sequence, thread->lane, &run);
+	if (run.events)
+		thread->last_position = buffer_position(thread->buffer, thread->lane);
+	return run.events;
 }
 
 void thread_end(struct thread *thread)

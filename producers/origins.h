@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 
 #include "base/notes.h"
+#include "producers/sieve.h"
 #include "producers/state.h"
 
 struct origins {
@@ -26,6 +27,7 @@ struct origin {
 	void *context;
 	struct origins *origins;
 	struct tracks tracks;
+	struct sieve sieve;
 	struct sequence sequence; /* for the tracks' descriptors */
 	LIST_HEAD(, thread) threads;
 	LIST_ENTRY(origin) in_origins;
@@ -40,7 +42,7 @@ struct thread {
 	struct buffer *buffer;
 	struct ring_lane *lane;
 	uint64_t last_position; /* see buffer_position */
-	bool has_ended, has_asked_for_clear;
+	bool has_ended, has_asked_for_clear, counts_deltas;
 	struct sequence_state state;
 	LIST_ENTRY(thread) in_origin;
 };
@@ -54,6 +56,9 @@ struct origin *origin_begin(struct origins *origins, struct account *account, in
 struct thread *thread_begin(struct origin *origin, unsigned buffer);
 
 /* False: the packet was lost, and the writer has counted its events. */
-bool thread_write(struct thread *thread, struct span packet, uint32_t events);
+bool thread_write(struct thread *thread, const struct packet *packet, struct span bytes,
+		  uint32_t events);
+/* Writes the plain events at the front of a chunk's fragments, at most `most`. Returns how many. */
+uint32_t thread_write_run(struct thread *thread, struct span *fragments, uint32_t most);
 void thread_end(struct thread *thread);
 void origin_end(struct origin *origin); /* after its threads */

@@ -1,14 +1,6 @@
 #include "producers/packet.h"
 
-/* From here on, numbers are left to programs' own extensions, which may be of any type. */
-#define FIRST_EXTENSION 1000
-
-/* Fields that tracetap itself never reads or writes. */
-enum {
-	PACKET_REMOTE_CLOCK_SYNC = 107,
-	PACKET_TRACE_PROVENANCE = 124,
-	PACKET_PROTOVMS = 125,
-};
+#include "protos/quick_wire.h"
 
 bool bytes_are_message(struct span bytes)
 {
@@ -54,49 +46,50 @@ static bool read_field(struct packet *packet, const struct wire_field *field)
 	case FIELD_TracePacket_trace_packet_defaults:
 		return take_message(&packet->defaults, field);
 	case FIELD_TracePacket_clock_snapshot:
-		/* It would change the clock of the whole trace. */
-		packet->is_forbidden |=
-			wire_find(field->bytes, FIELD_ClockSnapshot_primary_trace_clock).value != 0;
-		__attribute__((fallthrough));
-	case FIELD_TracePacket_track_event:
 	case FIELD_TracePacket_track_descriptor:
 	case FIELD_TracePacket_process_descriptor:
 	case FIELD_TracePacket_thread_descriptor:
+		packet->has_other_fields = true;
+		__attribute__((fallthrough));
+	case FIELD_TracePacket_track_event:
 		packet->payload_field = field->number;
 		return take_message(&packet->payload, field);
-	case FIELD_TracePacket_ftrace_events:
-	case FIELD_TracePacket_ftrace_stats:
-		packet->has_kernel_events = true;
-		return field->type == WIRE_BYTES;
-	case FIELD_TracePacket_trusted_uid:
-	case FIELD_TracePacket_trusted_packet_sequence_id:
-	case FIELD_TracePacket_trusted_pid:
-	case FIELD_TracePacket_trace_config:
-	case FIELD_TracePacket_trace_stats:
-	case FIELD_TracePacket_synchronization_marker:
-	case FIELD_TracePacket_compressed_packets:
-	case FIELD_TracePacket_zstd_compressed_packets:
-	case FIELD_TracePacket_service_event:
-	case FIELD_TracePacket_machine_id:
-	case PACKET_REMOTE_CLOCK_SYNC:
-	case PACKET_TRACE_PROVENANCE:
-	case PACKET_PROTOVMS:
-		packet->is_forbidden = true;
+	default:
+		packet->has_other_fields = true;
 		return true;
-	default: /* Importers read other messages less warily, and can give up on the whole file. */
-		return field->number >= FIRST_EXTENSION || bytes_are_message(field->bytes);
 	}
 	return field->type == WIRE_VARINT;
 }
 
-/* Flattened, because every packet comes through here twice. */
-__attribute__((flatten)) bool packet_read(struct packet *packet, struct span bytes)
+bool packet_read(struct packet *packet, struct span bytes)
 {
 	struct wire_field field;
 
 	*packet = (struct packet){ 0 };
-	while (wire_take_field(&bytes, &field))
+	while (quick_take_field(&bytes, &field))
 		if (!read_field(packet, &field))
 			return false;
 	return bytes.size == 0;
+}
+
+struct event_summary event_summarise(struct span event)
+{
+	struct event_summary summary = { 0 };
+	struct wire_field field;
+
+	while (quick_take_field(&event, &field)) {
+		if (field.number == FIELD_TrackEvent_track_uuid) {
+			summary.has_track = true;
+			summary.track = field.value;
+		} else if (field.number == FIELD_TrackEvent_counter_value) {
+			summary.value = (double)(int64_t)field.value;
+		} else if (field.number == FIELD_TrackEvent_double_counter_value) {
+			memcpy(&summary.value, &field.value, sizeof(summary.value));
+		}
+		summary.has_old_deltas |=
+			field.number == FIELD_TrackEvent_timestamp_delta_us ||
+			field.number == FIELD_TrackEvent_thread_time_delta_us ||
+			field.number == FIELD_TrackEvent_thread_instruction_count_delta;
+	}
+	return summary;
 }

@@ -1,4 +1,4 @@
-/* The top level of a producer's TracePacket. */
+/* What the service needs to know of a producer's TracePacket. */
 #pragma once
 
 #include "protos/wire.h"
@@ -9,13 +9,20 @@
 
 /* Spans are empty for fields that are absent. */
 struct packet {
-	bool is_forbidden; /* it sets a field of the service's, or would spoil the whole file */
-	bool has_timestamp, has_kernel_events;
+	bool has_other_fields; /* than a track event, and those of its sequence's state and time */
+	bool has_timestamp;
 	bool clears_state, needs_state, follows_loss, is_first;
 	uint32_t clock_id;
 	uint32_t payload_field; /* of a track event, a descriptor or a clock snapshot; else 0 */
 	uint64_t timestamp;
 	struct span payload, interned_data, defaults;
+};
+
+/* The fields of a TrackEvent that later events can rely on. */
+struct event_summary {
+	bool has_track, has_old_deltas;
+	uint64_t track;
+	double value;
 };
 
 static inline bool packet_is_event(const struct packet *packet)
@@ -27,3 +34,4 @@ static inline bool packet_is_event(const struct packet *packet)
 bool bytes_are_message(struct span bytes);
 /* False: the bytes are not a packet. */
 bool packet_read(struct packet *packet, struct span bytes);
+struct event_summary event_summarise(struct span event);

@@ -124,24 +124,15 @@ static bool add_to_counter(struct sequence_state *state, struct account *account
 
 static bool fold_event(struct sequence_state *state, struct tracks *tracks, struct span event)
 {
-	uint64_t track = state->default_track;
-	struct wire_field field;
-	double value = 0;
+	struct event_summary summary = event_summarise(event);
+	uint64_t track = summary.has_track ? summary.track : state->default_track;
 
-	WIRE_FOR_EACH(field, event) {
-		if (field.number == FIELD_TrackEvent_track_uuid)
-			track = field.value;
-		else if (field.number == FIELD_TrackEvent_counter_value)
-			value = (double)(int64_t)field.value;
-		else if (field.number == FIELD_TrackEvent_double_counter_value)
-			memcpy(&value, &field.value, sizeof(value));
-		for (size_t i = 0; i < ARRAY_SIZE(old_times); i++)
-			if (field.number == old_times[i].delta)
-				state->old_deltas[i] += field.value;
-	}
-	if (track == state->default_track && value == 0)
+	for (size_t i = 0; summary.has_old_deltas && i < ARRAY_SIZE(old_times); i++)
+		state->old_deltas[i] += wire_find(event, old_times[i].delta).value;
+	if (track == state->default_track && summary.value == 0)
 		return true;
-	return !tracks_use(tracks, track) || add_to_counter(state, tracks->account, track, value);
+	return !tracks_use(tracks, track) ||
+	       add_to_counter(state, tracks->account, track, summary.value);
 }
 
 static bool describe_thread(struct sequence_state *state, struct account *account,

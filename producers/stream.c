@@ -1,5 +1,7 @@
 #include "producers/stream.h"
 
+#include "producers/screen.h"
+
 static const char *const loss_texts[LOSS_KINDS] = {
 	[LOSS_PRODUCER_FULL] = "its shared memory was full; raise its shm_size_kb in `producers`",
 	[LOSS_MISSING_PART] = "parts of what it wrote never arrived; it may have crashed",
@@ -36,20 +38,27 @@ static void on_lost(struct assembler *assembler, enum loss cause)
 	lose(stream, cause);
 }
 
-/*
- * A full buffer that is no ring refuses everyone. So once it is half full, a producer that has
- * taken an eighth more may take no more than it leaves.
- */
-static bool is_flooding(const struct stream *stream, size_t size)
+static void add_to_crowding(const struct stream *stream, size_t size)
 {
 	const struct buffer *buffer = stream->thread->buffer;
 	struct intake *intake = stream->intake;
 
-	if (buffer->policy == BUFFER_RING)
-		return false;
-	intake->crowding_bytes =
-		buffer->held > buffer->ceiling / 2 ? intake->crowding_bytes + size : 0;
-	return intake->crowding_bytes > MAX(buffer->ceiling - buffer->held, buffer->ceiling / 8) &&
+	if (buffer->policy != BUFFER_RING)
+		intake->crowding_bytes =
+			buffer->held > buffer->ceiling / 2 ? intake->crowding_bytes + size : 0;
+}
+
+/*
+ * A full buffer that is no ring refuses everyone. So once it is half full, a producer that has
+ * taken an eighth more may take no more than it leaves.
+ */
+static bool is_flooding(const struct stream *stream)
+{
+	const struct buffer *buffer = stream->thread->buffer;
+	struct intake *intake = stream->intake;
+
+	return buffer->policy != BUFFER_RING &&
+	       intake->crowding_bytes > MAX(buffer->ceiling - buffer->held, buffer->ceiling / 8) &&
 	       service_shares_buffer(intake->service, stream->thread->sequence.buffer);
 }
 
@@ -78,7 +87,7 @@ static void write_packet(struct stream *stream, const struct packet *packet, str
 		stream_count_loss(stream->intake, LOSS_PRODUCER_FULL);
 	if (packet->follows_loss) /* the producer's own mark says more than ours */
 		sequence->follows_loss = false;
-	if (!thread_write(stream->thread, bytes, packet_is_event(packet) && !is_unreadable))
+	if (!thread_write(stream->thread, packet, bytes, packet_is_event(packet) && !is_unreadable))
 		return;
 	if (is_unreadable && packet_is_event(packet))
 		stream_count_loss(stream->intake, LOSS_NO_STATE);
@@ -92,13 +101,15 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 {
 	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
 	struct packet packet;
-	bool is_whole = packet_read(&packet, bytes);
+	enum verdict verdict = packet_read(&packet, bytes) ? VERDICT_FINE : VERDICT_MALFORMED;
 
-	packet.is_forbidden |= packet.has_kernel_events && !stream->intake->may_write_kernel_events;
-	if (!is_whole || packet.is_forbidden) {
+	if (verdict == VERDICT_FINE && packet.has_other_fields)
+		verdict = screen_packet(bytes, stream->intake->may_write_kernel_events);
+	add_to_crowding(stream, verdict == VERDICT_FINE ? bytes.size : 0);
+	if (verdict != VERDICT_FINE) {
 		stream->intake->service->stats->invalid_packets++;
-		lose(stream, packet.is_forbidden ? LOSS_FORBIDDEN : LOSS_MALFORMED);
-	} else if (is_flooding(stream, bytes.size)) {
+		lose(stream, verdict == VERDICT_FORBIDDEN ? LOSS_FORBIDDEN : LOSS_MALFORMED);
+	} else if (is_flooding(stream)) {
 		lose(stream, LOSS_FLOOD);
 	} else {
 		write_packet(stream, &packet, bytes);
@@ -106,10 +117,26 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 	}
 }
 
+static uint32_t on_run(struct assembler *assembler, struct span *fragments, uint32_t most)
+{
+	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
+	size_t size_before = fragments->size;
+
+	if (!stream->has_valid_state || is_flooding(stream))
+		return 0;
+
+	uint32_t count = thread_write_run(stream->thread, fragments, most);
+	add_to_crowding(stream, size_before - fragments->size);
+	return count;
+}
+
 bool stream_open(struct stream *stream, struct intake *intake, unsigned buffer)
 {
 	*stream = (struct stream){
-		.assembler = { .packet = on_packet, .lost = on_lost, .account = intake->account },
+		.assembler = { .run = on_run,
+			       .packet = on_packet,
+			       .lost = on_lost,
+			       .account = intake->account },
 		.intake = intake,
 		.thread = thread_begin(intake->origin, buffer),
 	};

@@ -23,10 +23,18 @@ static struct track *find(const struct tracks *tracks, uint64_t uuid)
 	return map_find(&tracks->by_uuid, &uuid, sizeof(uuid));
 }
 
+bool track_adds_up(struct span descriptor)
+{
+	struct span counter = wire_find(descriptor, FIELD_TrackDescriptor_counter).bytes;
+
+	/* Of the built-in counters, such as thread time, only differences are ever shown. */
+	return wire_find(counter, FIELD_CounterDescriptor_is_incremental).value &&
+	       !wire_find(counter, FIELD_CounterDescriptor_type).value;
+}
+
 bool tracks_put(struct tracks *tracks, struct span descriptor)
 {
 	uint64_t uuid = wire_find(descriptor, FIELD_TrackDescriptor_uuid).value;
-	struct span counter = wire_find(descriptor, FIELD_TrackDescriptor_counter).bytes;
 	struct track *track = find(tracks, uuid);
 
 	if (track)
@@ -43,9 +51,7 @@ bool tracks_put(struct tracks *tracks, struct span descriptor)
 		return false;
 	}
 	track->parent = wire_find(descriptor, FIELD_TrackDescriptor_parent_uuid).value;
-	/* Of the built-in counters, such as thread time, only differences are ever shown. */
-	track->adds_up = wire_find(counter, FIELD_CounterDescriptor_is_incremental).value &&
-			 !wire_find(counter, FIELD_CounterDescriptor_type).value;
+	track->adds_up = track_adds_up(descriptor);
 	tracks_use(tracks, track->parent);
 	return true;
 }

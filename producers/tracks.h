@@ -10,9 +10,11 @@ struct tracks {
 	size_t bytes;
 };
 
-/* `descriptor` is a TrackDescriptor. False: out of memory. */
+/* Whether a TrackDescriptor is of a counter whose deltas add up. */
+bool track_adds_up(struct span descriptor);
+/* False: out of memory. */
 bool tracks_put(struct tracks *tracks, struct span descriptor);
-/* Marks a track and its parents as recently used. True if it is a counter whose deltas add up. */
+/* Marks a track and its parents as recently used. True if its deltas add up. */
 bool tracks_use(struct tracks *tracks, uint64_t uuid);
 bool tracks_has(const struct tracks *tracks, uint64_t uuid);
 /* Forgets the least recently used until at most `bytes` are left. */

@@ -63,14 +63,18 @@ bool buffer_accept(struct buffer *buffer, size_t size, uint32_t events)
 	return true;
 }
 
+static size_t room_in_lane(const struct buffer *buffer, const struct ring_lane *lane)
+{
+	/* A slow writer's block is left to age, or it would keep its first packets for ever. */
+	if (!lane->newest || lane->begun_ns < buffer->complete_from_ns)
+		return 0;
+	return lane->newest->capacity - lane->newest->used;
+}
+
 static struct block *open_lane_block(struct buffer *buffer, struct ring_lane *lane, size_t size)
 {
-	struct block *block = lane->newest;
-
-	/* A slow writer's block is left to age, or it would keep its first packets for ever. */
-	if (LIKELY(block && block->capacity - block->used >= size &&
-		   lane->begun_ns >= buffer->complete_from_ns))
-		return block;
+	if (size <= room_in_lane(buffer, lane))
+		return lane->newest;
 	if (!has_room(buffer, size))
 		return NULL;
 	return lane_grow(&buffer->lanes, lane, buffer->pool, size, buffer->block_target);
@@ -93,6 +97,19 @@ struct block *buffer_admit(struct buffer *buffer, struct ring_lane *lane, size_t
 	lane_accept(&buffer->lanes, lane, size);
 	buffer->has_held_lane_events |= events > 0;
 	return block;
+}
+
+uint8_t *buffer_peek(const struct buffer *buffer, const struct ring_lane *lane, size_t *room)
+{
+	struct block *block = buffer->policy == BUFFER_RING ? lane->newest : buffer->newest;
+
+	if (buffer->policy == BUFFER_RING)
+		*room = room_in_lane(buffer, lane);
+	else if (block && block->used < buffer->block_target && !buffer->is_closed)
+		*room = MIN(buffer->block_target - block->used, buffer->ceiling - buffer->held);
+	else
+		*room = 0;
+	return block ? block->data + block->used : NULL;
 }
 
 uint64_t buffer_position(const struct buffer *buffer, const struct ring_lane *lane)

@@ -47,6 +47,8 @@ bool buffer_accept(struct buffer *buffer, size_t size, uint32_t events);
  */
 struct block *buffer_admit(struct buffer *buffer, struct ring_lane *lane, size_t size,
 			   uint32_t events);
+/* Where the bytes would go if buffer_admit needs no new block, which holds for up to `*room`. */
+uint8_t *buffer_peek(const struct buffer *buffer, const struct ring_lane *lane, size_t *room);
 /* Marks the end of the packet last admitted, for buffer_holds. */
 uint64_t buffer_position(const struct buffer *buffer, const struct ring_lane *lane);
 bool buffer_holds(const struct buffer *buffer, const struct ring_lane *lane, uint64_t position);

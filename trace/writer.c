@@ -1,7 +1,7 @@
 #include "trace/writer.h"
 
 #include "base/cleanup.h"
-#include "protos/wire.h"
+#include "protos/quick_wire.h"
 
 #define SERVICE_SEQUENCE_ID 1
 /* trusted_uid, trusted_packet_sequence_id, trusted_pid and previous_packet_dropped */
@@ -66,11 +66,11 @@ void sequence_init_as(struct sequence *sequence, struct writer *writer, unsigned
 		.id = ++writer->last_sequence_id,
 	};
 
-	uint8_t *end = wire_put_number(sequence->stamp, FIELD_TracePacket_trusted_uid, uid);
+	uint8_t *end = wire_put_number(sequence->stamp.bytes, FIELD_TracePacket_trusted_uid, uid);
 	end = wire_put_number(end, FIELD_TracePacket_trusted_packet_sequence_id, sequence->id);
 	if (pid)
 		end = wire_put_number(end, FIELD_TracePacket_trusted_pid, (uint32_t)pid);
-	sequence->stamp_size = end - sequence->stamp;
+	sequence->stamp.size = end - sequence->stamp.bytes;
 }
 
 void sequence_init(struct sequence *sequence, struct writer *writer, unsigned buffer)
@@ -134,17 +134,19 @@ static uint8_t *mark_loss(uint8_t *end)
 /* A packet that needs retiring has its stamp at the front, so the others need not be read. */
 static void retire_block(const struct writer *writer, const struct block *block)
 {
+	struct span rest = span_of(block->data, block->used);
 	struct wire_field packet;
 	struct wire_field id;
 
 	if (!block->needs_retiring || !writer->retire)
 		return;
-	WIRE_FOR_EACH(packet, span_of(block->data, block->used)) {
-		struct span rest = packet.bytes;
+	while (quick_take_field(&rest, &packet)) {
+		struct span fields = packet.bytes;
 
-		if (rest.data[0] == WIRE_TAG(FIELD_TracePacket_trusted_uid, WIRE_VARINT) &&
-		    wire_take_field(&rest, &id) && wire_take_field(&rest, &id))
-			writer->retire(writer->retire_context, (uint32_t)id.value, packet.bytes);
+		if (fields.size &&
+		    fields.data[0] == WIRE_TAG(FIELD_TracePacket_trusted_uid, WIRE_VARINT) &&
+		    quick_take_field(&fields, &id) && quick_take_field(&fields, &id))
+			writer->retire(writer->retire_context, (uint32_t)id.value, fields);
 	}
 }
 
@@ -170,8 +172,8 @@ bool sequence_commit(struct sequence *sequence, uint8_t *end, uint32_t events)
 	struct writer *writer = sequence->writer;
 	struct buffer *buffer = destination(sequence);
 
-	memcpy(end, sequence->stamp, sizeof(sequence->stamp));
-	end += sequence->stamp_size;
+	memcpy(end, sequence->stamp.bytes, STAMP_MOST_BYTES);
+	end += sequence->stamp.size;
 	if (sequence->follows_loss && !writer->is_capturing)
 		end = mark_loss(end);
 	wire_end(sequence->body, end, sequence->body - sequence->packet - 1);
@@ -182,27 +184,50 @@ bool sequence_commit(struct sequence *sequence, uint8_t *end, uint32_t events)
 }
 
 bool sequence_append(struct sequence *sequence, struct ring_lane *lane, struct span packet,
-		     uint32_t events, bool needs_retiring)
+		     uint32_t events)
 {
 	struct buffer *buffer = &sequence->writer->buffers[sequence->buffer];
 	size_t size =
-		packet.size + sequence->stamp_size + (sequence->follows_loss ? LOSS_MARK_SIZE : 0);
+		packet.size + sequence->stamp.size + (sequence->follows_loss ? LOSS_MARK_SIZE : 0);
 	size_t framed = 1 + wire_varint_size(size) + size;
 	struct block *block = buffer_admit(buffer, lane, framed, events);
 
 	if (block) {
-		struct span stamp = span_of(sequence->stamp, sequence->stamp_size);
-		struct span first = needs_retiring ? stamp : packet;
-		struct span second = needs_retiring ? packet : stamp;
 		uint8_t *out = block->data + block->used - framed;
 
 		out = wire_put_varint(wire_put_tag(out, FIELD_Trace_packet, WIRE_BYTES), size);
-		out = mempcpy(mempcpy(out, first.data, first.size), second.data, second.size);
+		out = mempcpy(out, sequence->stamp.bytes, sequence->stamp.size);
+		out = mempcpy(out, packet.data, packet.size);
 		if (sequence->follows_loss)
 			mark_loss(out);
-		block->needs_retiring |= needs_retiring;
+		block->needs_retiring = true;
 	}
 	return conclude(sequence, buffer, block, events);
+}
+
+struct packet_run sequence_begin_run(const struct sequence *sequence, const struct ring_lane *lane)
+{
+	size_t room = 0;
+	uint8_t *start = buffer_peek(&sequence->writer->buffers[sequence->buffer], lane, &room);
+
+	return (struct packet_run){
+		.stamp = &sequence->stamp,
+		.start = start,
+		.end = start,
+		.limit = start && !sequence->follows_loss ? start + room : start,
+	};
+}
+
+void sequence_end_run(struct sequence *sequence, struct ring_lane *lane,
+		      const struct packet_run *run)
+{
+	struct buffer *buffer = &sequence->writer->buffers[sequence->buffer];
+
+	if (!run->events)
+		return;
+	buffer_admit(buffer, lane, run->end - run->start, run->events);
+	buffer->stats.packets_written += run->events - 1;
+	conclude(sequence, buffer, true, run->events);
 }
 
 bool sequence_write(struct sequence *sequence, const TracePacket *packet)

@@ -8,6 +8,7 @@
 #include "base/span.h"
 #include "protos/trace.pb-c.h"
 #include "trace/buffer.h"
+#include "trace/run.h"
 
 /* Sets an optional scalar field of a protobuf-c message. */
 #define PROTO_SET(message, field, value) ((message)->has_##field = 1, (message)->field = (value))
@@ -20,8 +21,7 @@ struct sequence {
 	unsigned buffer;
 	uint32_t id;
 	bool follows_loss; /* the next packet gets previous_packet_dropped; a refusal sets it */
-	uint8_t stamp_size;
-	uint8_t stamp[24];	/* the trusted fields, ready to be copied */
+	struct trusted_fields stamp;
 	uint8_t *packet, *body; /* between reserve and commit */
 };
 
@@ -49,7 +49,14 @@ bool sequence_write(struct sequence *sequence, const TracePacket *packet);
  * In a ring it goes to the program's lane there. False as for sequence_commit.
  */
 bool sequence_append(struct sequence *sequence, struct ring_lane *lane, struct span packet,
-		     uint32_t events, bool needs_retiring);
+		     uint32_t events);
+/*
+ * The same for plain events, which are not retired. The run has what room there is without a new
+ * block, and none after a loss. Nothing else may be written between the two calls.
+ */
+struct packet_run sequence_begin_run(const struct sequence *sequence, const struct ring_lane *lane);
+void sequence_end_run(struct sequence *sequence, struct ring_lane *lane,
+		      const struct packet_run *run);
 /* Adds events that were lost before they reached the writer to the totals. */
 void sequence_count_lost(struct sequence *sequence, uint64_t events);
 
@@ -57,7 +64,7 @@ void sequence_count_lost(struct sequence *sequence, uint64_t events);
 uint64_t writer_horizon(const struct writer *writer);
 
 /*
- * Shows the packets appended with needs_retiring, in order, as they leave the buffers for good
+ * Shows the packets of sequence_append, in order, as they leave the buffers for good
  * while a later file may still start after them. The one listener folds their state into what its
  * introduce hook writes, and must not write from the callback. It may also be shown packets of
  * other sequences, and sets NULL before it goes.

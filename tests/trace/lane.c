@@ -65,7 +65,7 @@ static void put(struct ring *ring, int who, size_t padding, size_t count)
 		end = wire_put_bytes(end, 4000, zeros, padding);
 		if (!(who == KERNEL ? sequence_commit(sequence, end, 1)
 				    : sequence_append(sequence, &ring->lanes[who],
-						      span_of(start, end - start), 1, true)))
+						      span_of(start, end - start), 1)))
 			ck_abort_msg("a packet was refused");
 		ring->positions[who] = buffer_position(ring->buffer, &ring->lanes[who]);
 	}

@@ -1,0 +1,25 @@
+/*
+ * Picks out plain events: those that need no screening, and that change nothing in their sequence's
+ * state. Nearly all are, so they are copied in runs and never read again.
+ */
+#pragma once
+
+#include "producers/packet.h"
+#include "trace/writer.h"
+
+#define SIEVE_RECENT_TRACKS 16
+
+/* One producer's. All zero at first. */
+struct sieve {
+	bool has_sums; /* it has described a counter whose deltas add up */
+	/* Used since the last descriptor, so a further use need not move them up among the tracks.
+	 */
+	uint64_t recent_tracks[SIEVE_RECENT_TRACKS];
+};
+
+/* For each packet that is in no run. True: its sequence counts in deltas, and has no plain events.
+ */
+bool sieve_learn(struct sieve *sieve, const struct packet *packet);
+/* Moves at most `most` plain events from the front of a chunk's fragments into `run`. */
+void sieve_fill_run(struct sieve *sieve, struct span *fragments, uint32_t most,
+		    struct packet_run *run);
