@@ -112,12 +112,9 @@ static bool ext_takes_any_number(const struct volume *volume)
 {
 	struct utsname system;
 	struct stat device;
-	unsigned version;
-	unsigned level;
 	uint32_t features;
 
-	if (uname(&system) == 0 && sscanf(system.release, "%u.%u", &version, &level) == 2 &&
-	    (version > 6 || (version == 6 && level >= 15)))
+	if (uname(&system) == 0 && strverscmp(system.release, "6.15") >= 0)
 		return true;
 	const char *source = volume->mounts->source;
 	if (stat(source, &device) < 0 || !S_ISBLK(device.st_mode) ||
