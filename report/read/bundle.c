@@ -59,18 +59,34 @@ static ALWAYS_INLINE struct event *new_event(struct decoding *in, enum event_kin
 	return event;
 }
 
+/* Takes the next field only if it is this number. Writers keep to one order, and this is quicker.
+ */
+static ALWAYS_INLINE bool take_expected(struct span *in, uint32_t number, uint64_t *value)
+{
+	if (UNLIKELY(!in->size || in->data[0] != WIRE_TAG(number, WIRE_VARINT)))
+		return false;
+
+	struct span rest = span_of(in->data + 1, in->size - 1);
+	if (UNLIKELY(!quick_take_varint(&rest, value)))
+		return false;
+	*in = rest;
+	return true;
+}
+
 static void add_event(struct decoding *in, struct span bytes, size_t size)
 {
 	struct wire_field field;
 	struct wire_field payload = { 0 };
 	uint64_t time = 0;
-	int32_t tid = 0;
+	uint64_t tid = 0;
 
+	take_expected(&bytes, FIELD_FtraceEvent_timestamp, &time);
+	take_expected(&bytes, FIELD_FtraceEvent_pid, &tid);
 	while (quick_take_field(&bytes, &field)) {
 		if (field.number == FIELD_FtraceEvent_timestamp)
 			time = field.value;
 		else if (field.number == FIELD_FtraceEvent_pid)
-			tid = (int32_t)field.value;
+			tid = field.value;
 		else if (field.type == WIRE_BYTES)
 			payload = field;
 	}
@@ -83,7 +99,7 @@ static void add_event(struct decoding *in, struct span bytes, size_t size)
 	if (event) {
 		event->payload = payload.bytes;
 		event->type = type;
-		event->tid = tid;
+		event->tid = (int32_t)tid;
 		event->size = (uint32_t)size;
 	}
 }
@@ -228,12 +244,21 @@ static void survey_column(struct period *period, struct span deltas)
 		include_time(period, time += delta);
 }
 
+static ALWAYS_INLINE void survey_event(struct period *period, struct span event)
+{
+	struct wire_field field = { .number = FIELD_FtraceEvent_timestamp };
+
+	if (!take_expected(&event, field.number, &field.value))
+		field = wire_find(event, field.number);
+	if (field.number)
+		include_time(period, field.value);
+}
+
 struct period bundle_survey(struct span bundle, struct message *fields, struct event_types *types)
 {
 	struct period period = NO_PERIOD;
 	struct message compact;
 	struct wire_field field;
-	struct wire_field inner;
 
 	fields->present = 0;
 	while (quick_take_field(&bundle, &field)) {
@@ -243,12 +268,7 @@ struct period bundle_survey(struct span bundle, struct message *fields, struct e
 			message_keep(fields, &field);
 			continue;
 		}
-		while (quick_take_field(&field.bytes, &inner)) {
-			if (inner.number == FIELD_FtraceEvent_timestamp) {
-				include_time(&period, inner.value);
-				break;
-			}
-		}
+		survey_event(&period, field.bytes);
 	}
 	message_read(&compact, message_bytes(fields, BUNDLE(compact_sched)));
 	survey_column(&period, message_bytes(&compact, switch_columns.time));
