@@ -30,14 +30,21 @@ static ALWAYS_INLINE bool quick_take_varint(struct span *in, uint64_t *value)
 	return true;
 }
 
-/* Like wire_take_field, with a short way for one-byte tags and lengths. */
+/* Like wire_take_field, with a short way for tags of up to two bytes and lengths of one. */
 static ALWAYS_INLINE bool quick_take_field(struct span *in, struct wire_field *field)
 {
-	if (LIKELY(in->size >= 2 && in->data[0] >= WIRE_TAG(1, 0) && in->data[0] < 0x80)) {
-		struct span rest = span_of(in->data + 1, in->size - 1);
+	uint32_t tag = LIKELY(in->size >= 2) ? in->data[0] : 0;
+	size_t tag_size = 1;
+
+	if (tag >= 0x80) {
+		tag = in->size > 2 && in->data[1] < 0x80 ? tag - 0x80 + (in->data[1] << 7) : 0;
+		tag_size = 2;
+	}
+	if (LIKELY(tag >= WIRE_TAG(1, 0))) {
+		struct span rest = span_of(in->data + tag_size, in->size - tag_size);
 		size_t size = rest.data[0];
 
-		*field = (struct wire_field){ .number = in->data[0] >> 3, .type = in->data[0] & 7 };
+		*field = (struct wire_field){ .number = tag >> 3, .type = tag & 7 };
 		if (field->type == WIRE_BYTES && size < 0x80 && size < rest.size) {
 			field->bytes = span_of(rest.data + 1, size);
 			*in = span_of(rest.data + 1 + size, rest.size - 1 - size);

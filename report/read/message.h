@@ -1,7 +1,7 @@
 /* The low-numbered fields of a message, found in one pass. */
 #pragma once
 
-#include "report/read/quick_wire.h"
+#include "protos/quick_wire.h"
 
 #define MESSAGE_FIELDS 64
 
