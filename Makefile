@@ -105,6 +105,7 @@ $(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 STATIC_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(BUILD)/collector/main.o $(CORE_OBJECTS)) \
 	$(BUILD)/packaging/static/stand_ins.o
 HOT := ftrace/decode/% trace/% report/read/%
+$(patsubst %,$(BUILD)/static/report/read/%.o,annotations facts inode_paths input polled tracks): HOT :=
 
 $(BUILD)/static/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
