@@ -21,6 +21,7 @@ enum loss {
 	LOSS_MISSING_PART,  /* a chunk, a patch or the end of a packet never came */
 	LOSS_MALFORMED,
 	LOSS_FORBIDDEN,
+	LOSS_NOT_CHOSEN,
 	LOSS_NO_MEMORY,
 	LOSS_FLOOD,
 	LOSS_NO_STATE, /* the packet is in the trace, but an importer will skip it */

@@ -21,8 +21,8 @@ struct intake {
 	struct shm shm;
 	uint8_t allowed_buffers[INTAKE_MOST_BUFFERS / 8];
 	unsigned first_allowed_id;
-	bool may_write_kernel_events; /* the config chose it for linux.ftrace */
-	struct map streams;	      /* by writer id */
+	enum standing standing; /* the highest that its data sources give it */
+	struct map streams;	/* by writer id */
 	TAILQ_HEAD(, stream) ended;
 	unsigned ended_count;
 	unsigned noted_losses;	 /* a bit for each enum loss */

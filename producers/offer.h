@@ -1,6 +1,7 @@
 /* The config's data_sources blocks, as they are offered to producers. */
 #pragma once
 
+#include "producers/screen.h"
 #include "trace/source.h"
 
 struct offer {
@@ -22,8 +23,8 @@ int offers_build(offer_list *offers, const struct source_env *env, struct error 
 void offers_clear(offer_list *offers);
 
 bool offer_matches(const struct offer *offer, struct span source_name, const char *producer_name);
-/* A linux.ftrace block whose producer filter passes over the built-in source. */
-bool offer_is_for_kernel_events(const struct offer *offer);
+/* That of a producer that takes it up. */
+enum standing offer_standing(const struct offer *offer);
 /* Marks every offer of the same block. */
 void offers_mark_supplied(offer_list *offers, const struct offer *offer, const char *producer_name);
 /* Whether a wanted source, or a producer that its filter names, has yet to come. */

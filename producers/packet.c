@@ -42,6 +42,7 @@ static bool read_field(struct packet *packet, const struct wire_field *field)
 		packet->is_first = field->value;
 		break;
 	case FIELD_TracePacket_interned_data:
+		packet->has_other_fields = true;
 		return take_message(&packet->interned_data, field);
 	case FIELD_TracePacket_trace_packet_defaults:
 		return take_message(&packet->defaults, field);

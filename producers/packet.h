@@ -9,7 +9,7 @@
 
 /* Spans are empty for fields that are absent. */
 struct packet {
-	bool has_other_fields; /* than a track event, and those of its sequence's state and time */
+	bool has_other_fields; /* than a track event, its time, flags and defaults */
 	bool has_timestamp;
 	bool clears_state, needs_state, follows_loss, is_first;
 	uint32_t clock_id;
@@ -28,6 +28,13 @@ struct event_summary {
 static inline bool packet_is_event(const struct packet *packet)
 {
 	return packet->payload_field == FIELD_TracePacket_track_event;
+}
+
+/* Whether later packets of its sequence may rely on it, other than for their times. */
+static inline bool packet_has_state(const struct packet *packet)
+{
+	return packet->clears_state || packet->follows_loss || packet->interned_data.size ||
+	       packet->defaults.size || packet->payload_field;
 }
 
 /* Whether they are fields, up to their very end. */

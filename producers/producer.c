@@ -115,7 +115,7 @@ static void set_up(struct producer *producer, struct instance *instance)
 		return;
 	}
 	intake_allow_buffer(&producer->intake, instance->offer->entry->buffer + 1);
-	producer->intake.may_write_kernel_events |= offer_is_for_kernel_events(instance->offer);
+	producer->intake.standing = MAX(producer->intake.standing, offer_standing(instance->offer));
 	offers_mark_supplied(&producer->service->offers, instance->offer, producer->name);
 	send_config(producer, FIELD_GetAsyncCommandResponse_setup_data_source, instance);
 	instance->state = INSTANCE_SET_UP;

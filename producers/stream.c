@@ -1,12 +1,12 @@
 #include "producers/stream.h"
 
-#include "producers/screen.h"
-
 static const char *const loss_texts[LOSS_KINDS] = {
 	[LOSS_PRODUCER_FULL] = "its shared memory was full; raise its shm_size_kb in `producers`",
 	[LOSS_MISSING_PART] = "parts of what it wrote never arrived; it may have crashed",
 	[LOSS_MALFORMED] = "what it wrote is malformed",
 	[LOSS_FORBIDDEN] = "its packets hold fields that programs may not set",
+	[LOSS_NOT_CHOSEN] = "its packets bear on the whole trace; to allow that, name it in its "
+			    "source's producer_name_filter",
 	[LOSS_NO_MEMORY] = "it needed more memory than one user's programs may hold",
 	[LOSS_FLOOD] = "it took most of a buffer that others share; raise the buffer's size_kb",
 	[LOSS_NO_STATE] = "they rely on names and times that were lost before them",
@@ -97,6 +97,24 @@ static void write_packet(struct stream *stream, const struct packet *packet, str
 	stream->has_valid_state = is_valid;
 }
 
+/* Marking a gap costs the sequence its state, so it is spared that if nothing relies on the packet.
+ */
+static void reject(struct stream *stream, const struct packet *packet, enum verdict verdict)
+{
+	static const enum loss causes[] = {
+		[VERDICT_NOT_CHOSEN] = LOSS_NOT_CHOSEN,
+		[VERDICT_MALFORMED] = LOSS_MALFORMED,
+		[VERDICT_FORBIDDEN] = LOSS_FORBIDDEN,
+	};
+
+	stream->intake->service->stats->invalid_packets++;
+	if (verdict != VERDICT_NOT_CHOSEN || packet_has_state(packet) ||
+	    (packet->has_timestamp && stream->thread->counts_deltas))
+		lose(stream, causes[verdict]);
+	else
+		stream_count_loss(stream->intake, causes[verdict]);
+}
+
 static void on_packet(struct assembler *assembler, struct span bytes)
 {
 	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
@@ -104,17 +122,18 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 	enum verdict verdict = packet_read(&packet, bytes) ? VERDICT_FINE : VERDICT_MALFORMED;
 
 	if (verdict == VERDICT_FINE && packet.has_other_fields)
-		verdict = screen_packet(bytes, stream->intake->may_write_kernel_events);
-	add_to_crowding(stream, verdict == VERDICT_FINE ? bytes.size : 0);
+		verdict = screen_packet(&stream->screen, bytes, stream->intake->standing);
 	if (verdict != VERDICT_FINE) {
-		stream->intake->service->stats->invalid_packets++;
-		lose(stream, verdict == VERDICT_FORBIDDEN ? LOSS_FORBIDDEN : LOSS_MALFORMED);
-	} else if (is_flooding(stream)) {
-		lose(stream, LOSS_FLOOD);
-	} else {
-		write_packet(stream, &packet, bytes);
-		note_if_cut_short(stream);
+		reject(stream, &packet, verdict);
+		return;
 	}
+	add_to_crowding(stream, bytes.size);
+	if (is_flooding(stream)) {
+		lose(stream, LOSS_FLOOD);
+		return;
+	}
+	write_packet(stream, &packet, bytes);
+	note_if_cut_short(stream);
 }
 
 static uint32_t on_run(struct assembler *assembler, struct span *fragments, uint32_t most)

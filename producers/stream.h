@@ -7,6 +7,7 @@ struct stream {
 	struct assembler assembler;
 	struct intake *intake;
 	struct thread *thread;
+	struct screen screen;
 	TAILQ_ENTRY(stream) in_ended;
 	bool has_ended;
 	bool has_valid_state; /* as the importer will see it */
