@@ -13,18 +13,21 @@ struct sighting {
 	uint32_t page, index;
 };
 
+static bool is_allowed(const struct intake *intake, uint64_t buffer_id)
+{
+	return buffer_id < SERVICE_MOST_BUFFERS &&
+	       intake->allowed_buffers[buffer_id / 8] & 1U << buffer_id % 8;
+}
+
 void intake_allow_buffer(struct intake *intake, unsigned buffer_id)
 {
-	if (buffer_id >= INTAKE_MOST_BUFFERS)
+	uint8_t *suppliers = intake->service->suppliers;
+
+	if (buffer_id >= SERVICE_MOST_BUFFERS || is_allowed(intake, buffer_id))
 		return;
 	intake->allowed_buffers[buffer_id / 8] |= 1U << buffer_id % 8;
 	intake->first_allowed_id = intake->first_allowed_id ?: buffer_id;
-}
-
-static bool is_allowed(const struct intake *intake, uint64_t buffer_id)
-{
-	return buffer_id < INTAKE_MOST_BUFFERS &&
-	       intake->allowed_buffers[buffer_id / 8] & 1U << buffer_id % 8;
+	suppliers[buffer_id - 1] += suppliers[buffer_id - 1] < 2;
 }
 
 static struct stream *find_stream(const struct intake *intake, uint64_t writer_id)

@@ -7,8 +7,6 @@
 #include "producers/assembler.h"
 #include "producers/service.h"
 
-#define INTAKE_MOST_BUFFERS 256
-
 struct sighting;
 
 struct intake {
@@ -19,15 +17,13 @@ struct intake {
 	const char *producer_name;
 
 	struct shm shm;
-	uint8_t allowed_buffers[INTAKE_MOST_BUFFERS / 8];
+	uint8_t allowed_buffers[SERVICE_MOST_BUFFERS / 8];
 	unsigned first_allowed_id;
 	enum standing standing; /* the highest that its data sources give it */
 	struct map streams;	/* by writer id */
 	TAILQ_HEAD(, stream) ended;
 	unsigned ended_count;
-	unsigned noted_losses;	 /* a bit for each enum loss */
-	uint64_t crowding_bytes; /* written since its buffer became half full */
-	bool has_noted_share;
+	unsigned noted_losses; /* a bit for each enum loss */
 
 	struct span moves, patches; /* what is left of a commit */
 	ARRAY(struct sighting) sightings;

@@ -5,6 +5,7 @@
 #define MOST_TRACK_BYTES (4 * MIB)
 #define INTERNED_WORTH_CLEARING MIB
 #define MOST_ENDED_THREADS 32768
+#define MANY_ENDED_THREADS 1024 /* for one producer */
 #define LEAST_SWEEP 16
 
 static void trim_tracks(struct origin *origin)
@@ -61,8 +62,7 @@ void origins_init(struct origins *origins, struct writer *writer, struct notes *
 
 static size_t origin_size(const struct origins *origins)
 {
-	return sizeof(struct origin) +
-	       writer_buffer_count(origins->writer) * sizeof(struct ring_lane);
+	return sizeof(struct origin) + writer_buffer_count(origins->writer) * sizeof(struct share);
 }
 
 static void forget_origin_if_unused(struct origin *origin)
@@ -81,19 +81,34 @@ static void forget_thread(struct origins *origins, struct thread *thread)
 
 	origins->last_retired = NULL;
 	origins->ended_count--;
+	origin->ended_count--;
 	LIST_REMOVE(thread, in_origin);
 	state_clear(&thread->state, origin->tracks.account);
 	account_remove(origin->tracks.account, &origins->threads, thread);
 	forget_origin_if_unused(origin);
 }
 
+/* Of ended threads that still have packets in a buffer, from producers with over `least`. */
+static void forget_excess(struct origins *origins, size_t least)
+{
+	MAP_FOR_EACH(struct thread, thread, &origins->threads) {
+		if (origins->ended_count <= MOST_ENDED_THREADS)
+			return;
+		if (thread->has_ended && thread->origin->ended_count > least) {
+			origins->is_incomplete = true;
+			forget_thread(origins, thread);
+		}
+	}
+}
+
 static void sweep(struct origins *origins)
 {
 	MAP_FOR_EACH(struct thread, thread, &origins->threads)
 		if (thread->has_ended &&
-		    (!buffer_holds(thread->buffer, thread->lane, thread->last_position) ||
-		     origins->ended_count > MOST_ENDED_THREADS))
+		    !buffer_holds(thread->buffer, &thread->share->lane, thread->last_position))
 			forget_thread(origins, thread);
+	forget_excess(origins, MANY_ENDED_THREADS);
+	forget_excess(origins, 0);
 	origins->sweep_at = origins->ended_count + map_count(&origins->threads) / 4 + LEAST_SWEEP;
 }
 
@@ -142,7 +157,7 @@ void origin_end(struct origin *origin)
 	struct writer *writer = origin->origins->writer;
 
 	for (size_t i = 0; i < writer_buffer_count(writer); i++)
-		buffer_leave(writer_buffer(writer, i), &origin->lanes[i]);
+		buffer_leave(writer_buffer(writer, i), &origin->shares[i].lane);
 	origin->ask_for_clear = NULL;
 	forget_origin_if_unused(origin);
 }
@@ -162,7 +177,7 @@ struct thread *thread_begin(struct origin *origin, unsigned buffer)
 	thread->sequence = sequence;
 	thread->origin = origin;
 	thread->buffer = writer_buffer(origins->writer, buffer);
-	thread->lane = &origin->lanes[buffer];
+	thread->share = &origin->shares[buffer];
 	LIST_INSERT_HEAD(&origin->threads, thread, in_origin);
 	return thread;
 }
@@ -172,9 +187,9 @@ bool thread_write(struct thread *thread, const struct packet *packet, struct spa
 {
 	thread->counts_deltas =
 		sieve_learn(&thread->origin->sieve, packet) || thread->counts_deltas;
-	if (!sequence_append(&thread->sequence, thread->lane, bytes, events))
+	if (!sequence_append(&thread->sequence, &thread->share->lane, bytes, events))
 		return false;
-	thread->last_position = buffer_position(thread->buffer, thread->lane);
+	thread->last_position = buffer_position(thread->buffer, &thread->share->lane);
 	return true;
 }
 
@@ -183,11 +198,11 @@ uint32_t thread_write_run(struct thread *thread, struct span *fragments, uint32_
 	if (thread->counts_deltas)
 		return 0;
 
-	struct packet_run run = sequence_begin_run(&thread->sequence, thread->lane);
+	struct packet_run run = sequence_begin_run(&thread->sequence, &thread->share->lane);
 	sieve_fill_run(&thread->origin->sieve, fragments, most, &run);
-	sequence_end_run(&thread->sequence, thread->lane, &run);
+	sequence_end_run(&thread->sequence, &thread->share->lane, &run);
 	if (run.events)
-		thread->last_position = buffer_position(thread->buffer, thread->lane);
+		thread->last_position = buffer_position(thread->buffer, &thread->share->lane);
 	return run.events;
 }
 
@@ -196,6 +211,7 @@ void thread_end(struct thread *thread)
 	struct origins *origins = thread->origin->origins;
 
 	thread->has_ended = true;
+	thread->origin->ended_count++;
 	if (++origins->ended_count >= origins->sweep_at)
 		sweep(origins);
 }

@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 
 #include "base/notes.h"
+#include "producers/share.h"
 #include "producers/sieve.h"
 #include "producers/state.h"
 
@@ -30,9 +31,10 @@ struct origin {
 	struct sieve sieve;
 	struct sequence sequence; /* for the tracks' descriptors */
 	LIST_HEAD(, thread) threads;
+	size_t ended_count;
 	LIST_ENTRY(origin) in_origins;
 	int32_t pid;
-	struct ring_lane lanes[]; /* one for each buffer */
+	struct share shares[]; /* one for each buffer */
 };
 
 /* One writer of a producer, which is usually a thread. */
@@ -40,7 +42,7 @@ struct thread {
 	struct sequence sequence;
 	struct origin *origin;
 	struct buffer *buffer;
-	struct ring_lane *lane;
+	struct share *share;
 	uint64_t last_position; /* see buffer_position */
 	bool has_ended, has_asked_for_clear, counts_deltas;
 	struct sequence_state state;

@@ -7,7 +7,7 @@
 bool service_shares_buffer(const struct service *service, unsigned buffer)
 {
 	const struct source_env *env = service->source.env;
-	bool is_shared = service->stats->producers_seen > 1;
+	bool is_shared = service->suppliers[buffer] > 1;
 
 	for (size_t i = 0; !is_shared && i < env->entry_count; i++)
 		is_shared = env->entries[i].is_built_in && env->entries[i].buffer == buffer;

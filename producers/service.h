@@ -4,6 +4,8 @@
 #include "producers/offer.h"
 #include "producers/origins.h"
 
+#define SERVICE_MOST_BUFFERS 256
+
 enum service_phase {
 	SERVICE_PREPARED, /* data sources are set up, but not started */
 	SERVICE_STARTED,
@@ -17,6 +19,7 @@ struct service {
 	struct ledger ledger;
 	struct origins origins;
 	struct producer_stats *stats;
+	uint8_t suppliers[SERVICE_MOST_BUFFERS]; /* producers ever sent to each buffer, up to 2 */
 	uint64_t last_instance_id;
 	size_t note_count;
 	uint8_t *chunk_copy; /* SHM_MAX_PAGE_SIZE bytes, for the chunk being read */

@@ -38,41 +38,25 @@ static void on_lost(struct assembler *assembler, enum loss cause)
 	lose(stream, cause);
 }
 
-static void add_to_crowding(const struct stream *stream, size_t size)
+static bool is_flooding(const struct stream *stream, size_t size)
 {
-	const struct buffer *buffer = stream->thread->buffer;
-	struct intake *intake = stream->intake;
+	const struct thread *thread = stream->thread;
 
-	if (buffer->policy != BUFFER_RING)
-		intake->crowding_bytes =
-			buffer->held > buffer->ceiling / 2 ? intake->crowding_bytes + size : 0;
-}
-
-/*
- * A full buffer that is no ring refuses everyone. So once it is half full, a producer that has
- * taken an eighth more may take no more than it leaves.
- */
-static bool is_flooding(const struct stream *stream)
-{
-	const struct buffer *buffer = stream->thread->buffer;
-	struct intake *intake = stream->intake;
-
-	return buffer->policy != BUFFER_RING &&
-	       intake->crowding_bytes > MAX(buffer->ceiling - buffer->held, buffer->ceiling / 8) &&
-	       service_shares_buffer(intake->service, stream->thread->sequence.buffer);
+	return !share_take(thread->share, thread->buffer, size, size) &&
+	       service_shares_buffer(stream->intake->service, thread->sequence.buffer);
 }
 
 static void note_if_cut_short(const struct stream *stream)
 {
-	struct intake *intake = stream->intake;
+	struct share *share = stream->thread->share;
 
-	if (LIKELY(!stream->thread->lane->was_cut_short || intake->has_noted_share))
+	if (LIKELY(!share->lane.was_cut_short || share->has_been_noted))
 		return;
-	intake->has_noted_share = true;
-	service_note(intake->service, NOTE_REMARK,
+	share->has_been_noted = true;
+	service_note(stream->intake->service, NOTE_REMARK,
 		     "program '%s' wrote more than its share of ring buffer %u, so its events were "
 		     "overwritten sooner than the others",
-		     intake->producer_name, stream->thread->sequence.buffer);
+		     stream->intake->producer_name, stream->thread->sequence.buffer);
 }
 
 static void write_packet(struct stream *stream, const struct packet *packet, struct span bytes)
@@ -127,8 +111,7 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 		reject(stream, &packet, verdict);
 		return;
 	}
-	add_to_crowding(stream, bytes.size);
-	if (is_flooding(stream)) {
+	if (is_flooding(stream, bytes.size)) {
 		lose(stream, LOSS_FLOOD);
 		return;
 	}
@@ -141,11 +124,11 @@ static uint32_t on_run(struct assembler *assembler, struct span *fragments, uint
 	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
 	size_t size_before = fragments->size;
 
-	if (!stream->has_valid_state || is_flooding(stream))
+	if (!stream->has_valid_state || is_flooding(stream, 0))
 		return 0;
 
 	uint32_t count = thread_write_run(stream->thread, fragments, most);
-	add_to_crowding(stream, size_before - fragments->size);
+	share_take(stream->thread->share, stream->thread->buffer, size_before - fragments->size, 0);
 	return count;
 }
 

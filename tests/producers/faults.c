@@ -344,12 +344,61 @@ TEST(sole_producer_may_fill_a_ring)
 	ck_assert_uint_gt(stats_in(TRACE)->buffer_stats[0]->bytes_read, 440 * KIB);
 }
 
+/* One that nearly fills it, and one that would close it by not fitting. */
+TEST_LOOP(one_huge_packet_leaves_room_in_a_discarding_buffer, 2)
+{
+	struct recorder recorder =
+		recorder_start(TRACETAP, "buffers { size_kb: 16 fill_policy: DISCARD }" OFFER(""));
+	struct client *good = client_join("good");
+	struct client *bad = client_join("bad");
+	struct span rest = value_packet(1, _i ? 20000 : 16000);
+
+	for (uint8_t flags = 0; rest.size; flags = SHM_CONTINUES_FROM_PREVIOUS) {
+		struct span part = span_of(rest.data, MIN(rest.size, 4000));
+
+		rest = span_of(rest.data + part.size, rest.size - part.size);
+		client_write(bad, flags | (rest.size ? SHM_CONTINUES_ON_NEXT : 0), FRAGMENTS(part));
+	}
+	client_close(bad);
+	client_write(good, 0, FRAGMENTS(value_packet(99, 2000)));
+	assert_contains(client_finish(good, &recorder), "'bad' were lost: it took most of");
+	ck_assert_str_eq(values_in(TRACE), "99 ");
+}
+
+TEST(writing_to_a_second_buffer_is_no_way_around_a_share)
+{
+	struct recorder recorder = recorder_start(
+		TRACETAP, "buffers { size_kb: 128 fill_policy: DISCARD } buffers { size_kb: 128 "
+			  "fill_policy: DISCARD } data_sources { config { name: 'second' "
+			  "target_buffer: 1 } }" OFFER(""));
+	struct client *good = client_join("good");
+	struct client *bad = client_join("bad");
+	const DataSourceConfig *first = bad->config;
+
+	client_register(bad, (DataSourceDescriptor){ .name = "second" });
+	CLIENT_EXPECT(bad, setup_data_source);
+
+	const DataSourceConfig *second = bad->config;
+	for (uint32_t id = 0; id < 40; id++) {
+		bad->config = second;
+		client_commit(bad, client_fill(bad, (struct shm_chunk_header){ id, 2 },
+					       FRAGMENTS(value_packet(2, 0))));
+		bad->config = first;
+		flood(bad, 1);
+	}
+	client_close(bad);
+	client_write_value(good, 99);
+	assert_contains(client_finish(good, &recorder), "'bad' were lost: it took most of");
+	assert_contains(values_in(TRACE), " 99 ");
+}
+
 TEST(sole_producer_may_fill_a_discarding_buffer)
 {
 	struct recorder recorder =
 		recorder_start(TRACETAP, "buffers { size_kb: 512 fill_policy: DISCARD }" OFFER(""));
 	struct client *client = client_join("app");
 
+	client_connect("has no source to supply");
 	flood(client, MIB);
 	assert_lacks(client_finish(client, &recorder), "'app'");
 	ck_assert_uint_gt(stats_in(TRACE)->buffer_stats[0]->bytes_written, 500 * KIB);
