@@ -104,7 +104,7 @@ $(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 # The static file has objects of its own: small ones, but for the code that runs for each event.
 STATIC_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(BUILD)/collector/main.o $(CORE_OBJECTS)) \
 	$(BUILD)/packaging/static/stand_ins.o
-HOT := ftrace/decode/% trace/% report/read/%
+HOT := ftrace/decode/% trace/% producers/sieve report/read/%
 $(patsubst %,$(BUILD)/static/report/read/%.o,annotations facts inode_paths input polled tracks): HOT :=
 
 $(BUILD)/static/%.o: %.c | $(GENERATED)

@@ -1,36 +1,13 @@
 #include "producers/listener.h"
 
 #include <fcntl.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "protos/shared_memory.h"
 
 #define ACCEPTS_PER_TURN 16
 #define RESUME_MS 1000
-
-struct address {
-	struct sockaddr_un un;
-	socklen_t size;
-};
-
-static bool address_set(struct address *address, const char *name)
-{
-	size_t length = strlen(name);
-
-	if (length >= sizeof(address->un.sun_path))
-		return false;
-	*address = (struct address){
-		.un.sun_family = AF_UNIX,
-		.size = offsetof(struct sockaddr_un, sun_path) + length,
-	};
-	memcpy(address->un.sun_path, name, length);
-	if (name[0] == '@')
-		address->un.sun_path[0] = '\0';
-	return true;
-}
 
 static int new_socket(void)
 {
@@ -39,11 +16,12 @@ static int new_socket(void)
 
 static int listen_on(int fd, const char *name)
 {
-	struct address address;
+	struct sockaddr_un address;
+	socklen_t size = producer_socket_address(&address, name);
 
-	if (!address_set(&address, name))
+	if (!size)
 		return -ENAMETOOLONG;
-	if (bind(fd, (struct sockaddr *)&address.un, address.size) < 0 || listen(fd, SOMAXCONN) < 0)
+	if (bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, SOMAXCONN) < 0)
 		return -errno;
 	return 0;
 }
@@ -51,10 +29,10 @@ static int listen_on(int fd, const char *name)
 static bool is_abandoned(const char *path)
 {
 	AUTO_FD int fd = new_socket();
-	struct address address;
+	struct sockaddr_un address;
+	socklen_t size = producer_socket_address(&address, path);
 
-	return fd >= 0 && address_set(&address, path) &&
-	       connect(fd, (struct sockaddr *)&address.un, address.size) < 0 &&
+	return fd >= 0 && size && connect(fd, (struct sockaddr *)&address, size) < 0 &&
 	       errno == ECONNREFUSED;
 }
 

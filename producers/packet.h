@@ -1,11 +1,8 @@
 /* What the service needs to know of a producer's TracePacket. */
 #pragma once
 
+#include "protos/shared_memory.h"
 #include "protos/wire.h"
-
-/* The bits of sequence_flags. */
-#define SEQUENCE_STATE_CLEARED 1
-#define SEQUENCE_NEEDS_STATE 2
 
 /* Spans are empty for fields that are absent. */
 struct packet {

@@ -1,7 +1,7 @@
 #include "producers/port.h"
 
 #include "base/cleanup.h"
-#include "protos/wire.h"
+#include "producers/reply.h"
 
 #define SERVICE_ID 1
 #define MOST_TRIGGERS_PER_CALL 64
@@ -167,15 +167,6 @@ static const struct method {
 	{ "UpdateDataSource", do_nothing },
 };
 
-static void send_frame(struct producer *producer, uint64_t request, uint32_t kind, struct span body)
-{
-	uint8_t head[2 * (WIRE_MAX_TAG + WIRE_MAX_VARINT)];
-	uint8_t *out = wire_put_number(head, FIELD_IPCFrame_request_id, request);
-
-	out = wire_put_varint(wire_put_tag(out, kind, WIRE_BYTES), body.size);
-	link_queue(&producer->link, span_of(head, out - head), body);
-}
-
 static void bind_service(struct producer *producer, uint64_t request, struct span message)
 {
 	bool is_known = span_is(wire_find(message, FIELD_IPCFrame_BindService_service_name).bytes,
@@ -193,8 +184,8 @@ static void bind_service(struct producer *producer, uint64_t request, struct spa
 				     methods[i].name, strlen(methods[i].name));
 		wire_end(method, out, 1);
 	}
-	send_frame(producer, request, FIELD_IPCFrame_msg_bind_service_reply,
-		   span_of(reply, out - reply));
+	reply_frame(&producer->link, request, FIELD_IPCFrame_msg_bind_service_reply,
+		    span_of(reply, out - reply));
 }
 
 static void invoke(struct producer *producer, uint64_t request, struct span message)
@@ -210,18 +201,13 @@ static void invoke(struct producer *producer, uint64_t request, struct span mess
 		wire_find(message, FIELD_IPCFrame_InvokeMethod_service_id).value == SERVICE_ID &&
 		index < ARRAY_SIZE(methods) && bytes_are_message(call.args) &&
 		(methods[index].run == initialize) != producer->is_initialized;
-	static const uint8_t failure[] = {
-		WIRE_TAG(FIELD_IPCFrame_InvokeMethodReply_success, WIRE_VARINT), false
-	};
 
 	if (is_valid)
 		methods[index].run(&call);
 	if (call.wants_reply && is_valid)
-		producer_reply(producer, request, span_of(call.reply, call.reply_size),
-			       (struct span){ 0 });
+		reply_success(&producer->link, request, span_of(call.reply, call.reply_size));
 	else if (call.wants_reply)
-		send_frame(producer, request, FIELD_IPCFrame_msg_invoke_method_reply,
-			   span_of(failure, sizeof(failure)));
+		reply_failure(&producer->link, request);
 }
 
 static void read_frame(struct producer *producer, struct span frame)
@@ -240,10 +226,8 @@ static void read_frame(struct producer *producer, struct span frame)
 
 static void end_commit(struct producer *producer)
 {
-	struct span none = { 0 };
-
 	if (producer->commit_request)
-		producer_reply(producer, producer->commit_request, none, none);
+		reply_success(&producer->link, producer->commit_request, (struct span){ 0 });
 	if (producer->commit_flush)
 		producer_flushed(producer, producer->commit_flush);
 }

@@ -1,11 +1,11 @@
 #include "producers/producer.h"
 
-#include "protos/wire.h"
+#include "producers/reply.h"
 
 #define MOST_INSTANCES 64
 #define CLEAR_DELAY_MS 50
-#define NUMBER_ROOM (WIRE_MAX_TAG + WIRE_MAX_VARINT)
-#define COMMAND_ROOM ((MOST_INSTANCES + 4) * NUMBER_ROOM)
+
+_Static_assert((MOST_INSTANCES + 2) * REPLY_NUMBER_ROOM <= REPLY_FIELDS_ROOM, "any flush fits");
 
 #define FOR_EACH_INSTANCE(instance, producer)                                                      \
 	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */                                           \
@@ -13,42 +13,18 @@
 	     (instance) && (instance) < (producer)->instances.items + (producer)->instances.count; \
 	     (instance)++)
 
-static uint8_t *put_length(uint8_t *out, uint32_t number, size_t length)
-{
-	return wire_put_varint(wire_put_tag(out, number, WIRE_BYTES), length);
-}
-
-void producer_reply(struct producer *producer, uint64_t request, struct span head, struct span tail)
-{
-	uint8_t frame[COMMAND_ROOM + 8 * NUMBER_ROOM];
-	uint8_t *out = wire_put_number(frame, FIELD_IPCFrame_request_id, request);
-	uint8_t *reply = wire_begin(out, FIELD_IPCFrame_msg_invoke_method_reply, 3);
-
-	out = wire_put_number(reply, FIELD_IPCFrame_InvokeMethodReply_success, true);
-	out = wire_put_number(out, FIELD_IPCFrame_InvokeMethodReply_has_more,
-			      request == producer->command_request);
-	out = put_length(out, FIELD_IPCFrame_InvokeMethodReply_reply_proto, head.size + tail.size);
-	if (head.size)
-		out = mempcpy(out, head.data, head.size);
-	wire_put_padded(reply - 3, out - reply + tail.size, 3);
-	link_queue(&producer->link, span_of(frame, out - frame), tail);
-}
-
 /* The command's fields are those from `fields` to `end`, then `tail`. */
 static void send_command(struct producer *producer, uint32_t number, const uint8_t *fields,
 			 const uint8_t *end, struct span tail)
 {
-	uint8_t command[COMMAND_ROOM + NUMBER_ROOM];
-	uint8_t *out = put_length(command, number, end - fields + tail.size);
-
-	out = mempcpy(out, fields, end - fields);
-	producer_reply(producer, producer->command_request, span_of(command, out - command), tail);
+	reply_command(&producer->link, producer->command_request, number,
+		      span_of(fields, end - fields), tail);
 }
 
 /* For the commands whose only field is the first, and a number. */
 static void send_number(struct producer *producer, uint32_t command, uint64_t value)
 {
-	uint8_t fields[NUMBER_ROOM];
+	uint8_t fields[REPLY_NUMBER_ROOM];
 
 	send_command(producer, command, fields, wire_put_number(fields, 1, value),
 		     (struct span){ 0 });
@@ -58,13 +34,13 @@ static void send_number(struct producer *producer, uint32_t command, uint64_t va
 static void send_config(struct producer *producer, uint32_t command,
 			const struct instance *instance)
 {
-	uint8_t fields[2 * NUMBER_ROOM];
+	uint8_t fields[2 * REPLY_NUMBER_ROOM];
 	uint8_t *out = wire_put_number(
 		fields, FIELD_GetAsyncCommandResponse_StartDataSource_new_instance_id,
 		instance->id);
 
-	out = put_length(out, FIELD_GetAsyncCommandResponse_StartDataSource_config,
-			 instance->offer->config.size);
+	out = reply_put_length(out, FIELD_GetAsyncCommandResponse_StartDataSource_config,
+			       instance->offer->config.size);
 	send_command(producer, command, fields, out, instance->offer->config);
 }
 
@@ -171,7 +147,7 @@ static bool is_running(const struct instance *instance)
 
 void producer_flush(struct producer *producer, uint64_t flush_id, struct flush_flags flags)
 {
-	uint8_t fields[COMMAND_ROOM];
+	uint8_t fields[REPLY_FIELDS_ROOM];
 	uint8_t *out = fields;
 
 	FOR_EACH_INSTANCE(instance, producer)
@@ -205,7 +181,7 @@ void producer_flushed(struct producer *producer, uint64_t flush_id)
 
 void producer_clear_state(struct producer *producer)
 {
-	uint8_t fields[COMMAND_ROOM];
+	uint8_t fields[REPLY_FIELDS_ROOM];
 	uint8_t *out = fields;
 
 	timer_cancel(&producer->clear_soon);

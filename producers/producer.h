@@ -80,7 +80,3 @@ void producer_register(struct producer *producer, struct span descriptor);
 void producer_unregister(struct producer *producer, struct span source_name);
 void producer_instance_reached(struct producer *producer, uint64_t id, enum instance_state state);
 void producer_flushed(struct producer *producer, uint64_t flush_id);
-
-/* Answers a request with `head` then `tail` as the reply message; `head` is small. */
-void producer_reply(struct producer *producer, uint64_t request, struct span head,
-		    struct span tail);

@@ -231,8 +231,7 @@ static enum verdict screen_snapshot(struct screen *screen, struct span snapshot,
 	if (!builtin_count ||
 	    (builtin_count == 1 && builtin == ENUM_BuiltinClock_BUILTIN_CLOCK_BOOTTIME))
 		return VERDICT_FINE;
-	/* Without a clock of the sequence, its order among other sequences' snapshots would matter.
-	 */
+	/* Without a clock of the sequence, its order among others' snapshots would matter. */
 	if (builtin_count > 1 || !has_sequence_clock)
 		return standing >= STANDING_NAMED ? VERDICT_FINE : VERDICT_NOT_CHOSEN;
 	if (reading < screen->clock_readings[builtin])

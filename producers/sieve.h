@@ -12,13 +12,11 @@
 /* One producer's. All zero at first. */
 struct sieve {
 	bool has_sums; /* it has described a counter whose deltas add up */
-	/* Used since the last descriptor, so a further use need not move them up among the tracks.
-	 */
+	/* Used since the last descriptor, so a further use need not mark them as recent. */
 	uint64_t recent_tracks[SIEVE_RECENT_TRACKS];
 };
 
-/* For each packet that is in no run. True: its sequence counts in deltas, and has no plain events.
- */
+/* For each packet outside a run. True: its sequence counts in deltas, so no event is plain. */
 bool sieve_learn(struct sieve *sieve, const struct packet *packet);
 /* Moves at most `most` plain events from the front of a chunk's fragments into `run`. */
 void sieve_fill_run(struct sieve *sieve, struct span *fragments, uint32_t most,

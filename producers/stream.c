@@ -81,8 +81,7 @@ static void write_packet(struct stream *stream, const struct packet *packet, str
 	stream->has_valid_state = is_valid;
 }
 
-/* Marking a gap costs the sequence its state, so it is spared that if nothing relies on the packet.
- */
+/* A marked gap costs the sequence its state, which an honest program is spared if it can be. */
 static void reject(struct stream *stream, const struct packet *packet, enum verdict verdict)
 {
 	static const enum loss causes[] = {

@@ -10,8 +10,12 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the shared memory is little-endian");
@@ -49,6 +53,24 @@ static inline const char *producer_socket_path(void)
 {
 	return producer_socket_chosen() ?: producer_socket_standard();
 }
+
+/* Returns the size of the address, or 0 if the name is too long. */
+static inline socklen_t producer_socket_address(struct sockaddr_un *address, const char *name)
+{
+	size_t length = strlen(name);
+
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	if (length >= sizeof(address->sun_path))
+		return 0;
+	memcpy(address->sun_path, name, length);
+	if (name[0] == '@')
+		address->sun_path[0] = '\0';
+	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
+}
+
+/* The bits of a TracePacket's sequence_flags. */
+#define SEQUENCE_STATE_CLEARED 1
+#define SEQUENCE_NEEDS_STATE 2
 
 #define SHM_DEFAULT_SIZE ((size_t)256 << 10)
 #define SHM_MAX_SIZE ((size_t)32 << 20)

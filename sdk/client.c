@@ -8,7 +8,7 @@
 #include "sdk/port.h"
 #include "sdk/threads.h"
 
-/* Some 20 ms of the busiest thread. Pages that are never needed take no memory. */
+/* Some 15 ms of the busiest thread. Pages that are never needed take no memory. */
 #define SHARED_MEMORY_SIZE (8 * MIB)
 
 /* While chunks keep coming they are committed this often, and no writer has to wake anyone. */

@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <sys/inotify.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -26,8 +24,7 @@
 
 struct watch {
 	int id;
-	struct span
-		awaited; /* the entry of a directory that matters; empty for the socket itself */
+	struct span awaited; /* the directory's entry that matters; empty for the socket */
 };
 
 static char chosen[PATH_SIZE + 1]; /* empty for the standard paths */
@@ -59,18 +56,14 @@ static const char *socket_path(void)
 /* Returns the socket or -errno. */
 static int connect_to(const char *path)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	size_t size = strlen(path);
+	struct sockaddr_un address;
+	socklen_t size = producer_socket_address(&address, path);
 
-	if (size >= PATH_SIZE)
+	if (!size)
 		return -ENAMETOOLONG;
-	memcpy(address.sun_path, path, size);
-	if (path[0] == '@')
-		address.sun_path[0] = '\0';
 
 	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address,
-			      (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size)) < 0)
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) < 0)
 		return -errno;
 	return fd_take(&fd);
 }

@@ -27,11 +27,6 @@ void tracetap_link_close(void)
 	input_start = input_end = output_size = 0;
 }
 
-int tracetap_link_fd(void)
-{
-	return socket_fd;
-}
-
 /* The library's thread then reads the end of the stream, and does the rest. */
 static void give_up(void)
 {

@@ -8,7 +8,6 @@
 
 void tracetap_link_open(int fd);
 void tracetap_link_close(void);
-int tracetap_link_fd(void); /* -1 while closed */
 
 /* Returns room for an IPCFrame of LINK_MAX_BODY bytes. It is queued by tracetap_link_end(). */
 uint8_t *tracetap_link_begin(void);

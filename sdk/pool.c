@@ -10,8 +10,7 @@
 
 #define CHUNKS_PER_WAKE_UP 8
 
-/* The queue is a stack that is only ever emptied whole. Its word is a count and the top's number.
- */
+/* The queue is a stack that is only emptied whole. Its word is a count and the top's number. */
 #define QUEUE_COUNT(word) ((word) >> 16)
 #define QUEUE_TOP(word) ((word)&0xffff)
 

@@ -114,8 +114,7 @@ TRACETAP_INLINE_ bool write_known(struct thread *thread, unsigned slot, const st
 	if (UNLIKELY(!out))
 		return false;
 	wire_end(body, out, 1);
-	/* The time comes late, so that the processor can do all the above while it reads the clock.
-	 */
+	/* Late, so that the above overlaps the clock read. The recorder's sieve expects it. */
 	out = put_large_number(out, FIELD_TracePacket_timestamp, now);
 	out = wire_put_number(out, FIELD_TracePacket_sequence_flags, SEQUENCE_NEEDS_STATE);
 	writer_end(writer, out, 1);

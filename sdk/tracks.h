@@ -8,10 +8,6 @@
 #define MAX_NAME 1024
 #define MAX_TRACK_DEPTH 8
 
-/* Bits of sequence_flags. */
-#define SEQUENCE_STATE_CLEARED 1
-#define SEQUENCE_NEEDS_STATE 2
-
 /* `category` counts only for a counter. */
 TRACETAP_INLINE_ uint64_t track_uuid(uint64_t parent_uuid, struct span name,
 				     const struct tracetap_track *track, enum counter_kind counter,

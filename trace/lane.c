@@ -35,8 +35,7 @@ static void attach(struct ring_lanes *lanes, struct ring_lane *lane, struct bloc
 struct block *lane_grow(struct ring_lanes *lanes, struct ring_lane *lane, struct block_pool *pool,
 			size_t size, size_t block_target)
 {
-	/* Blocks grow with the lane, so that little of it is empty and it shrinks in small steps.
-	 */
+	/* Blocks grow with the lane, so little of it is empty and it shrinks in small steps. */
 	size_t capacity = SMALLEST_BLOCK;
 
 	while (capacity <= lane->memory / 16)

@@ -1,5 +1,4 @@
-/* Small packets of one sequence, an event each, that are copied into a buffer and counted at once.
- */
+/* Small packets of one sequence, an event each, that a buffer takes and counts together. */
 #pragma once
 
 #include "base/macros.h"
