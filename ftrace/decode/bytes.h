@@ -84,6 +84,12 @@ ALWAYS_INLINE uint8_t *put_short_varint(uint8_t *out, uint64_t value)
 	return put_varint(out, value);
 }
 
+/* And for states, CPUs and flags, which mostly take one byte and else two. */
+ALWAYS_INLINE uint8_t *put_small_varint(uint8_t *out, uint64_t value)
+{
+	return LIKELY(value < 0x80) ? put_varint(out, value) : put_short_varint(out, value);
+}
+
 /* The most that end_nested adds. */
 #define NESTED_GROWTH 4
 

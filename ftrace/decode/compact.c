@@ -28,16 +28,17 @@ static struct span column_bytes(const struct compact *compact, size_t column)
 {
 	const uint8_t *start = compact->columns + column * COLUMN_SIZE;
 
-	return span_of(start, (size_t)(compact->ends[column / COLUMN_COUNT][column % COLUMN_COUNT] -
-				       start));
+	return span_of(start,
+		       (size_t)(compact->kinds[column / COLUMN_COUNT].ends[column % COLUMN_COUNT] -
+				start));
 }
 
 static void start_afresh(struct compact *compact)
 {
 	for (size_t column = 0; column < ALL_COLUMNS; column++)
-		compact->ends[column / COLUMN_COUNT][column % COLUMN_COUNT] =
+		compact->kinds[column / COLUMN_COUNT].ends[column % COLUMN_COUNT] =
 			compact->columns + column * COLUMN_SIZE;
-	memset(compact->last_ns, 0, sizeof(compact->last_ns));
+	compact->kinds[COMPACT_SWITCH].last_ns = compact->kinds[COMPACT_WAKING].last_ns = 0;
 	compact->events = 0;
 	compact->comm_count = 0;
 	memset(compact->comm_slots, 0, sizeof(compact->comm_slots));
@@ -116,6 +117,11 @@ static uint8_t intern(struct compact *compact, const char *comm)
 	}
 }
 
+static void make_ready(struct ready_varint *varint, int64_t value)
+{
+	varint->size = (uint8_t)(put_varint(varint->bytes, (uint64_t)value) - varint->bytes);
+}
+
 void compact_learn_task(struct compact *compact, struct recent_task *task, const uint8_t *fields)
 {
 	struct task_fields parts;
@@ -124,8 +130,8 @@ void compact_learn_task(struct compact *compact, struct recent_task *task, const
 	memcpy(task->raw, fields, sizeof(task->raw));
 	task->era = compact->era;
 	task->comm_index = intern(compact, parts.comm);
-	task->pid_size = (uint8_t)(put_varint(task->pid, (uint64_t)(int64_t)parts.pid) - task->pid);
-	task->prio = parts.prio;
+	make_ready(&task->pid, parts.pid);
+	make_ready(&task->prio, parts.prio);
 	if (compact->comm_count == COMPACT_MAX_COMMS)
 		compact->events = COMPACT_MAX_EVENTS;
 }

@@ -33,23 +33,40 @@ struct task_fields {
 	int32_t pid, prio;
 };
 
+/* Encoded once, and then copied whole. */
+struct ready_varint {
+	uint8_t bytes[15];
+	uint8_t size;
+};
+
+ALWAYS_INLINE uint8_t *put_ready_varint(uint8_t *out, const struct ready_varint *varint)
+{
+	size_t size = varint->size;
+
+	memcpy(out, varint, sizeof(*varint));
+	return out + size;
+}
+
 /* Those fields, ready to be copied into the columns. */
 struct recent_task {
 	uint64_t raw[3]; /* with whatever follows the NUL of the name */
 	uint32_t era;	 /* it counts only in the era that set it */
-	uint8_t comm_index;
-	uint8_t pid_size;
-	uint8_t pid[WIRE_MAX_VARINT + BYTES_OVERRUN];
-	int64_t prio;
+	uint32_t comm_index;
+	struct ready_varint pid, prio;
 };
 
 struct comm {
 	uint64_t low, high;
 };
 
+/* The columns of one kind of event. */
+struct compact_columns {
+	uint8_t *ends[COLUMN_COUNT];
+	uint64_t last_ns;
+};
+
 struct compact {
-	uint8_t *ends[COMPACT_KINDS][COLUMN_COUNT];
-	uint64_t last_ns[COMPACT_KINDS];
+	struct compact_columns kinds[COMPACT_KINDS];
 	unsigned events; /* at COMPACT_MAX_EVENTS, the bundle must end before the next one */
 	unsigned comm_count;
 	uint32_t era; /* a bundle's */
@@ -84,22 +101,19 @@ ALWAYS_INLINE bool compact_knows_task(const struct compact *compact, const struc
 
 void compact_learn_task(struct compact *compact, struct recent_task *task, const uint8_t *fields);
 
-/* A switch's `detail` is its prev_state, and a waking's its target CPU. */
-ALWAYS_INLINE void compact_add(struct compact *compact, enum compact_kind kind, uint64_t time,
-			       const struct recent_task *task, uint64_t detail, uint8_t flags)
+/* A switch's `detail` is its prev_state, and a waking's its target CPU. The caller counts it. */
+ALWAYS_INLINE void compact_add(struct compact_columns *columns, enum compact_kind kind,
+			       uint64_t time, const struct recent_task *task, uint64_t detail,
+			       uint8_t flags)
 {
-	uint8_t **ends = compact->ends[kind];
-	uint8_t *pid = ends[COLUMN_PID];
-	uint64_t delta = time - compact->last_ns[kind];
+	uint8_t **ends = columns->ends;
 
-	compact->events++;
-	compact->last_ns[kind] = time;
-	ends[COLUMN_TIME] = put_short_varint(ends[COLUMN_TIME], delta);
-	ends[COLUMN_DETAIL] = put_varint(ends[COLUMN_DETAIL], detail);
-	ends[COLUMN_PID] = pid + task->pid_size;
-	memcpy(pid, task->pid, 16);
-	ends[COLUMN_PRIO] = put_varint(ends[COLUMN_PRIO], (uint64_t)task->prio);
-	*ends[COLUMN_COMM]++ = task->comm_index;
+	ends[COLUMN_TIME] = put_short_varint(ends[COLUMN_TIME], time - columns->last_ns);
+	columns->last_ns = time;
+	ends[COLUMN_DETAIL] = put_small_varint(ends[COLUMN_DETAIL], detail);
+	ends[COLUMN_PID] = put_ready_varint(ends[COLUMN_PID], &task->pid);
+	ends[COLUMN_PRIO] = put_ready_varint(ends[COLUMN_PRIO], &task->prio);
+	*ends[COLUMN_COMM]++ = (uint8_t)task->comm_index;
 	if (kind == COMPACT_WAKING)
-		ends[COLUMN_FLAGS] = put_varint(ends[COLUMN_FLAGS], flags);
+		ends[COLUMN_FLAGS] = put_small_varint(ends[COLUMN_FLAGS], flags);
 }

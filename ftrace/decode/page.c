@@ -144,7 +144,9 @@ ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct plan *pla
 		compact_learn_task(compact, task, fields);
 	}
 	mentions_add_tid(&decoder->mentions, (int32_t)load32(record + plan->pid_offset));
-	compact_add(compact, kind, time, task, step_number(&at->detail, record), record[at->flags]);
+	compact->events++;
+	compact_add(&compact->kinds[kind], kind, time, task, step_number(&at->detail, record),
+		    record[at->flags]);
 }
 
 NEVER_INLINE void write_short(struct decoder *decoder, struct plan *plan, struct span record,

@@ -4,12 +4,37 @@
 #define MOST_WORDS 28
 #define HEAD_MASK UINT64_C(0xffff0000001f)
 
+/* That of 64-bit kernels. With the offsets as constants, an event takes a tenth less time. */
+static const struct sched_layout usual_layouts[COMPACT_KINDS] = {
+	[COMPACT_SWITCH] = { .size = 68,
+			     .pid = 4,
+			     .flags = 2,
+			     .task = 40,
+			     .detail = 32,
+			     .detail_size = 8 },
+	[COMPACT_WAKING] = { .size = 40,
+			     .pid = 4,
+			     .flags = 2,
+			     .task = 8,
+			     .detail = 32,
+			     .detail_size = 4 },
+};
+
 struct sched_pattern sched_pattern_of(const struct plan *plan, size_t id)
 {
+	const struct step *detail = &plan->sched.detail;
 	uint32_t words = (plan->fixed_size + 3) / 4;
+	struct sched_pattern pattern = {
+		.head = (uint64_t)id << 32 | words,
+		.layout = { HEADER_SIZE + 4 * words, plan->pid_offset, plan->sched.flags,
+			    plan->sched.task, detail->offset, detail->element_size },
+	};
+	enum compact_kind kind = plan->shape == SHAPE_SWITCH ? COMPACT_SWITCH : COMPACT_WAKING;
 
-	return (struct sched_pattern){ words <= MOST_WORDS ? (uint64_t)id << 32 | words : 0,
-				       HEADER_SIZE + 4 * words, plan->pid_offset, plan->sched };
+	if (words > MOST_WORDS || detail->element_size < 4)
+		return (struct sched_pattern){ 0 };
+	pattern.is_unusual = memcmp(&pattern.layout, &usual_layouts[kind], sizeof(pattern.layout));
+	return pattern;
 }
 
 struct run {
@@ -18,51 +43,76 @@ struct run {
 	int64_t running; /* a pid that is among the mentions */
 };
 
-ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind, struct run *run)
+ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
+			const struct sched_layout *layout, struct run *run)
 {
-	const struct sched_pattern *pattern = &decoder->sched_patterns[kind];
 	struct compact *compact = &decoder->bundle.compact;
 	const uint8_t *record = run->at + HEADER_SIZE;
-	uint32_t size = pattern->size;
+	const uint8_t *next = run->at + layout->size;
 
-	if (UNLIKELY(size > (size_t)(run->end - run->at)))
+	if (UNLIKELY(next > run->end))
 		return false;
-	const uint8_t *fields = record + pattern->fields.task;
+	const uint8_t *fields = record + layout->task;
 	const struct recent_task *task = compact_task_slot(compact, fields);
-	if (UNLIKELY(!compact_knows_task(compact, task, fields)))
+	uint64_t detail = layout->detail_size == 8 ? load64(record + layout->detail)
+						   : load32(record + layout->detail);
+	if (UNLIKELY(!compact_knows_task(compact, task, fields) || detail > INT32_MAX))
 		return false;
 
-	int32_t pid = (int32_t)load32(record + pattern->pid_offset);
+	int32_t pid = (int32_t)load32(record + layout->pid);
 	if (UNLIKELY(pid != run->running))
 		mentions_add_tid(&decoder->mentions, pid);
 	run->running = kind == COMPACT_SWITCH ? (int32_t)load32(fields + COMM_SIZE) : pid;
 	run->time += load32(run->at) >> 5;
-	run->at += size;
-	compact_add(compact, kind, run->time, task, step_number(&pattern->fields.detail, record),
-		    record[pattern->fields.flags]);
+	run->at = next;
+	compact_add(&compact->kinds[kind], kind, run->time, task, detail, record[layout->flags]);
 	return true;
+}
+
+ALWAYS_INLINE void take_all(struct decoder *decoder, const struct sched_layout *switches,
+			    const struct sched_layout *wakings, struct run *run)
+{
+	const uint64_t switch_head = decoder->sched_patterns[COMPACT_SWITCH].head ?: UINT64_MAX;
+	const uint64_t waking_head = decoder->sched_patterns[COMPACT_WAKING].head ?: UINT64_MAX;
+
+	for (;;) {
+		uint64_t head = load64(run->at) & HEAD_MASK;
+
+		if (head == switch_head
+			    ? !take(decoder, COMPACT_SWITCH, switches, run)
+			    : head != waking_head || !take(decoder, COMPACT_WAKING, wakings, run))
+			return;
+	}
+}
+
+/* A name's index takes one byte, so that column counts the events. */
+static size_t events_mark(const struct compact *compact)
+{
+	return (size_t)(compact->kinds[COMPACT_SWITCH].ends[COLUMN_COMM] - compact->columns) +
+	       (size_t)(compact->kinds[COMPACT_WAKING].ends[COLUMN_COMM] - compact->columns);
 }
 
 const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, const uint8_t *end,
 				uint64_t *time)
 {
+	const struct sched_pattern *switches = &decoder->sched_patterns[COMPACT_SWITCH];
+	const struct sched_pattern *wakings = &decoder->sched_patterns[COMPACT_WAKING];
 	struct bundle *bundle = &decoder->bundle;
-	const uint64_t switch_head = decoder->sched_patterns[COMPACT_SWITCH].head ?: UINT64_MAX;
-	const uint64_t waking_head = decoder->sched_patterns[COMPACT_WAKING].head ?: UINT64_MAX;
 	size_t most = MIN(bundle->room / COMPACT_EVENT_ROOM,
 			  COMPACT_MAX_EVENTS - MIN(bundle->compact.events, COMPACT_MAX_EVENTS));
-	struct run run = { at, end, *time, INT64_MIN };
-	size_t count = 0;
+	size_t span = MIN((size_t)(end - at), most * (HEADER_SIZE + sizeof(struct task_fields)));
+	struct run run = { at, at + span, *time, INT64_MIN };
+	size_t mark = events_mark(&bundle->compact);
 
-	for (; count < most; count++) {
-		uint64_t head = load64(run.at) & HEAD_MASK;
+	if (switches->is_unusual || wakings->is_unusual)
+		take_all(decoder, &switches->layout, &wakings->layout, &run);
+	else
+		take_all(decoder, &usual_layouts[COMPACT_SWITCH], &usual_layouts[COMPACT_WAKING],
+			 &run);
 
-		if (head == switch_head
-			    ? !take(decoder, COMPACT_SWITCH, &run)
-			    : head != waking_head || !take(decoder, COMPACT_WAKING, &run))
-			break;
-	}
+	size_t count = events_mark(&bundle->compact) - mark;
 	if (count) {
+		bundle->compact.events += count;
 		bundle->room -= count * COMPACT_EVENT_ROOM;
 		bundle->events += count;
 		bundle->last_event_ns = *time = run.time;

@@ -6,12 +6,17 @@
 
 #include "ftrace/decode/plan.h"
 
-/* How a usual record of one kind begins, and where its fields are. */
+struct sched_layout {
+	uint32_t size;			   /* with the record's header */
+	uint32_t pid, flags, task, detail; /* offsets */
+	uint32_t detail_size;
+};
+
+/* How a plain record of one kind begins, and where its fields are. */
 struct sched_pattern {
-	uint64_t head; /* its size in words and its id; 0 if it has no usual form */
-	uint32_t size; /* with its header */
-	uint32_t pid_offset;
-	struct sched_fields fields;
+	uint64_t head; /* its size in words and its id; 0 if no run can hold it */
+	struct sched_layout layout;
+	bool is_unusual;
 };
 
 struct sched_pattern sched_pattern_of(const struct plan *plan, size_t id);

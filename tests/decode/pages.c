@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <traceevent/kbuffer.h>
 
-#include "ftrace/decode/bytes.h"
+#include "ftrace/decode/state.h"
 #include "tests/decode/fixture.h"
 
 static const struct kernel kernels[] = {
@@ -55,6 +55,58 @@ TEST_LOOP(the_busiest_events_decode_on_every_layout, ARRAY_SIZE(kernels))
 	ck_assert_uint_eq(f.cpu.last_event_ns, 5000000002);
 	fixture_finish(&f);
 	fixture_assert_decodes_strictly();
+}
+
+enum sched_route {
+	BY_CONSTANT_OFFSETS,
+	BY_VARIABLE_OFFSETS,
+	ONE_BY_ONE
+};
+
+static struct span decode_random_scheduling(uint64_t state, enum sched_route route)
+{
+	struct task tasks[40] = { idle, worker };
+	struct fixture f;
+	uint64_t time = 1;
+
+	fixture_init(&f, KERNEL_64);
+	fixture_add_busy_events(&f);
+	fixture_decode(&f);
+	for (size_t kind = 0; kind < COMPACT_KINDS; kind++) {
+		struct sched_pattern *pattern = &f.decoder->sched_patterns[kind];
+
+		ck_assert(pattern->head && !pattern->is_unusual);
+		pattern->is_unusual = route == BY_VARIABLE_OFFSETS;
+		pattern->head = route == ONE_BY_ONE ? 0 : pattern->head;
+	}
+	for (size_t i = 2; i < ARRAY_SIZE(tasks); i++)
+		tasks[i] = (struct task){ { 'a' + i % 9 }, 1 << i % 22, 100 + (int)i };
+	for (unsigned i = 0; i < 10000; i++) {
+		const struct task *task = &tasks[test_random(&state) % ARRAY_SIZE(tasks)];
+		uint64_t detail = (UINT64_C(1) << test_random(&state) % 33) - i % 2;
+
+		time += test_random(&state) >> (40 + i % 24);
+		if (test_random(&state) % 2)
+			pages_add_switch(&f.pages, time, &idle, detail, task);
+		else
+			pages_add_waking(&f.pages, time, 7, task, (unsigned)detail);
+	}
+	fixture_decode(&f);
+	ck_assert_uint_eq(f.cpu.events_written, 10000);
+
+	struct span bytes = fixture_bytes(&f);
+	fixture_finish(&f);
+	return bytes;
+}
+
+TEST_LOOP(runs_of_scheduling_give_the_same_bytes_as_single_events, 4)
+{
+	struct span plain = decode_random_scheduling(_i / 2, ONE_BY_ONE);
+	struct span fast = decode_random_scheduling(_i / 2, _i % 2 ? BY_VARIABLE_OFFSETS
+								   : BY_CONSTANT_OFFSETS);
+
+	ck_assert_uint_eq(fast.size, plain.size);
+	ck_assert(memcmp(fast.data, plain.data, plain.size) == 0);
 }
 
 TEST(scheduling_is_verbose_on_request)
