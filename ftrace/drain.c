@@ -1,13 +1,12 @@
 #include "ftrace/drain.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/uio.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-#define PAGES_PER_READ 8
+#define PAGES_PER_READ 16
 #define PAGES_PER_VISIT 64   /* then the next CPU has its turn */
 #define PAGES_PER_TURN 256   /* then the rest of the program has */
 #define QUIET_PERIOD_MS 2500 /* linux.process_stats waits three seconds for a read */
@@ -284,6 +283,12 @@ void drain_flush(struct drain *drain)
 	make_all_due(drain);
 	while (drain->due_count)
 		take_turn(drain);
+}
+
+void drain_read_stats(struct drain *drain)
+{
+	if (drain->is_stopped)
+		return;
 	for (size_t i = 0; i < drain->cpus.count; i++)
 		drain->cpus.items[i].at_flush = (struct ring_stats){ 0 };
 	for (size_t i = 0; i < drain->readers.count; i++) {
@@ -329,17 +334,6 @@ static int list_cpus(struct drain *drain, struct error *err)
 		return error_say(err, EINVAL, "tracing_cpumask has none of this machine's CPUs");
 	qsort(drain->cpus.items, drain->cpus.count, sizeof(struct drain_cpu), compare_cpus);
 	return 0;
-}
-
-/* A big machine has more pipes than the usual limit of 1,024 files. */
-static void allow_files(size_t count)
-{
-	struct rlimit limit;
-
-	if (count < 256 || getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY)
-		return;
-	limit.rlim_cur = MIN(limit.rlim_cur + count, limit.rlim_max);
-	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /*
@@ -388,7 +382,6 @@ static int add_readers(struct drain *drain, struct error *err)
 
 	if (!ARRAY_RESERVE(&drain->readers, count))
 		return error_no_memory(err);
-	allow_files(count);
 	for (size_t i = 0; i < count; i++)
 		if (add_reader(drain, &setup->lanes[i % setup->lane_count],
 			       &drain->cpus.items[i / setup->lane_count], err) < 0)
@@ -419,6 +412,18 @@ static void relate_clocks(struct drain *drain)
 			  (int64_t)(before_ns + (clock_boot_ns() - before_ns) / 2));
 }
 
+/* Aligned as the kernel's are: on some CPUs its copy is several times slower if they are not. */
+static uint8_t *allocate_pages(size_t page_size)
+{
+	size_t size = PAGES_PER_READ * page_size;
+	void *pages;
+
+	if (posix_memalign(&pages, 4 * KIB, size + DECODER_PAGE_SLACK) != 0)
+		return NULL;
+	memset((uint8_t *)pages + size, 0, DECODER_PAGE_SLACK);
+	return pages;
+}
+
 struct drain *drain_new(const struct drain_options *options, struct error *err)
 {
 	struct drain *drain = malloc(sizeof(*drain));
@@ -429,7 +434,7 @@ struct drain *drain_new(const struct drain_options *options, struct error *err)
 	*drain = (struct drain){
 		.options = *options,
 		.env = options->setup->env,
-		.pages = calloc(1, PAGES_PER_READ * page_size + DECODER_PAGE_SLACK),
+		.pages = allocate_pages(page_size),
 		.page_size = page_size,
 		.clock = clock_of(options->setup->clock),
 		.uses_poll = tracefs_poll_heeds_percent(),

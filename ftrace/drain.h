@@ -24,8 +24,10 @@ struct drain;
 struct drain *drain_new(const struct drain_options *options, struct error *err);
 void drain_free(struct drain *drain); /* NULL is fine */
 
-/* Reads all that was written before this call, and brings the statistics up to date. */
+/* Reads all that was written before this call. */
 void drain_flush(struct drain *drain);
+/* Brings each CPU's `at_flush`, and the count of lost events, up to date. */
+void drain_read_stats(struct drain *drain);
 /* Nothing is read after this. */
 void drain_stop(struct drain *drain);
 

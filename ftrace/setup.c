@@ -426,11 +426,11 @@ void setup_turn_off(struct setup *setup)
 		else if (lane->has_events || lane->has_graph)
 			instance_set(&lane->instance, "tracing_on", "0");
 	}
-	/* Removal waits out the grace periods that this begins, which now pass as files are
-	 * written. */
-	for (size_t i = 0; i < setup->lane_count; i++)
-		if (setup->lanes[i].has_events && !setup->lanes[i].instance.is_borrowed)
-			instance_set(&setup->lanes[i].instance, "events/enable", "0");
+	/* Removal waits out the grace periods that this begins; they pass as files are written. */
+	MAP_FOR_EACH(struct planned_event, event, &setup->plan->events)
+		if (!event->instance)
+			instance_set(&find_lane(setup, NULL)->instance,
+				     tracefs_path("events/%s/enable", plan_key(event)).text, "0");
 }
 
 void setup_release(struct setup *setup)

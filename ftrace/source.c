@@ -169,6 +169,9 @@ static enum source_progress ftrace_flush(struct source *source, struct flush_fla
 		setup_turn_off(&ftrace->setup);
 	}
 	drain_flush(ftrace->drain);
+	/* No file ends after a periodic flush, and pages tell of a loss by themselves. */
+	if (flags.reason != FLUSH_PERIODIC)
+		drain_read_stats(ftrace->drain);
 	if (is_last)
 		drain_stop(ftrace->drain);
 	return SOURCE_DONE;
