@@ -440,15 +440,22 @@ TEST(odd_names_arrive_unchanged)
 	trace_assert_imports_cleanly(TRACE);
 }
 
+#define FANOTIFY_QUEUE "/proc/sys/fs/fanotify/max_queued_events"
+
 TEST(files_whose_creation_the_kernel_did_not_report_are_scanned_for)
 {
 	const char *summary;
 
 	files_mount("tmpfs", "disk");
-	long limit = strtol(shell("cat /proc/sys/fs/fanotify/max_queued_events").out, NULL, 10);
+	long usual = strtol(shell("cat " FANOTIFY_QUEUE).out, NULL, 10);
+	long limit = usual > 0 && getenv("TEST_IN_GUEST") ? 100 : usual; /* emulation is slow */
 	if (limit <= 0 || limit > 100000)
 		test_skip("fanotify's queue is too long to fill");
+	if (limit != usual)
+		shell_ok("echo %ld >" FANOTIFY_QUEUE, limit);
 	struct job recording = files_record(AT_STOP, "");
+	if (limit != usual)
+		shell_ok("echo %ld >" FANOTIFY_QUEUE, usual);
 	kill(recording.pid, SIGSTOP);
 	test_wait_until(
 		shell("grep -h ^State /proc/%d/task/*/status | grep -v stopped", recording.pid)
@@ -456,6 +463,10 @@ TEST(files_whose_creation_the_kernel_did_not_report_are_scanned_for)
 	files_use_many("disk/", (int)limit + 100);
 	kill(recording.pid, SIGCONT);
 
+	/* Each pass has a time limit, which a busy machine may not meet. */
+	test_wait_until((shell_ok("tracetap snapshot -o snapshot.pftrace"),
+			 count_paths(trace_load("snapshot.pftrace"), here("disk/*")) ==
+				 (size_t)limit + 100));
 	ck_assert_uint_eq(count_paths(files_stop(&recording, &summary), here("disk/*")),
 			  limit + 100);
 	assert_contains(summary, "too fast to follow");
