@@ -14,15 +14,16 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
-#include <tracefs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "ftrace/instance.h"
+#include "ftrace/ring_stats.h"
 
 #define BUFFER_KB "8192"
 #define PERIOD_NS (50 * NS_PER_MS)
-#define READ_PAGES 8
+#define READ_PAGES 16
 #define SPLICE_PAGES 16
 #define MAX_PAGE_SIZE (64 * KIB)
 
@@ -40,9 +41,9 @@ struct cpu {
 	size_t mapped_size;
 };
 
-static struct tracefs_instance *instance;
+static struct instance instance;
 static size_t page_size;
-static uint8_t pages[SPLICE_PAGES * MAX_PAGE_SIZE];
+static _Alignas(4096) uint8_t pages[SPLICE_PAGES * MAX_PAGE_SIZE];
 static int splice_pipe[2];
 
 /* A busy writer would never let a drain end, so a page that is not nearly full ends it. */
@@ -112,33 +113,28 @@ static bool map_buffer(struct cpu *cpu)
 
 static uint64_t events_read(int cpu)
 {
-	char path[64];
+	struct ring_stats stats = { 0 };
 
-	snprintf(path, sizeof(path), "per_cpu/cpu%d/stats", cpu);
-	char *stats = tracefs_instance_file_read(instance, path, NULL);
-	const char *line = stats ? strstr(stats, "read events: ") : NULL;
-	uint64_t count = line ? strtoull(line + strlen("read events: "), NULL, 10) : 0;
-	free(stats);
-	return count;
+	ring_stats_read(instance.dir, cpu, &stats);
+	return stats.read_events;
 }
 
 static bool set_up(struct cpu *cpus, int cpu_count, bool maps, char **events)
 {
 	char path[256];
 
-	if (pipe(splice_pipe) < 0 ||
-	    tracefs_instance_file_write(instance, "trace_clock", "boot") < 0 ||
-	    tracefs_instance_file_write(instance, "buffer_size_kb", BUFFER_KB) < 0)
+	if (pipe(splice_pipe) < 0 || instance_set(&instance, "trace_clock", "boot") < 0 ||
+	    instance_set(&instance, "buffer_size_kb", BUFFER_KB) < 0)
 		return false;
 	for (int i = 0; i < cpu_count; i++) {
 		snprintf(path, sizeof(path), "per_cpu/cpu%d/trace_pipe_raw", i);
-		cpus[i].fd = tracefs_instance_file_open(instance, path, O_RDONLY | O_NONBLOCK);
+		cpus[i].fd = openat(instance.dir, path, O_RDONLY | O_NONBLOCK);
 		if (cpus[i].fd < 0 || (maps && !map_buffer(&cpus[i])))
 			return false;
 	}
 	for (; *events; events++) {
 		snprintf(path, sizeof(path), "events/%s/enable", *events);
-		if (tracefs_instance_file_write(instance, path, "1") < 0)
+		if (instance_set(&instance, path, "1") < 0)
 			return false;
 	}
 	return true;
@@ -153,7 +149,7 @@ static void run(const struct cpu *cpus, int cpu_count, void (*drain)(const struc
 	for (bool is_last = false; !is_last;) {
 		is_last = sigtimedwait(stop, NULL, &(struct timespec){ 0, PERIOD_NS }) > 0;
 		if (is_last)
-			tracefs_trace_off(instance);
+			instance_set(&instance, "tracing_on", "0");
 		for (int i = 0; i < cpu_count; i++)
 			drain(&cpus[i]);
 	}
@@ -166,7 +162,7 @@ static void run(const struct cpu *cpus, int cpu_count, void (*drain)(const struc
 int main(int argc, char **argv)
 {
 	int cpu_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
-	char name[32];
+	struct error err;
 	sigset_t stop;
 
 	if (argc < 4) {
@@ -180,11 +176,11 @@ int main(int argc, char **argv)
 	sigaddset(&stop, SIGINT);
 	sigprocmask(SIG_BLOCK, &stop, NULL);
 	page_size = (size_t)sysconf(_SC_PAGESIZE);
-	snprintf(name, sizeof(name), "drain-bench-%d", getpid());
-	instance = tracefs_instance_create(name);
 
+	int top = tracefs_open_top(&err);
 	struct cpu *cpus = calloc((size_t)cpu_count, sizeof(*cpus));
-	bool is_ready = instance && cpus && set_up(cpus, cpu_count, maps, argv + 3) &&
+	bool is_ready = cpus && top >= 0 && instance_create(&instance, top, "", &err) == 0 &&
+			set_up(cpus, cpu_count, maps, argv + 3) &&
 			write((int)strtol(argv[2], NULL, 10), "", 1) == 1;
 	if (is_ready)
 		run(cpus, cpu_count,
@@ -200,7 +196,6 @@ int main(int argc, char **argv)
 		close(cpus[i].fd);
 	}
 	free(cpus);
-	if (instance)
-		tracefs_instance_destroy(instance);
+	instance_release(&instance);
 	return !is_ready;
 }

@@ -19,6 +19,8 @@ from comparison.workloads import Setup, Workload
 
 # Runs while events are live, and returns one figure of its own.
 Activity = Callable[[Recorder], float]
+# A launch would otherwise wait for the RCU grace periods of the run before it.
+SETTLE_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ def record(build: Path, directory: Path, trial: Trial) -> Result:
     with ExitStack() as cleanup:
         recorder = trial.recorder(build, directory, cleanup)
         recorder.prepare(trial.setup)
+        time.sleep(SETTLE_S)
         begun = time.monotonic()
         start_recording(recorder, trial.setup)
         ready_s = time.monotonic() - begun
@@ -112,6 +115,21 @@ class Bench:
                 with tempfile.TemporaryDirectory(dir=self.directory) as directory:
                     runs.append(record(self.build, Path(directory), trials[label]))
         return {label: summarise(runs) for label, runs in results.items()}
+
+    def together(self, setup: Setup, activity: Activity) -> dict[str, Result]:
+        """tracetap records inside a recording of Perfetto's, so that both get the same events."""
+        ours: list[Result] = []
+
+        def record_inside(outer: Recorder) -> float:
+            inner = outer.directory / Tracetap.name
+            inner.mkdir()
+            ours.append(record(self.build, inner, Trial(Tracetap, setup, activity)))
+            return 0
+
+        if Perfetto.why_missing():
+            return self.compare(setup, activity)
+        theirs = self.measure({Perfetto.name: Trial(Perfetto, setup, record_inside)})
+        return {Tracetap.name: summarise(ours), **theirs}
 
     def compare(
         self,

@@ -24,11 +24,13 @@ from comparison.workloads import HACKBENCH, SCHED, SCHED_EVENTS, SYSCALLS, Setup
 WORKLOADS = (SCHED, SYSCALLS)
 CPU_TARGETS = {SCHED: (0.45, 0.33), SYSCALLS: (0.30, 0.20)}
 MEMORY_AIM_MIB = 4
+QUIET = Setup(SCHED_EVENTS, is_tuned=False, write_period_ms=0)
 QUIET_S = 3
+LAUNCHES_PER_RUN = 7
 
 
 def cost(bench: Bench) -> None:
-    """CPU, size and memory while streaming to a file, and how much the workload is slowed."""
+    """CPU and memory while streaming to a file, and how much the workload is slowed."""
     recorders = (Tracetap, Perfetto, Perf, Floor)
     rows: list[list[Cell]] = []
     targets: list[Target] = []
@@ -50,11 +52,31 @@ def cost(bench: Bench) -> None:
                 f"CPU ns per event, {workload.name}", results, "event_ns", *CPU_TARGETS[workload]
             ),
             Target(f"Peak MiB, {workload.name}", results, "peak_mib", 0.25, memory_aim),
-            Target(f"Bytes per event, {workload.name}", results, "event_bytes", 1),
         ]
     heads = ("Events", "ns/event", "Bytes/event", "Peak MiB", "Gaps", "Workload's time")
     print_table(("Workload", "Recorder", *heads), rows)
     print_targets(targets)
+
+
+def size(bench: Bench) -> None:
+    """Both record at once. Apart, each would add its own system calls to the mix of events."""
+    print_targets(
+        [
+            Target(
+                f"Bytes per event, {workload.name}",
+                bench.together(Setup(workload.events), bench.under(workload)),
+                "event_bytes",
+                1,
+            )
+            for workload in WORKLOADS
+        ]
+    )
+
+
+def start(bench: Bench) -> None:
+    """From launch until events are live. It varies by whole timer ticks, so it gets more runs."""
+    results = replace(bench, runs=LAUNCHES_PER_RUN * bench.runs).compare(QUIET, lambda _: 0)
+    print_targets([Target("Launch to ready, ms", results, "ready_ms", 0.33)])
 
 
 def count_wakeups(recorder: Recorder) -> float:
@@ -68,11 +90,10 @@ def count_wakeups(recorder: Recorder) -> float:
 
 
 def quiet(bench: Bench) -> None:
-    """Start-up, and three seconds of scheduling on a quiet machine with default settings."""
-    results = bench.compare(Setup(SCHED_EVENTS, is_tuned=False, write_period_ms=0), count_wakeups)
+    """Three seconds of scheduling on a quiet machine with default settings."""
+    results = bench.compare(QUIET, count_wakeups)
     print_targets(
         [
-            Target("Launch to ready, ms", results, "ready_ms", 0.33),
             Target("CPU ms", results, "cpu_ms", 0.5),
             Target("Peak MiB", results, "peak_mib", 0.25),
             Target("Wake-ups a second", results, "activity", 0.2),
@@ -171,5 +192,5 @@ def decoding(bench: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (cost, quiet, loss, compression, tenfold, draining, decoding)
+    for section in (cost, size, start, quiet, loss, compression, tenfold, draining, decoding)
 }

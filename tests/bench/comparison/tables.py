@@ -47,7 +47,7 @@ class Target:
         if self.aim and share <= self.aim:
             verdict = "aim met"
         aim = f"{self.aim:.2f}" if self.aim else ""
-        return [self.label, ours, theirs, f"{share:.3f}", self.must_reach, aim, verdict]
+        return [self.label, ours, theirs, f"{share:.4g}", self.must_reach, aim, verdict]
 
 
 def print_targets(targets: Iterable[Target]) -> None:
