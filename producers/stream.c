@@ -5,8 +5,7 @@ static const char *const loss_texts[LOSS_KINDS] = {
 	[LOSS_MISSING_PART] = "parts of what it wrote never arrived; it may have crashed",
 	[LOSS_MALFORMED] = "what it wrote is malformed",
 	[LOSS_FORBIDDEN] = "its packets hold fields that programs may not set",
-	[LOSS_NOT_CHOSEN] = "its packets bear on the whole trace; to allow that, name it in its "
-			    "source's producer_name_filter",
+	[LOSS_NOT_CHOSEN] = "its packets bear on the whole trace; name it in producer_name_filter",
 	[LOSS_NO_MEMORY] = "it needed more memory than one user's programs may hold",
 	[LOSS_FLOOD] = "it took most of a buffer that others share; raise the buffer's size_kb",
 	[LOSS_NO_STATE] = "they rely on names and times that were lost before them",

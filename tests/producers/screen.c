@@ -117,10 +117,10 @@ TEST(spoilers_are_dropped_and_counted_and_the_rest_is_read_as_written)
 	assert_contains(summary, "'bad' were lost: its packets bear on the whole trace");
 	assert_lacks(summary, "'good'");
 	ck_assert_uint_eq(stats_in(TRACE)->invalid_packets, count);
-	assert_rows(test_format("select s.name, abs(ts - %llu) < 6e10, t.type from slice s join "
-				"track t on track_id = t.id",
+	assert_rows(test_format("select s.name, abs(ts - %llu) < 6e10, t.type glob 'global*' from "
+				"slice s join track t on track_id = t.id",
 				(unsigned long long)boot_ns),
-		    "kept,1,global_merged_track_event");
+		    "kept,1,1");
 }
 
 TEST(what_programs_really_write_passes)

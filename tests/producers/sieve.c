@@ -130,6 +130,7 @@ TEST_LOOP(events_of_libtracetap_go_in_runs, 3)
 	const char *file = test_read_file(TRACE, &size);
 	WIRE_FOR_EACH(packet, span_of(file, size))
 		plain +=
+			packet.bytes.size &&
 			packet.bytes.data[0] == WIRE_TAG(FIELD_TracePacket_track_event, WIRE_BYTES);
 	ck_assert_int_gt(plain, 9000);
 	ck_assert_uint_eq(count_in(events_in(TRACE), "plain/slice "), 5000);
