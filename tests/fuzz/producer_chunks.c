@@ -57,6 +57,38 @@ static void write_chunk(struct player *player, struct span *script, uint8_t step
 		commit(intake, chunk.page, chunk.index);
 }
 
+/* A clear, then events laid out as libtracetap's are, so that they are offered to a run. */
+static void write_events(struct player *player, struct span *script, uint8_t step)
+{
+	struct intake *intake = &player->intake;
+	struct shm_chunk_header header = { player->next_chunk_ids[0]++, 1, 1 };
+	struct shm_chunk chunk;
+
+	if (!shm_chunk_claim(&intake->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
+		return;
+
+	uint8_t *start = shm_chunk_payload(&chunk);
+	uint8_t *out = wire_put_number(start + 1, FIELD_TracePacket_sequence_flags,
+				       SEQUENCE_STATE_CLEARED);
+	wire_end(start + 1, out, 1);
+	for (; out + 32 < start + shm_chunk_payload_size(&chunk); header.fragments++) {
+		struct span event = take_bytes(script, take_byte(script) % 24);
+		uint8_t *packet = out + 1;
+
+		out = wire_put_bytes(packet, FIELD_TracePacket_track_event, event.data, event.size);
+		out = wire_put_number(out, FIELD_TracePacket_timestamp, step);
+		out = wire_put_number(out, FIELD_TracePacket_sequence_flags, SEQUENCE_NEEDS_STATE);
+		wire_end(packet, out, 1);
+	}
+	shm_chunk_set_header(&chunk, header);
+	if (step & 8) {
+		intake_scrape(intake, false);
+		do_job(intake);
+	}
+	shm_chunk_complete(&intake->shm, &chunk);
+	commit(intake, chunk.page, chunk.index);
+}
+
 static void play_step(struct player *player, struct span *script)
 {
 	struct intake *intake = &player->intake;
@@ -81,6 +113,9 @@ static void play_step(struct player *player, struct span *script)
 		else
 			intake_end_writer(intake, step / 16);
 		break;
+	case 4:
+		write_events(player, script, step);
+		break;
 	default:
 		write_chunk(player, script, step, step % 8 >= 6);
 	}
@@ -99,7 +134,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct span script = span_of(data, size);
 	struct error err;
 
-	stage_open(&player.stage, take_byte(&script) % 8 ? BUFFER_RING : BUFFER_DISCARD);
+	uint8_t choice = take_byte(&script);
+	stage_open(&player.stage, choice % 8 ? BUFFER_RING : BUFFER_DISCARD,
+		   256 << choice / 64 * 2);
 	memset(player.next_chunk_ids, 0, sizeof(player.next_chunk_ids));
 
 	struct account *account = account_connect(&service->ledger, STAGE_UID);

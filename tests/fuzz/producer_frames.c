@@ -87,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) < 0)
 		abort();
-	stage_open(&stage, BUFFER_RING);
+	stage_open(&stage, BUFFER_RING, 256);
 
 	struct producer *producer = producer_new(
 		&stage.service, account_connect(&stage.service.ledger, STAGE_UID), fds[0], 1, NULL);

@@ -57,7 +57,7 @@ static inline void stage_ignore_trigger(struct source_host *host,
 	(void)host, (void)request;
 }
 
-static inline void stage_open(struct stage *stage, enum buffer_policy policy)
+static inline void stage_open(struct stage *stage, enum buffer_policy policy, size_t size)
 {
 	struct service *service = &stage->service;
 	struct error err;
@@ -77,7 +77,7 @@ static inline void stage_open(struct stage *stage, enum buffer_policy policy)
 	};
 	stage->source.name = "s";
 	buffer_init(writer_buffer(stage->env.writer, 0), writer_pool(stage->env.writer), policy,
-		    256);
+		    size);
 	service->stats = writer_producer_stats(stage->env.writer);
 	ledger_init(&service->ledger);
 	origins_init(&service->origins, stage->env.writer, &stage->notes);
