@@ -192,8 +192,7 @@ static void infer_changes(struct namer *namer, const sample_list *samples, uint6
 		    strcmp(task->comm, sample->comm) != 0)
 			ask_for(namer, task);
 	}
-	TASKS_FOR_EACH(task, &namer->tasks)
-	{
+	TASKS_FOR_EACH(task, &namer->tasks) {
 		bool is_polled = task->is_mentioned && !task->is_kthread && task_is_process(task);
 
 		if (is_polled && task->needed_ns < began_ns && !task_has_ended(task))
@@ -221,20 +220,21 @@ void namer_stop_waiting(struct namer *namer)
 {
 	namer->lookups.count = 0;
 	TASKS_FOR_EACH(task, &namer->tasks)
-	task->is_awaited = false;
+		task->is_awaited = false;
 	write_due(namer, clock_boot_ns());
 }
 
 void namer_recheck(struct namer *namer)
 {
 	TASKS_FOR_EACH(task, &namer->tasks)
-	if (task->is_scanned && !task_has_ended(task))
-		ask_for(namer, task);
+		if (task->is_scanned && !task_has_ended(task))
+			ask_for(namer, task);
 }
 
 void namer_list_followed(const struct namer *namer, pid_list *pids)
 {
 	TASKS_FOR_EACH(task, &namer->tasks)
-	if (task->is_followed && !task->freed_ns && (!task->process || task_is_process(task)))
-		(void)ARRAY_PUSH(pids, task->tid);
+		if (task->is_followed && !task->freed_ns &&
+		    (!task->process || task_is_process(task)))
+			(void)ARRAY_PUSH(pids, task->tid);
 }

@@ -35,17 +35,6 @@ bool procstats_settings_on_demand(const struct source_entry *entries, size_t cou
 	return false;
 }
 
-static bool records_kernel_events(const TraceConfig *config)
-{
-	for (size_t i = 0; i < config->n_data_sources; i++) {
-		const DataSourceConfig *source = config->data_sources[i]->config;
-
-		if (source && source->name && strcmp(source->name, "linux.ftrace") == 0)
-			return true;
-	}
-	return false;
-}
-
 static void warn_if(bool is_set, struct notes *notes, const char *field, const char *reason)
 {
 	if (is_set)
@@ -129,7 +118,7 @@ static bool can_trust_proc(const struct source_env *env, int proc_root)
 {
 	if (pid_namespace_is_initial_in(proc_root))
 		return true;
-	if (!records_kernel_events(env->trace_config)) {
+	if (!config_has_ftrace(env->trace_config)) {
 		notes_add(env->notes, NOTE_WARNING,
 			  "tracetap runs in a pid namespace, so it sees only the processes in it, "
 			  "under their pids there");
@@ -150,7 +139,7 @@ int procstats_settings_read(struct procstats_settings *settings, const struct so
 		.reads_proc = can_trust_proc(env, proc_root),
 		.names_buffer = choose_names_buffer(env),
 	};
-	settings->follows_kernel = settings->on_demand && records_kernel_events(env->trace_config);
+	settings->follows_kernel = settings->on_demand && config_has_ftrace(env->trace_config);
 	for (size_t i = 0; i < env->entry_count; i++) {
 		const ProcessStatsConfig *config = config_of(&env->entries[i]);
 

@@ -128,8 +128,7 @@ void tasks_mention(struct tasks *tasks, const int32_t *tids, size_t count, uint6
 
 void tasks_forget_written(struct tasks *tasks)
 {
-	TASKS_FOR_EACH(task, tasks)
-	{
+	TASKS_FOR_EACH(task, tasks) {
 		task->is_wanted = task->is_due;
 		task->is_written = false;
 	}
@@ -168,8 +167,7 @@ static bool is_unnamed(const struct task *task)
 
 static void remove_unmarked(struct tasks *tasks, uint64_t horizon_ns)
 {
-	TASKS_FOR_EACH(task, tasks)
-	{
+	TASKS_FOR_EACH(task, tasks) {
 		task->process = if_kept(task->process);
 		task->parent = if_kept(task->parent);
 		task->creator = if_kept(task->creator);
@@ -203,8 +201,7 @@ struct sweep {
 
 static void run_sweep(struct tasks *tasks, const struct sweep *sweep)
 {
-	TASKS_FOR_EACH(task, tasks)
-	{
+	TASKS_FOR_EACH(task, tasks) {
 		uint64_t needed_ns = task->needed_ns;
 
 		if (task->is_scanned)
@@ -222,8 +219,7 @@ static void evict(struct tasks *tasks, struct sweep *sweep)
 	uint64_t oldest_ns = UINT64_MAX;
 	uint64_t newest_ns = 0;
 
-	TASKS_FOR_EACH(task, tasks)
-	{
+	TASKS_FOR_EACH(task, tasks) {
 		if (task->needed_ns) {
 			oldest_ns = MIN(oldest_ns, task->needed_ns);
 			newest_ns = MAX(newest_ns, task->needed_ns);
@@ -259,6 +255,6 @@ uint64_t tasks_count_unnamed(const struct tasks *tasks)
 	uint64_t count = tasks->forgotten_unnamed;
 
 	TASKS_FOR_EACH(task, tasks)
-	count += is_unnamed(task);
+		count += is_unnamed(task);
 	return count;
 }

@@ -265,8 +265,8 @@ void tree_describe(struct tree_writer *writer, struct tasks *tasks, uint64_t fro
 	task_list list = { 0 };
 
 	TASKS_FOR_EACH(task, tasks)
-	if (is_needed(task, from_ns))
-		gather(writer, &list, task);
+		if (is_needed(task, from_ns))
+			gather(writer, &list, task);
 	for (size_t i = 0; i < list.count; i++) {
 		struct task *task = list.items[i];
 

@@ -11,8 +11,9 @@ static void cut_lists(json_t *summary, size_t top)
 	const char *key;
 	json_t *list;
 
-	json_object_foreach(summary, key, list) if (strcmp(key, "processes") != 0)
-		json_list_cut(list, top);
+	json_object_foreach(summary, key, list)
+		if (strcmp(key, "processes") != 0)
+			json_list_cut(list, top);
 }
 
 int report_print(struct reader *reader, const struct report_options *options, FILE *out,

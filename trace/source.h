@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/loop.h"
 #include "base/notes.h"
@@ -134,6 +135,17 @@ struct source_type {
 	/* May come at any point after create, and puts back all that the source changed. */
 	void (*destroy)(struct source *source);
 };
+
+static inline bool config_has_ftrace(const TraceConfig *config)
+{
+	for (size_t i = 0; i < config->n_data_sources; i++) {
+		const DataSourceConfig *source = config->data_sources[i]->config;
+
+		if (source && source->name && strcmp(source->name, "linux.ftrace") == 0)
+			return true;
+	}
+	return false;
+}
 
 static inline void source_finished(struct source *source, uint64_t ticket)
 {

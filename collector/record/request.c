@@ -84,17 +84,6 @@ static void print_labels(FILE *out, const struct record_options *options)
 	fputs("}\n", out);
 }
 
-static bool has_ftrace_block(const TraceConfig *config)
-{
-	for (size_t i = 0; i < config->n_data_sources; i++) {
-		const DataSourceConfig *source = config->data_sources[i]->config;
-
-		if (source && source->name && strcmp(source->name, "linux.ftrace") == 0)
-			return true;
-	}
-	return false;
-}
-
 static int print_compression(FILE *out, TraceConfig *config, const char *codec, struct error *err)
 {
 	if (!codec)
@@ -132,7 +121,7 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 	print_duration(out, options);
 	print_streaming(out, options);
 	print_labels(out, options);
-	if (options->trigger_on.count && !has_ftrace_block(*config))
+	if (options->trigger_on.count && !config_has_ftrace(*config))
 		fputs("data_sources { config { name: 'linux.ftrace' } }\n", out);
 	if (print_compression(out, *config, options->compress, err) < 0)
 		return -err->code;
