@@ -159,6 +159,8 @@ int snapshots_take(struct snapshots *snapshots, const struct snapshot_request *r
 		return error_say(err, ENOTSUP,
 				 "the output is no file to name snapshots after; use "
 				 "'tracetap snapshot -o FILE'");
+	if (snapshots->stream && stream_check_copyable(snapshots->stream, err) < 0)
+		return -err->code;
 	if (snapshots->active_count == MOST_ACTIVE)
 		return error_say(err, EBUSY, "%d snapshots are already under way", MOST_ACTIVE);
 

@@ -428,20 +428,26 @@ void stream_sync(struct stream *stream, struct completion *waiter)
 	write_all_held(stream);
 }
 
+int stream_check_copyable(const struct stream *stream, struct error *err)
+{
+	if (rotates(stream))
+		return error_say(err, ENOTSUP,
+				 "a rotating recording has no ring to take a snapshot "
+				 "of: its files already hold everything");
+	const struct target *target = output_target(stream->current->output);
+	if (target->is_direct)
+		return error_say(err, ENOTSUP,
+				 "the recording streams to %s, which cannot be read back",
+				 target->path);
+	return 0;
+}
+
 int stream_copy(struct stream *stream, struct output_options *options, slice_list *tail,
 		struct error *err)
 {
 	struct output *output = stream->current->output;
 	struct frame_file file = stream->current->file;
 
-	if (rotates(stream))
-		return error_say(err, ENOTSUP,
-				 "a rotating recording has no ring to take a snapshot "
-				 "of: its files already hold everything");
-	if (output_target(output)->is_direct)
-		return error_say(err, ENOTSUP,
-				 "the recording streams to %s, which cannot be read back",
-				 output_target(output)->path);
 	if (make_tail(stream, &file, tail, err) < 0)
 		return -err->code;
 	options->prefix_fd = fcntl(output_target(output)->fd, F_DUPFD_CLOEXEC, 0);

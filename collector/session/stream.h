@@ -23,7 +23,8 @@ uint64_t stream_bytes(struct stream *stream);
 
 /* Tells `waiter` once all that the buffers hold now is in a file. */
 void stream_sync(struct stream *stream, struct completion *waiter);
-/* Sets up a snapshot: the file so far as its prefix, and a tail. */
+int stream_check_copyable(const struct stream *stream, struct error *err);
+/* After that, sets up a snapshot: the file so far as its prefix, and a tail. */
 int stream_copy(struct stream *stream, struct output_options *options, slice_list *tail,
 		struct error *err);
 

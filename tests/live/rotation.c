@@ -114,10 +114,10 @@ TEST(time_patterns_name_the_files_and_keep_counts_across_runs)
 				     year, year, year));
 }
 
-TEST(a_rotating_recording_says_why_it_takes_no_snapshot)
+TEST_LOOP(a_rotating_recording_says_why_it_takes_no_snapshot, 2)
 {
 	struct job job = serials_record("-o t.pftrace --rotate-time 1h", "");
-	struct outcome outcome = shell("tracetap snapshot -o s.pftrace");
+	struct outcome outcome = shell("tracetap snapshot %s", _i ? "-o s.pftrace" : "");
 
 	ck_assert_int_eq(outcome.status, 1);
 	assert_contains(outcome.err, "its files already hold everything");
