@@ -171,6 +171,9 @@ static void outlast_command(struct recorder *recorder, int signal_fd)
 
 	if (!recorder->child.pid)
 		return;
+	if (!recorder->options->quiet && recorder->child.gate_fd < 0 &&
+	    !child_poll(&recorder->child))
+		cli_say("the recording is over; waiting for %s to end", recorder->child.program);
 	fd_cleanup(&recorder->child.gate_fd);
 	fcntl(signal_fd, F_SETFL, 0);
 	while (!child_poll(&recorder->child) &&

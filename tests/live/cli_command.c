@@ -104,6 +104,14 @@ TEST_LOOP(the_commands_output_stays_out_of_a_piped_trace, ARRAY_SIZE(piped_outpu
 		assert_contains(outcome.err, "one\ntwo\n");
 }
 
+TEST(waiting_for_a_command_that_outlasts_the_recording_is_announced)
+{
+	test_need_kernel();
+	shell_ok("tracetap -t 10ms -o t " CLI_QUIET " 2>said -- "
+		 "sh -c 'until grep -q waiting said; do sleep 0.1; done'");
+	assert_contains(test_read_file("said", NULL), "is over; waiting for sh to end\n");
+}
+
 TEST(a_signal_is_passed_on_and_the_command_is_waited_for)
 {
 	test_need_kernel();
