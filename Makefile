@@ -67,11 +67,10 @@ all: $(BUILD)/tracetap $(SDK_ARCHIVE) $(SDK_SHARED)
 
 # Generated code
 
-# Nothing reads the C names of enum values, and each costs a long string and a relocation.
-$(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto
+$(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto protos/trim.sed
 	@mkdir -p $(GEN)
 	protoc --c_out=$(GEN) $<
-	sed -i 's/^\(  { "[^"]*", \)"[^"]*"/\1NULL/' $(GEN)/$*.pb-c.c
+	sed -i -f protos/trim.sed $(GEN)/$*.pb-c.c
 
 $(GEN)/protos/numbers.h: protos/numbers.awk $(PROTOS)
 	@mkdir -p $(@D)
@@ -104,8 +103,8 @@ $(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 # The static file has objects of its own: small ones, but for the code that runs for each event.
 STATIC_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(BUILD)/collector/main.o $(CORE_OBJECTS)) \
 	$(BUILD)/packaging/static/stand_ins.o
-HOT := ftrace/decode/% trace/% producers/sieve report/read/%
-$(patsubst %,$(BUILD)/static/report/read/%.o,annotations facts inode_paths input polled tracks): HOT :=
+HOT := ftrace/decode/% trace/% producers/sieve \
+	$(addprefix report/read/,batches bundle fields merge message reader sequence track_event)
 
 $(BUILD)/static/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
