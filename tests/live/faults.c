@@ -160,19 +160,12 @@ TEST_LOOP(a_failed_start_leaves_an_existing_file, 8)
 	ck_assert_str_eq(shell_ok("ls -A | grep -v '^.run$'; cat t.pftrace"), "t.pftrace\nold");
 }
 
-static void freeze(const struct job *job)
-{
-	kill(job->pid, SIGSTOP);
-	test_wait_until(
-		strstr(test_read_file(test_format("/proc/%d/stat", job->pid), NULL), ") T "));
-}
-
 TEST(a_pause_that_the_kernel_buffer_covers_loses_nothing)
 {
 	struct job job = serials_record("-o t.pftrace", SERIALS_STREAM);
 
 	serials_emit(100);
-	freeze(&job);
+	recording_pause(&job);
 	serials_emit(5000);
 	kill(job.pid, SIGCONT);
 	unsigned last = serials_emit(100);
@@ -187,7 +180,7 @@ TEST(a_longer_pause_is_counted_to_the_event)
 		"data_sources { config { name: 'linux.ftrace' ftrace_config { buffer_size_kb: 64 "
 		"ftrace_events: 'task/task_rename' } } }");
 
-	freeze(&job);
+	recording_pause(&job);
 	unsigned last = serials_emit(300000);
 	kill(job.pid, SIGCONT);
 	kill(job.pid, SIGTERM);

@@ -456,10 +456,7 @@ TEST(files_whose_creation_the_kernel_did_not_report_are_scanned_for)
 	struct job recording = files_record(AT_STOP, "");
 	if (limit != usual)
 		shell_ok("echo %ld >" FANOTIFY_QUEUE, usual);
-	kill(recording.pid, SIGSTOP);
-	test_wait_until(
-		shell("grep -h ^State /proc/%d/task/*/status | grep -v stopped", recording.pid)
-			.status == 1);
+	recording_pause(&recording);
 	files_use_many("disk/", (int)limit + 100);
 	kill(recording.pid, SIGCONT);
 

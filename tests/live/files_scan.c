@@ -301,7 +301,9 @@ TEST(the_recorder_s_own_io_starts_no_scan)
 	/* A file that cannot be found has the whole disk scanned. */
 	int covered = open("disk/x/y/file", O_RDONLY | O_CLOEXEC);
 	files_mount("tmpfs", "disk/x");
+	recording_pause(&recording); /* or it might find the file among those that flock holds */
 	shell_ok("flock -s /proc/%d/fd/%d true", getpid(), covered);
+	kill(recording.pid, SIGCONT);
 	test_wait_until(was_read(watch));
 	shell_ok("tracetap flush %d", recording.pid);
 	recording_stop(&recording);

@@ -62,14 +62,6 @@ TEST_LOOP(default_settings_lose_nothing, ARRAY_SIZE(loads))
 	ck_assert_int_ge(atol(shell_ok("wc -c <" FTRACE_TRACE)), 4 * loads[_i].least_events);
 }
 
-static void pause_recording(const struct job *recording)
-{
-	siginfo_t info;
-
-	kill(recording->pid, SIGSTOP);
-	ck_assert_int_eq(waitid(P_PID, recording->pid, &info, WSTOPPED), 0);
-}
-
 TEST_LOOP(kept_plus_lost_equals_what_happened, 3)
 {
 	static const char *const cases[][3] = {
@@ -89,7 +81,7 @@ TEST_LOOP(kept_plus_lost_equals_what_happened, 3)
 		ftrace_config(test_format(FTRACE_CALLS "buffer_size_kb: 64 tids_to_trace: %d %s",
 					  getpid(), cases[_i][1]))));
 	for (int round = 0; round < rounds; round++) {
-		pause_recording(&recording);
+		recording_pause(&recording);
 		ftrace_make_calls(calls);
 		kill(recording.pid, SIGCONT);
 		shell_ok("tracetap flush %d", recording.pid);

@@ -107,7 +107,7 @@ TEST(a_stopped_recorder_loses_arguments_but_no_names)
 {
 	struct job recording = record(NULL, "");
 
-	kill(recording.pid, SIGSTOP);
+	recording_pause(&recording);
 	pid_t parent = run("lifecycle short 50");
 	kill(recording.pid, SIGCONT);
 	recording_stop(&recording);

@@ -116,6 +116,14 @@ struct job recording_start_config(const char *config)
 	return recording_start("-c config.pbtxt -o trace.pftrace");
 }
 
+void recording_pause(const struct job *job)
+{
+	siginfo_t info;
+
+	kill(job->pid, SIGSTOP);
+	ck_assert_int_eq(waitid(P_PID, job->pid, &info, WSTOPPED), 0);
+}
+
 const char *recording_stop(struct job *job)
 {
 	kill(job->pid, SIGTERM);

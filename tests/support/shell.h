@@ -28,5 +28,7 @@ struct outcome job_wait(struct job *job);
 struct job recording_start(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Records this text config into trace.pftrace, with a 64 MiB buffer if it names none. */
 struct job recording_start_config(const char *config);
+/* Sends SIGSTOP, and returns once every thread has stopped. */
+void recording_pause(const struct job *job);
 /* Sends SIGTERM and expects exit 0. Returns stderr. */
 const char *recording_stop(struct job *job);
