@@ -81,38 +81,34 @@ static int add_tracer_records(struct decoder *decoder, const struct setup *setup
 	return 0;
 }
 
-/* One decoder serves all lanes, so their pages must be alike. */
-static int read_header_page(const struct setup *setup, char *text, size_t size, struct error *err)
+int formats_read_page_header(const struct setup *setup, struct page_header *header,
+			     struct error *err)
 {
 	for (size_t i = 0; i < setup->lane_count; i++) {
-		char own[KIB];
+		char own[sizeof(header->text)];
 		ssize_t result = file_read_into(setup->lanes[i].instance.dir, "events/header_page",
 						own, sizeof(own));
 
 		if (result < 0)
 			return error_set(err, (int)-result, "read events/header_page in tracefs");
-		if (i && strcmp(own, text) != 0)
+		if (i && strcmp(own, header->text) != 0)
 			return error_say(
 				err, EINVAL,
 				"the recording needs instances whose buffer_subbuf_size_kb "
 				"differ; set the borrowed one back to one page");
-		snprintf(text, size, "%s", own);
+		memcpy(header->text, own, sizeof(own));
 	}
 	return 0;
 }
 
-struct decoder *formats_make_decoder(struct setup *setup, struct sequence *sequence,
-				     struct error *err)
+struct decoder *formats_make_decoder(struct setup *setup, const struct page_header *header,
+				     struct sequence *sequence, struct error *err)
 {
 	const struct ftrace_plan *plan = setup->plan;
 	/* Our mount of tracefs may have no other path. */
 	struct tracefs_path strings = tracefs_path("/proc/self/fd/%d/printk_formats", setup->top);
-	char header_page[KIB];
-
-	if (read_header_page(setup, header_page, sizeof(header_page), err) < 0)
-		return NULL;
 	struct decoder_options options = {
-		.header_page = span_of_text(header_page),
+		.header_page = span_of_text(header->text),
 		.compact_sched = plan->compact_sched,
 		.dense_generic_events = plan->dense_generic_events,
 		.symbolize = plan->symbolize,

@@ -147,6 +147,11 @@ static int add_lanes(struct setup *setup, struct error *err)
 	return plan->markers ? add_marker_lane(setup, err) : 0;
 }
 
+static bool is_busy(const struct lane *lane)
+{
+	return lane->has_events || lane->has_graph;
+}
+
 static bool is_preserved(const struct setup *setup, const struct lane *lane)
 {
 	return setup->plan->preserve && lane->instance.is_borrowed && lane->has_events;
@@ -209,8 +214,7 @@ static uint32_t present_size_kb(const struct lane *lane)
 static int set_size(struct setup *setup, struct lane *lane, struct error *err)
 {
 	const struct ftrace_plan *plan = setup->plan;
-	bool is_busy = lane->has_events || lane->has_graph;
-	uint32_t kb = is_busy || plan->is_size_given ? plan->buffer_size_kb : NEW_INSTANCE_KB;
+	uint32_t kb = is_busy(lane) || plan->is_size_given ? plan->buffer_size_kb : NEW_INSTANCE_KB;
 
 	/*
 	 * Before Linux 6.7, a resize of any instance leaves the top-level buffer at its boot size
@@ -261,7 +265,7 @@ static void set_options(struct setup *setup, struct lane *lane)
 		instance_set(instance, "options/stacktrace", "0");
 		instance_set(instance, "options/userstacktrace", "0");
 	}
-	if (!lane->has_events && !lane->has_graph)
+	if (!is_busy(lane))
 		return;
 	MAP_FOR_EACH(bool, is_on, &setup->plan->options) {
 		int result =
@@ -286,17 +290,20 @@ static void empty_offline_cpus(const struct lane *lane)
 			tracefs_set(dir, tracefs_path("per_cpu/cpu%u/trace", cpu).text, "");
 }
 
-/* The clock costs two RCU grace periods and the size one, which is most of the time to start. */
 static int prepare_lane(struct setup *setup, struct lane *lane, struct error *err)
 {
-	struct instance *instance = &lane->instance;
-	bool is_busy = lane->has_events || lane->has_graph;
-
-	if (is_busy && !is_preserved(setup, lane) &&
-	    (instance_require(instance, "tracing_on", "0", err) < 0 ||
-	     instance_stop_at_death(instance, err) < 0))
+	if (is_busy(lane) && !is_preserved(setup, lane) &&
+	    (instance_require(&lane->instance, "tracing_on", "0", err) < 0 ||
+	     instance_stop_at_death(&lane->instance, err) < 0))
 		return -err->code;
 	set_options(setup, lane);
+	return 0;
+}
+
+static int reset_lane(struct setup *setup, struct lane *lane, struct error *err)
+{
+	struct instance *instance = &lane->instance;
+
 	if (!is_preserved(setup, lane) &&
 	    (instance_require(instance, "trace_clock", setup->clock, err) < 0 ||
 	     set_size(setup, lane, err) < 0))
@@ -305,7 +312,7 @@ static int prepare_lane(struct setup *setup, struct lane *lane, struct error *er
 		empty_offline_cpus(lane);
 	lane->size_kb = present_size_kb(lane);
 	/* Marker writes fail on a CPU that the mask leaves out; such a lane is just not read. */
-	if (setup->plan->has_cpumask && is_busy && !lane->has_markers)
+	if (setup->plan->has_cpumask && is_busy(lane) && !lane->has_markers)
 		return set_cpumask(setup, lane, err);
 	return 0;
 }
@@ -335,6 +342,14 @@ int setup_prepare(struct setup *setup, struct error *err)
 		if (prepare_lane(setup, &setup->lanes[i], err) < 0)
 			return -err->code;
 	throttle_rss(setup);
+	return 0;
+}
+
+int setup_reset_buffers(struct setup *setup, struct error *err)
+{
+	for (size_t i = 0; i < setup->lane_count; i++)
+		if (reset_lane(setup, &setup->lanes[i], err) < 0)
+			return -err->code;
 	return 0;
 }
 
@@ -423,7 +438,7 @@ void setup_turn_off(struct setup *setup)
 		/* The top level stays on, for the sake of those who write markers to it. */
 		if (copies_markers(lane))
 			instance_set(&lane->instance, "options/copy_trace_marker", "0");
-		else if (lane->has_events || lane->has_graph)
+		else if (is_busy(lane))
 			instance_set(&lane->instance, "tracing_on", "0");
 	}
 	/* Removal waits out the grace periods that this begins; they pass as files are written. */

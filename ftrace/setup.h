@@ -30,8 +30,13 @@ struct setup {
 	struct dynamic_events dynamic;
 };
 
-/* Makes and sizes the buffers; no event is enabled yet. setup_release must follow. */
+/* Makes the buffers; no event is enabled yet. setup_release must follow. */
 int setup_prepare(struct setup *setup, struct error *err);
+/*
+ * Sets their clocks and sizes, which waits for up to three RCU grace periods each. Meanwhile
+ * another thread may use the notes and the plan's events.
+ */
+int setup_reset_buffers(struct setup *setup, struct error *err);
 /* Enables events and the tracer. Pipes must be opened after this. ENODEV: nothing would come. */
 int setup_enable(struct setup *setup, struct error *err);
 int setup_turn_on(struct setup *setup, struct error *err);

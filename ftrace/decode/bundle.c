@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#define SEQ_INCREMENTAL_STATE_CLEARED 1
+#include "protos/shared_memory.h"
+
 #define HEADER_ROOM 56
 /* The frame of interned_data, and sequence_flags */
 #define TRAILER_ROOM (8 + BYTES_OVERRUN)
@@ -67,7 +68,7 @@ void bundle_close(struct bundle *bundle)
 		out = wire_put_bytes(out, FIELD_TracePacket_interned_data, bundle->symbols.items,
 				     bundle->symbols.count);
 		out = wire_put_number(out, FIELD_TracePacket_sequence_flags,
-				      SEQ_INCREMENTAL_STATE_CLEARED);
+				      SEQUENCE_STATE_CLEARED);
 	}
 	cpu->follows_loss = !sequence_commit(bundle->sequence, out, bundle->events);
 	if (cpu->follows_loss) {
