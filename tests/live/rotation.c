@@ -142,11 +142,10 @@ static const char *overfill(struct job *job)
 	return outcome.err;
 }
 
-/* Each has a command line of 2,000 bytes. */
-static void start_wordy_programs(struct job *jobs, size_t count)
+static void start_wordy_programs(struct job *jobs, size_t count, int line_length)
 {
 	for (size_t i = 0; i < count; i++)
-		jobs[i] = job_start("sleep %02000d", 600);
+		jobs[i] = job_start("sleep %0*d", line_length, 600);
 	for (size_t i = 0; i < count; i++)
 		test_wait_until(
 			strcmp(test_read_file(test_format("/proc/%d/cmdline", jobs[i].pid), NULL),
@@ -169,7 +168,7 @@ TEST_LOOP(max_file_size_leaves_room_for_long_names, 2)
 	struct job job = record_up_to_50000_bytes(_i ? "deflate" : "none");
 	struct job wordy[6];
 
-	start_wordy_programs(wordy, ARRAY_SIZE(wordy));
+	start_wordy_programs(wordy, ARRAY_SIZE(wordy), 2000);
 	assert_lacks(overfill(&job), "did not fit");
 	for (size_t i = 0; i < ARRAY_SIZE(wordy); i++)
 		ck_assert_ptr_nonnull(trace_find_process(trace_load("t.pftrace"), wordy[i].pid));
@@ -178,9 +177,11 @@ TEST_LOOP(max_file_size_leaves_room_for_long_names, 2)
 TEST(names_that_outgrow_max_file_size_are_reported)
 {
 	struct job job = record_up_to_50000_bytes("none");
-	struct job wordy[20];
+	struct job wordy;
 
-	start_wordy_programs(wordy, ARRAY_SIZE(wordy));
+	recording_pause(&job); /* so that the first name that it reads is the long one */
+	start_wordy_programs(&wordy, 1, 60000);
+	kill(job.pid, SIGCONT);
 	assert_contains(overfill(&job), "some names did not fit in max_file_size_bytes");
 }
 
