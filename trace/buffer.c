@@ -216,7 +216,7 @@ bool buffer_share(const struct buffer *buffer, slice_list *slices)
 	struct ring_lane *lane;
 
 	LIST_FOREACH(lane, &buffer->lanes.in_use, in_use)
-	is_whole = is_whole && share_from(lane->oldest, slices);
+		is_whole = is_whole && share_from(lane->oldest, slices);
 	return is_whole;
 }
 

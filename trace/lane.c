@@ -99,8 +99,8 @@ struct ring_lane *lanes_largest(const struct ring_lanes *lanes)
 	struct ring_lane *lane;
 
 	LIST_FOREACH(lane, &lanes->in_use, in_use)
-	if (!largest || lane->memory > largest->memory)
-		largest = lane;
+		if (!largest || lane->memory > largest->memory)
+			largest = lane;
 	return largest;
 }
 
@@ -110,7 +110,7 @@ struct ring_lane *lanes_oldest(const struct ring_lanes *lanes)
 	struct ring_lane *lane;
 
 	LIST_FOREACH(lane, &lanes->in_use, in_use)
-	if (!oldest || lane->oldest->opened_ns < oldest->oldest->opened_ns)
-		oldest = lane;
+		if (!oldest || lane->oldest->opened_ns < oldest->oldest->opened_ns)
+			oldest = lane;
 	return oldest;
 }
