@@ -90,7 +90,7 @@ TEST_LOOP(lives_of_a_few_pids_never_mix, 6)
 
 	size_t count = 0;
 	TASKS_FOR_EACH(task, &tasks)
-	count += task->tid != 1;
+		count += task->tid != 1;
 	ck_assert_uint_eq(count, LIVES);
 	for (size_t i = 0; i < LIVES; i++) {
 		unsigned long long at_ns = FIRST_NS + i * LIFE_NS;

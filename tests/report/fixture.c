@@ -72,7 +72,8 @@ static bool matches(json_t *value, json_t *pattern)
 
 	if (!json_is_object(pattern) && !json_is_array(pattern))
 		return json_equal(value, pattern);
-	json_object_foreach(pattern, key, part) all &= matches(json_object_get(value, key), part);
+	json_object_foreach(pattern, key, part)
+		all &= matches(json_object_get(value, key), part);
 	json_array_foreach(pattern, i, part) all &= matches(json_array_get(value, i), part);
 	return all && json_array_size(value) == json_array_size(pattern);
 }

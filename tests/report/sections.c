@@ -270,8 +270,7 @@ static void assert_keys_documented(json_t *value, const char *page)
 	json_t *part;
 	size_t i;
 
-	json_object_foreach(value, key, part)
-	{
+	json_object_foreach(value, key, part) {
 		assert_contains(page, test_format("`%s`", key));
 		assert_keys_documented(part, page);
 	}
