@@ -460,10 +460,7 @@ TEST(files_whose_creation_the_kernel_did_not_report_are_scanned_for)
 	files_use_many("disk/", (int)limit + 100);
 	kill(recording.pid, SIGCONT);
 
-	/* Each pass has a time limit, which a busy machine may not meet. */
-	test_wait_until((shell_ok("tracetap snapshot -o snapshot.pftrace"),
-			 count_paths(trace_load("snapshot.pftrace"), here("disk/*")) ==
-				 (size_t)limit + 100));
+	files_await_paths(here("disk/*"), limit + 100);
 	ck_assert_uint_eq(count_paths(files_stop(&recording, &summary), here("disk/*")),
 			  limit + 100);
 	assert_contains(summary, "too fast to follow");

@@ -86,6 +86,12 @@ struct job files_record(const char *ftrace_settings, const char *inode_settings)
 	return recording_start_config(files_config(ftrace_settings, inode_settings));
 }
 
+void files_await_paths(const char *pattern, size_t count)
+{
+	test_wait_until((shell_ok("tracetap snapshot -o snapshot.pftrace"),
+			 count_paths(trace_load("snapshot.pftrace"), pattern) == count));
+}
+
 struct trace_file *files_stop(struct job *recording, const char **summary)
 {
 	const char *text = recording_stop(recording);

@@ -26,5 +26,7 @@ void files_use_many(const char *prefix, int count);
 /* A config with those events of this process alone, and these additions to its two sources. */
 const char *files_config(const char *ftrace_settings, const char *inode_settings);
 struct job files_record(const char *ftrace_settings, const char *inode_settings);
+/* Takes snapshots until one has these paths, since a busy machine may need several passes. */
+void files_await_paths(const char *pattern, size_t count);
 /* Stops the recording and loads its trace. `summary` may be NULL. */
 struct trace_file *files_stop(struct job *recording, const char **summary);

@@ -252,6 +252,7 @@ TEST(a_path_may_be_longer_than_path_max)
 	close(fd);
 
 	ck_assert_uint_gt(strlen(path), PATH_MAX);
+	files_await_paths(path, 1);
 	ck_assert_uint_eq(count_paths(files_stop(&recording, NULL), path), 1);
 }
 

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/live/ftrace_support.h"
@@ -33,9 +34,11 @@ TEST(a_running_trace_cmd_and_tracetap_both_get_whole_traces)
 {
 	test_need_guest();
 	test_need_program("trace-cmd");
+	/* The events of the syscalls group leave out 32-bit programs on a 64-bit kernel. */
 	struct job peer =
-		job_start("trace-cmd record -o peer.dat -e syscalls:sys_enter_getppid sh -c "
-			  "'touch ready; until test -e done; do sleep 0.1; done'");
+		job_start("trace-cmd record -o peer.dat -e raw_syscalls:sys_enter -f 'id == %d' "
+			  "sh -c 'touch ready; until test -e done; do sleep 0.1; done'",
+			  SYS_getppid);
 	test_wait_until(access("ready", F_OK) == 0);
 	const char *during = ftrace_settings(".");
 
@@ -52,7 +55,7 @@ TEST(a_running_trace_cmd_and_tracetap_both_get_whole_traces)
 	ck_assert_int_eq(peer_status, 0);
 	ck_assert_str_eq(after, during);
 	ck_assert_str_eq(
-		shell_ok("trace-cmd report -i peer.dat | grep -c -- '-%d .*getppid'", getpid()),
+		shell_ok("trace-cmd report -i peer.dat | grep -c -- '-%d .*sys_enter'", getpid()),
 		"700\n");
 	ck_assert_uint_eq(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, getpid()), 400);
 	if (!ftrace_can_copy_markers())
