@@ -173,7 +173,7 @@ BOOT = tests/guest/boot -b $(BUILD) $(CROSS:%=-a %) $(KERNEL:%=-k %)
 # A CPU that has never been online is another case than one that was taken offline.
 test-guest: test-programs
 	$(BOOT) -p '$(KERNEL_PARAMETERS)' run-tests $(or $(T),live/)
-	$(if $(T),,$(BOOT) -p maxcpus=3 run-tests offline_since_boot)
+	$(if $(T),,$(BOOT) -p maxcpus=1 run-tests offline_since_boot)
 
 test-cross:
 	+scripts/test cross

@@ -69,7 +69,9 @@ TEST_LOOP(program_in_a_pid_namespace, 2)
 	if (!_i)
 		recorder = recorder_start(TRACETAP, SCHEDULING("") TRACK_EVENTS);
 
-	struct job actor = job_start("unshare -pf --mount-proc sdk_actor init touch=up spin=done");
+	/* On a CPU of its own, a thread might never be switched in while we record. */
+	struct job actor = job_start(
+		"taskset -c 0 unshare -pf --mount-proc sdk_actor init touch=up spin=done");
 	await_file("up");
 	if (_i)
 		recorder = recorder_start(TRACETAP, SCHEDULING("") TRACK_EVENTS);
