@@ -13,7 +13,7 @@
 #define SCHED "ftrace_events: ['sched/sched_switch', 'sched/sched_waking'] "
 #define MARKERS "ftrace_events: 'ftrace/print' "
 
-/* A child that sleeps often and then stops, so that its counters hold still. */
+/* A child that sleeps often and then stops, so that its events are over. */
 static pid_t run_sleeper(void)
 {
 	pid_t child = fork();
@@ -30,14 +30,22 @@ static pid_t run_sleeper(void)
 	return child;
 }
 
-static uint64_t switches_by_kernel(pid_t pid)
+/* A second instance, with the scheduling of this test and its children. Returns its directory. */
+static const char *start_witness(void)
 {
-	const char *status = test_read_file(test_format("/proc/%d/status", pid), NULL);
-	uint64_t count = 0;
+	const char *dir = test_format(TEST_TRACEFS "/instances/%s", ftrace_make_instance());
 
-	for (const char *at = status; (at = strstr(at, "ctxt_switches:")); at++)
-		count += strtoull(at + strlen("ctxt_switches:"), NULL, 10);
-	return count;
+	shell_ok("cd %s && echo boot >trace_clock && echo %d >set_event_pid && "
+		 "echo 1 >options/event-fork && echo sched_switch sched_waking >set_event",
+		 dir, getpid());
+	return dir;
+}
+
+/* Not by the task's own counters: some kernels trace no switch away from a protected task. */
+static uint64_t switches_by_kernel(const char *witness, pid_t pid)
+{
+	test_write_file(test_format("%s/tracing_on", witness), "0");
+	return strtoull(shell_ok("grep -c ' next_pid=%d ' %s/trace", pid, witness), NULL, 10);
 }
 
 static uint64_t switches_in_trace(const struct trace_file *trace, pid_t pid)
@@ -67,6 +75,7 @@ TEST_LOOP(markers_and_switches_equal_what_happened, 3)
 	};
 
 	test_need_kernel();
+	const char *witness = start_witness();
 	struct job recording = ftrace_record(SCHED MARKERS "%s", variants[_i]);
 	ftrace_write_markers("counted", 1000);
 	pid_t child = run_sleeper();
@@ -74,7 +83,7 @@ TEST_LOOP(markers_and_switches_equal_what_happened, 3)
 
 	const struct trace_file *trace = trace_load(FTRACE_TRACE);
 	ck_assert_uint_eq(ftrace_count_markers(trace, "counted"), 1000);
-	ck_assert_uint_eq(switches_in_trace(trace, child), switches_by_kernel(child));
+	ck_assert_uint_eq(switches_in_trace(trace, child), switches_by_kernel(witness, child));
 	trace_assert_imports_cleanly(FTRACE_TRACE);
 	ck_assert_int_eq(ftrace_count_own_slices("ftrace-test counted"), 1000);
 }
@@ -83,6 +92,7 @@ TEST(two_recordings_at_once_are_both_complete)
 {
 	test_need_kernel();
 	bool both_get_markers = ftrace_can_copy_markers();
+	const char *witness = start_witness();
 	struct job first = ftrace_record(SCHED MARKERS);
 	struct job second = recording_start("-c config.pbtxt -o second.pftrace");
 	pid_t child = run_sleeper();
@@ -94,8 +104,8 @@ TEST(two_recordings_at_once_are_both_complete)
 
 	const struct trace_file *traces[] = { trace_load(FTRACE_TRACE),
 					      trace_load("second.pftrace") };
-	ck_assert_uint_eq(switches_in_trace(traces[0], child), switches_by_kernel(child));
-	ck_assert_uint_eq(switches_in_trace(traces[1], child), switches_by_kernel(child));
+	ck_assert_uint_eq(switches_in_trace(traces[0], child), switches_by_kernel(witness, child));
+	ck_assert_uint_eq(switches_in_trace(traces[1], child), switches_by_kernel(witness, child));
 	ck_assert_uint_eq(ftrace_count_markers(traces[0], "shared"), 600);
 	ck_assert_uint_eq(ftrace_count_markers(traces[1], "shared"), both_get_markers ? 500 : 0);
 	if (!both_get_markers)
@@ -174,11 +184,10 @@ TEST_LOOP(fields_agree_with_the_text_of_a_second_instance, ARRAY_SIZE(renderings
 TEST_LOOP(scheduling_agrees_with_the_text_of_a_second_instance, 2)
 {
 	test_need_kernel();
-	const char *dir = test_format(TEST_TRACEFS "/instances/%s", ftrace_make_instance());
+	const char *dir = start_witness();
 	struct job recording = ftrace_record(SCHED "compact_sched { enabled: %d }", _i);
-	shell_ok("cd %s && echo boot >trace_clock && echo %d >set_event_pid && "
-		 "echo 1 >options/event-fork && echo sched_switch sched_waking >set_event",
-		 dir, getpid());
+	/* The importer skips each CPU's first compact switch, which must not be the child's. */
+	shell_ok("for cpu in $(seq 0 $(($(nproc) - 1))); do taskset -c $cpu true; done");
 	pid_t child = run_sleeper();
 	recording_stop(&recording);
 	test_write_file(test_format("%s/tracing_on", dir), "0");
