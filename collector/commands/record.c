@@ -29,7 +29,7 @@ static const char usage[] =
 	"  tracetap -c config.pbtxt -o t.pftrace\n"
 	"  tracetap -D -t 0 --name flight -o ring.pftrace   # a flight recorder, then:\n"
 	"  tracetap snapshot -o spike.pftrace flight\n"
-	"  tracetap report --from -30s spike.pftrace\n"
+	"  tracetap report spike.pftrace\n"
 	"\n"
 	"What to record:\n"
 	"  -c, --config FILE|-     a TraceConfig; text if named .pbtxt, .pbtx, .txtpb,\n"
