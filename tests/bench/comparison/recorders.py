@@ -11,7 +11,7 @@ from pathlib import Path
 from comparison import top_level
 from comparison.process import Process, wait_until
 from comparison.traces import Counts, count_trace
-from comparison.workloads import Setup
+from comparison.workloads import TUNED_BUFFER_KB, Setup
 
 
 class Recorder(ABC):
@@ -135,7 +135,8 @@ class Floor(Recorder):
 
     def start(self, setup: Setup, pipe: int | None) -> None:
         program = self.build / "tests/bench/drain"
-        self.spawn_until_ready(program, self.method, "NOTIFY_FD", *setup.events)
+        buffer_kb = str(TUNED_BUFFER_KB if setup.is_tuned else 0)
+        self.spawn_until_ready(program, self.method, "NOTIFY_FD", buffer_kb, *setup.events)
 
     def count(self) -> Counts:
         return Counts(int(self.processes[0].log.read_text().split()[0]))

@@ -75,7 +75,9 @@ def size(bench: Bench) -> None:
 
 def start(bench: Bench) -> None:
     """From launch until events are live. It varies by whole timer ticks, so it gets more runs."""
-    results = replace(bench, runs=LAUNCHES_PER_RUN * bench.runs).compare(QUIET, lambda _: 0)
+    launches = replace(bench, runs=LAUNCHES_PER_RUN * bench.runs)
+    results = launches.compare(QUIET, lambda _: 0, (Tracetap, Perfetto, Floor))
+    print_table(("Recorder", "ms"), ([name, each.ready_ms] for name, each in results.items()))
     print_targets([Target("Launch to ready, ms", results, "ready_ms", 0.33)])
 
 

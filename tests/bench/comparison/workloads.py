@@ -9,6 +9,7 @@ from comparison.process import BenchError
 
 SCHED_EVENTS = ("sched/sched_switch", "sched/sched_waking")
 SYSCALL_EVENTS = ("raw_syscalls/sys_enter", "raw_syscalls/sys_exit")
+TUNED_BUFFER_KB = 8192
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Setup:
     def config(self) -> str:
         ftrace = " ".join(f'ftrace_events: "{event}"' for event in self.events)
         if self.is_tuned:
-            ftrace += " buffer_size_kb: 8192 drain_period_ms: 50"
+            ftrace += f" buffer_size_kb: {TUNED_BUFFER_KB} drain_period_ms: 50"
         lines = [
             f"buffers {{ size_kb: {self.buffer_mib * 1024} }}",
             f'data_sources {{ config {{ name: "linux.ftrace" ftrace_config {{ {ftrace} }} }} }}',
