@@ -48,11 +48,22 @@ static int merge_cpumask(struct ftrace_plan *plan, const char *text, struct erro
 	return has_cpu ? 0 : error_say(err, EINVAL, "tracing_cpumask: '%.100s' has no CPU", text);
 }
 
+static const struct {
+	const char *name;
+	const char *reason;
+} reserved_options[] = {
+	/* Draining, the stop after a kill and other programs' markers depend on these. */
+	{ "block", "tracetap sets it" },
+	{ "copy_trace_marker", "tracetap sets it" },
+	{ "disable_on_free", "tracetap sets it" },
+	/* The kernel applies these to the events of every instance. No trace needs them. */
+	{ "record-cmd", "it would change what other tracers record" },
+	{ "record-tgid", "it would change what other tracers record" },
+};
+
 static int merge_option(struct ftrace_plan *plan, const FtraceConfig__TracefsOption *option,
 			struct notes *notes, struct error *err)
 {
-	/* Draining, the stop after a kill and other programs' markers depend on these. */
-	static const char *const reserved[] = { "block", "copy_trace_marker", "disable_on_free" };
 	const char *name = option->name ?: "";
 
 	if (!tracefs_is_name(name, "_-"))
@@ -61,11 +72,11 @@ static int merge_option(struct ftrace_plan *plan, const FtraceConfig__TracefsOpt
 	if (option->state == FTRACE_CONFIG__TRACEFS_OPTION__STATE__STATE_UNKNOWN)
 		return error_say(err, EINVAL,
 				 "tracefs_options: %s needs STATE_ENABLED or STATE_DISABLED", name);
-	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
-		if (strcmp(name, reserved[i]) != 0)
+	for (size_t i = 0; i < ARRAY_SIZE(reserved_options); i++) {
+		if (strcmp(name, reserved_options[i].name) != 0)
 			continue;
-		notes_add(notes, NOTE_WARNING,
-			  "tracefs_options: %s has no effect, since tracetap sets it", name);
+		notes_add(notes, NOTE_WARNING, "tracefs_options: %s is ignored, since %s", name,
+			  reserved_options[i].reason);
 		return 0;
 	}
 	bool *is_on = map_put(&plan->options, name, strlen(name), NULL);

@@ -13,6 +13,7 @@ struct planned {
 	int code;
 	const char *error, *notes, *text;
 	bool has_shortfall;
+	size_t option_count;
 };
 
 static struct source_options options;
@@ -53,6 +54,7 @@ static struct planned plan_of(const char *blocks)
 	MAP_FOR_EACH(struct note, note, &notes.kept)
 		planned.notes = test_format("%s%s\n", planned.notes, note_text(note));
 	planned.has_shortfall = notes.has_shortfall;
+	planned.option_count = map_count(&plan.options);
 	ftrace_plan_release(&plan);
 	config_free(config);
 	notes_clear(&notes);
@@ -261,6 +263,21 @@ TEST_LOOP(a_name_cannot_escape_or_add_a_command, ARRAY_SIZE(refused))
 	struct planned planned = plan_of(refused[_i]);
 
 	ck_assert_msg(planned.code == EINVAL, "%s gives %d", refused[_i], planned.code);
+}
+
+static const char *const reserved_options[] = { "block", "copy_trace_marker", "disable_on_free",
+						"record-cmd", "record-tgid" };
+
+TEST_LOOP(a_reserved_option_is_ignored_with_a_warning, ARRAY_SIZE(reserved_options))
+{
+	struct planned planned =
+		plan_of(test_format("ftrace_events: 'sched_switch' "
+				    "tracefs_options { name: 'event-fork' state: STATE_ENABLED } "
+				    "tracefs_options { name: '%s' state: STATE_DISABLED }",
+				    reserved_options[_i]));
+
+	ck_assert_uint_eq(planned.option_count, 1);
+	assert_contains(planned.notes, test_format("%s is ignored", reserved_options[_i]));
 }
 
 TEST(a_missing_instance_costs_only_its_block)
