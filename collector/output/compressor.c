@@ -9,7 +9,8 @@
 /* The schema's limit for a compressed packet. Only a single larger packet can exceed it. */
 #define LARGEST_PACKET 500000
 #define LENGTH_SIZE 3
-#define DEFLATE_LEVEL 3
+/* On traces, level 4 takes the time of 2 and 3. Level 5 saves up to 3% for a fifth more. */
+#define DEFLATE_LEVEL 4
 
 struct compressor {
 	struct libdeflate_compressor *deflate;

@@ -116,7 +116,7 @@ class Bench:
                     runs.append(record(self.build, Path(directory), trials[label]))
         return {label: summarise(runs) for label, runs in results.items()}
 
-    def together(self, setup: Setup, activity: Activity) -> dict[str, Result]:
+    def together(self, setup: Setup, peer_setup: Setup, activity: Activity) -> dict[str, Result]:
         """tracetap records inside a recording of Perfetto's, so that both get the same events."""
         ours: list[Result] = []
 
@@ -128,7 +128,7 @@ class Bench:
 
         if Perfetto.why_missing():
             return self.compare(setup, activity)
-        theirs = self.measure({Perfetto.name: Trial(Perfetto, setup, record_inside)})
+        theirs = self.measure({Perfetto.name: Trial(Perfetto, peer_setup, record_inside)})
         return {Tracetap.name: summarise(ours), **theirs}
 
     def compare(

@@ -23,6 +23,7 @@ from comparison.workloads import HACKBENCH, SCHED, SCHED_EVENTS, SYSCALLS, Setup
 
 WORKLOADS = (SCHED, SYSCALLS)
 CPU_TARGETS = {SCHED: (0.45, 0.33), SYSCALLS: (0.30, 0.20)}
+SIZE_TARGETS = (("", "", 1), ("deflate", "deflate", 1.1), ("zstd", "deflate", 1.1))
 MEMORY_AIM_MIB = 4
 QUIET = Setup(SCHED_EVENTS, is_tuned=False, write_period_ms=0)
 QUIET_S = 3
@@ -59,18 +60,18 @@ def cost(bench: Bench) -> None:
 
 
 def size(bench: Bench) -> None:
-    """Both record at once. Apart, each would add its own system calls to the mix of events."""
-    print_targets(
-        [
-            Target(
-                f"Bytes per event, {workload.name}",
-                bench.together(Setup(workload.events), bench.under(workload)),
-                "event_bytes",
-                1,
+    """Both record at once. Apart, the mix of events and the jitter of their times would differ."""
+    targets: list[Target] = []
+    for workload in WORKLOADS:
+        for codec, peer_codec, share in SIZE_TARGETS:
+            results = bench.together(
+                Setup(workload.events, compression=codec),
+                Setup(workload.events, compression=peer_codec),
+                bench.under(workload),
             )
-            for workload in WORKLOADS
-        ]
-    )
+            name = f"Bytes per event, {workload.name} {codec}".strip()
+            targets.append(Target(name, results, "event_bytes", share))
+    print_targets(targets)
 
 
 def start(bench: Bench) -> None:
@@ -149,10 +150,7 @@ def compression(bench: Bench) -> None:
                 for name, label in labels.items()
                 if label in results
             }
-            targets += [
-                Target(f"{codec} ns per event, {workload.name}", pair, "event_ns", 1),
-                Target(f"{codec} bytes per event, {workload.name}", pair, "event_bytes", 1.1),
-            ]
+            targets.append(Target(f"{codec} ns per event, {workload.name}", pair, "event_ns", 1))
     heads = ("Bytes/event", "Peak MiB", "Gaps", "ns/event", "Of that, compression")
     print_table(("Workload", "Recorder", *heads), rows)
     print_targets(targets)
