@@ -41,6 +41,8 @@ static size_t write_out(struct trace_sink *sink, struct span bytes)
 	}
 	sink->bytes += done;
 	sink->credit -= MIN(sink->credit, done);
+	if (done == bytes.size)
+		write_behind_follow(&sink->write_behind, sink->target.fd, sink->bytes);
 	return done;
 }
 
@@ -157,6 +159,7 @@ int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err)
 {
 	struct error ignored;
 
+	write_behind_end(&sink->write_behind);
 	failed = failed || target_complete(&sink->target, err) < 0;
 	target_close(&sink->target, true);
 	if (sink->options.prefix_size)

@@ -4,12 +4,14 @@
 #include <stdatomic.h>
 
 #include "collector/output/output.h"
+#include "collector/output/write_behind.h"
 
 struct trace_sink {
 	struct output_options options;
 	struct target target;
 	uint64_t series_ordinal;
 	struct compressor *compressor;
+	struct write_behind write_behind;
 	uint64_t bytes, events;
 	uint64_t credit; /* charged to the budget and not yet written */
 	bool is_over_budget, was_cut;
