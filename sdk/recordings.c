@@ -1,5 +1,6 @@
 #include "sdk/recordings.h"
 
+#include "sdk/barrier.h"
 #include "sdk/categories.h"
 #include "sdk/threads.h"
 
@@ -131,6 +132,8 @@ bool tracetap_recordings_stop(uint32_t slots)
 	bool all_closed = true;
 
 	set_live(recordings_live() & ~slots);
+	if (slots && tracetap_threads_first())
+		tracetap_runtime_unlocked(tracetap_barrier_heavy);
 	SLOT_FOR_EACH(slot, slots)
 		all_closed &= close_writers(slot);
 	return all_closed;

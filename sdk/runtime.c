@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "sdk/barrier.h"
 #include "sdk/categories.h"
 #include "sdk/client.h"
 #include "sdk/finder.h"
@@ -100,10 +101,10 @@ void tracetap_runtime_unlock(void)
 	leave();
 }
 
-void tracetap_runtime_pause(void)
+void tracetap_runtime_unlocked(void (*wait)(void))
 {
 	pthread_mutex_unlock(&mutex);
-	nanosleep(&(struct timespec){ .tv_nsec = 200 * NS_PER_US }, NULL);
+	wait();
 	pthread_mutex_lock(&mutex);
 }
 
@@ -265,6 +266,7 @@ static void start(void)
 {
 	started = true;
 	prepare_to_wait();
+	tracetap_barrier_init();
 	tracetap_process_identify();
 	tracetap_finder_init();
 	__atomic_store_n(&wake_fd, eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), __ATOMIC_RELAXED);

@@ -17,8 +17,8 @@
  */
 bool tracetap_runtime_lock(void);
 void tracetap_runtime_unlock(void);
-/* Lets go of the lock for a moment. */
-void tracetap_runtime_pause(void);
+/* Lets go of the lock while `wait` runs. */
+void tracetap_runtime_unlocked(void (*wait)(void));
 /* Under the lock: whether tracetap_init() has done its waiting. */
 bool tracetap_runtime_is_settled(void);
 

@@ -130,6 +130,11 @@ void tracetap_thread_read_name(struct thread *self)
 	prctl(PR_GET_NAME, self->kernel_name);
 }
 
+static void nap(void)
+{
+	nanosleep(&(struct timespec){ .tv_nsec = 200 * NS_PER_US }, NULL);
+}
+
 bool tracetap_thread_await(const struct thread *thread)
 {
 	uint32_t passes = __atomic_load_n(&thread->passes, __ATOMIC_SEQ_CST);
@@ -138,7 +143,7 @@ bool tracetap_thread_await(const struct thread *thread)
 	while (passes & 1 && __atomic_load_n(&thread->passes, __ATOMIC_ACQUIRE) == passes) {
 		if (clock_ns(CLOCK_MONOTONIC) > deadline)
 			return false;
-		tracetap_runtime_pause();
+		tracetap_runtime_unlocked(nap);
 	}
 	return true;
 }

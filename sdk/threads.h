@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "sdk/barrier.h"
 #include "sdk/recordings.h"
 #include "sdk/runtime.h"
 #include "sdk/writer.h"
@@ -48,7 +49,7 @@ static inline uint16_t thread_writer_id(uint32_t index, unsigned slot)
 
 /*
  * Writers are used only between these two. A recording is stopped by clearing its live bit and
- * then awaiting each thread; the full barrier here means that one side always sees the other.
+ * then awaiting each thread; the barrier between means that one side always sees the other.
  */
 static inline bool thread_enter(struct thread *thread)
 {
@@ -58,7 +59,8 @@ static inline bool thread_enter(struct thread *thread)
 		__atomic_store_n(&thread->interrupted, true, __ATOMIC_RELAXED);
 		return false;
 	}
-	__atomic_store_n(&thread->passes, passes + 1, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&thread->passes, passes + 1, __ATOMIC_RELEASE);
+	barrier_light();
 	return true;
 }
 

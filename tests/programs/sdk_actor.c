@@ -5,10 +5,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -338,6 +342,24 @@ static void interrupted_slices(const char *count)
 	signal(SIGALRM, SIG_IGN);
 }
 
+/* Refuses membarrier() to all threads from now on. */
+static void sandbox(const char *unused)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { ARRAY_SIZE(rules), rules };
+
+	(void)unused;
+	check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+		      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+			      &filter) == 0,
+	      "seccomp");
+}
+
 static const struct {
 	const char *verb;
 	void (*run)(const char *argument);
@@ -368,6 +390,7 @@ static const struct {
 	{ "names", names },
 	{ "spin", spin_until },
 	{ "alarms", interrupted_slices },
+	{ "sandbox", sandbox },
 };
 
 int main(int argc, char **argv)

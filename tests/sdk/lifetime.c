@@ -46,12 +46,12 @@ TEST(two_recordings_at_once)
 	ck_assert_str_eq(events_in("second"), "plain/both plain/one ");
 }
 
-TEST_BOTH(recordings_come_and_go_under_running_threads)
+static void record_running_threads(int kind, const char *first_steps)
 {
-	struct job actor = job_start("sdk_actor spin=done");
+	struct job actor = job_start("sdk_actor %s spin=done", first_steps);
 
 	for (int nonempty = 0; nonempty < 4;) {
-		struct recorder recorder = recorder_start(_i, TRACK_EVENTS);
+		struct recorder recorder = recorder_start(kind, TRACK_EVENTS);
 
 		usleep(20000);
 		recorder_stop(&recorder);
@@ -61,6 +61,16 @@ TEST_BOTH(recordings_come_and_go_under_running_threads)
 	}
 	touch("done");
 	actor_finish(&actor);
+}
+
+TEST_BOTH(recordings_come_and_go_under_running_threads)
+{
+	record_running_threads(_i, "");
+}
+
+TEST_LOOP(a_sandbox_may_refuse_membarrier_before_or_after_the_start, 2)
+{
+	record_running_threads(TRACETAP, _i ? "init sandbox" : "sandbox");
 }
 
 TEST_BOTH(program_outlives_a_killed_recorder)
