@@ -27,6 +27,12 @@ struct bundle {
 	struct compact compact;
 };
 
+/* A stream's block was last read by the output thread, and sits in another CPU's cache. */
+ALWAYS_INLINE void bundle_prefetch(const uint8_t *out)
+{
+	__builtin_prefetch(out + 1024, 1);
+}
+
 void bundle_clear(struct bundle *bundle);
 
 /* Begins a bundle, or the next one, unless `size` more bytes fit. False: out of memory. */

@@ -101,11 +101,15 @@ int decoder_ready(struct decoder *decoder, struct error *err)
 	bool has_compact_switch = false;
 
 	for (size_t id = 0; id < decoder->plan_count; id++) {
-		const struct plan *plan = decoder->plans[id];
+		struct plan *plan = decoder->plans[id];
 
-		has_functions |= plan && plan->has_functions;
-		has_text_pointers |= plan && plan->has_text_pointers;
-		has_compact_switch |= plan && plan->compact_shape == SHAPE_SWITCH;
+		if (!plan)
+			continue;
+		has_functions |= plan->has_functions;
+		has_text_pointers |= plan->has_text_pointers;
+		has_compact_switch |= plan->compact_shape == SHAPE_SWITCH;
+		if (syscall_patterns_add(&decoder->syscall_patterns, plan, id))
+			plan->shape = SHAPE_SYSCALL;
 	}
 	/* The importer learns who woke a task from the switches, so wakings alone stay verbose. */
 	if (decoder->options.compact_sched && has_compact_switch) {

@@ -15,32 +15,6 @@ enum record_type {
 	RECORD_TIME_ABSOLUTE = 31,
 };
 
-NEVER_INLINE void restamp(struct decoder *decoder, uint64_t time_high, int32_t pid)
-{
-	struct stamp *stamp = &decoder->stamp;
-	uint8_t *out = put_varint(stamp->bytes, time_high);
-
-	*out++ = WIRE_TAG(FIELD_FtraceEvent_pid, WIRE_VARINT);
-	stamp->size = (uint32_t)(put_varint(out, (uint32_t)pid) - stamp->bytes);
-	stamp->time_high = time_high;
-	stamp->pid = pid;
-	mentions_add_tid(&decoder->mentions, pid);
-}
-
-/* The timestamp and pid fields of an event. */
-ALWAYS_INLINE uint8_t *put_stamp(struct decoder *decoder, uint8_t *out, uint64_t time, int32_t pid)
-{
-	const struct stamp *stamp = &decoder->stamp;
-	uint32_t low = spread28((uint32_t)time) | 0x80808080;
-
-	if (UNLIKELY(stamp->time_high != time >> STAMP_LOW_BITS || stamp->pid != pid))
-		restamp(decoder, time >> STAMP_LOW_BITS, pid);
-	out[0] = WIRE_TAG(FIELD_FtraceEvent_timestamp, WIRE_VARINT);
-	memcpy(out + 1, &low, sizeof(low));
-	memcpy(out + 5, stamp->bytes, 16);
-	return out + 5 + stamp->size;
-}
-
 ALWAYS_INLINE uint8_t *put_numbers(const struct plan *plan, const uint8_t *record, uint8_t *out)
 {
 	const struct step *step = plan->steps.items;
@@ -49,19 +23,6 @@ ALWAYS_INLINE uint8_t *put_numbers(const struct plan *plan, const uint8_t *recor
 		*out = (uint8_t)step->tag;
 		out = put_varint(out + 1, step_number(step, record));
 	}
-	return out;
-}
-
-ALWAYS_INLINE uint8_t *put_words(const struct plan *plan, const uint8_t *record, uint8_t *out)
-{
-	const uint8_t *word = record + plan->words_offset;
-	uint64_t tags = plan->word_tags;
-
-	do {
-		*out = (uint8_t)tags;
-		out = put_varint(out + 1, load64(word));
-		word += 8;
-	} while (tags >>= 8);
 	return out;
 }
 
@@ -77,31 +38,25 @@ ALWAYS_INLINE void write_event(struct decoder *decoder, struct plan *plan, enum 
 
 	uint8_t *start = bundle->out;
 	uint8_t *out = start;
+	bundle_prefetch(out);
 	if (UNLIKELY(plan->described_in < bundle->serial)) {
 		out = mempcpy(out, plan->descriptor.data, plan->descriptor.size);
 		plan->described_in = bundle->serial;
 	}
 	out[0] = WIRE_TAG(FIELD_FtraceEventBundle_event, WIRE_BYTES);
 	uint8_t *event = out + 2;
-	out = put_stamp(decoder, event, time, pid);
+	out = stamp_put(&decoder->stamp, &decoder->mentions, event, time, pid);
 	memcpy(out, &plan->payload_tag, sizeof(plan->payload_tag));
 	uint8_t *payload = out + plan->payload_tag_size + 1;
-	if (shape == SHAPE_WORDS) {
-		out = put_words(plan, record.data, payload);
-		payload[-1] = (uint8_t)(out - payload);
-		event[-1] = (uint8_t)(out - event);
-	} else {
-		out = shape == SHAPE_NUMBERS
-			      ? put_numbers(plan, record.data, payload)
-			      : encode_steps(&decoder->encoder, plan, record, payload);
-		out = end_nested(event, end_nested(payload, out));
-	}
+	out = shape == SHAPE_NUMBERS ? put_numbers(plan, record.data, payload)
+				     : encode_steps(&decoder->encoder, plan, record, payload);
+	out = end_nested(event, end_nested(payload, out));
 
 	bundle->out = out;
 	bundle->room -= (size_t)(out - start);
 	bundle->events++;
 	bundle->last_event_ns = time;
-	if (shape != SHAPE_WORDS && plan->mentions.count)
+	if (plan->mentions.count)
 		mentions_add_record(&decoder->mentions, &plan->mentions, record, pid, time);
 }
 
@@ -157,8 +112,9 @@ NEVER_INLINE void write_short(struct decoder *decoder, struct plan *plan, struct
 		write_by_steps(decoder, plan, record, time);
 }
 
-/* Returns whether it went into the compact columns. */
-ALWAYS_INLINE bool decode_record(struct decoder *decoder, struct span record, uint64_t time)
+/* Returns the shape of its plan. */
+ALWAYS_INLINE enum plan_shape decode_record(struct decoder *decoder, struct span record,
+					    uint64_t time)
 {
 	uint16_t id = load16(record.data);
 	struct plan *plan = LIKELY(id < decoder->plan_count) ? decoder->plans[id] : NULL;
@@ -167,17 +123,15 @@ ALWAYS_INLINE bool decode_record(struct decoder *decoder, struct span record, ui
 		decoder->stats.records_unknown++;
 	else if (UNLIKELY(record.size < plan->fixed_size))
 		write_short(decoder, plan, record, time);
-	else if (plan->shape == SHAPE_WORDS)
-		write_event(decoder, plan, SHAPE_WORDS, record, time);
 	else if (plan->shape == SHAPE_SWITCH)
 		write_compact(decoder, plan, COMPACT_SWITCH, record.data, time);
 	else if (plan->shape == SHAPE_WAKING)
 		write_compact(decoder, plan, COMPACT_WAKING, record.data, time);
-	else if (plan->shape == SHAPE_NUMBERS)
+	else if (plan->shape == SHAPE_NUMBERS || plan->shape == SHAPE_SYSCALL)
 		write_event(decoder, plan, SHAPE_NUMBERS, record, time);
 	else
 		write_by_steps(decoder, plan, record, time);
-	return plan && plan->shape <= SHAPE_WAKING;
+	return plan ? plan->shape : SHAPE_OBSERVED;
 }
 
 /* A record that is no short event, and the time after it. */
@@ -240,10 +194,13 @@ static bool decode_records(struct decoder *decoder, struct span records, uint64_
 			if (event.size == 0)
 				continue;
 		}
-		if (decode_record(decoder, event, time)) {
+		enum plan_shape shape = decode_record(decoder, event, time);
+		if (shape <= SHAPE_SYSCALL) {
 			uint64_t run_time = time; /* so that `time` can stay in a register */
 
-			at = sched_run_decode(decoder, at, end, &run_time);
+			at = shape == SHAPE_SYSCALL
+				     ? syscall_run_decode(decoder, at, end, &run_time)
+				     : sched_run_decode(decoder, at, end, &run_time);
 			time = run_time;
 		}
 		*last_event_ns = time;

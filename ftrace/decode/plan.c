@@ -86,25 +86,14 @@ static bool is_plain_number(const struct step *step)
 	return step->op == STEP_NUMBER && step->scalar_end != UINT32_MAX && step->tag_size == 1;
 }
 
-static enum plan_shape choose_shape(struct plan *plan)
+static enum plan_shape choose_shape(const struct plan *plan)
 {
-	const struct step *steps = plan->steps.items;
-	size_t count = plan->steps.count;
-	bool are_words = count > 0 && count <= PLAN_MAX_WORDS && plan->mentions.count == 0;
-
 	if (plan->opening.size || plan->marker_text)
 		return SHAPE_STEPS;
-	for (size_t i = 0; i < count; i++) {
-		if (!is_plain_number(&steps[i]))
+	for (size_t i = 0; i < plan->steps.count; i++)
+		if (!is_plain_number(&plan->steps.items[i]))
 			return SHAPE_STEPS;
-		are_words &= steps[i].size == 8 && steps[i].offset == steps[0].offset + 8 * i;
-	}
-	if (!are_words)
-		return SHAPE_NUMBERS;
-	plan->words_offset = steps[0].offset;
-	for (size_t i = 0; i < count; i++)
-		plan->word_tags |= (uint64_t)steps[i].tag << 8 * i;
-	return SHAPE_WORDS;
+	return SHAPE_NUMBERS;
 }
 
 static bool find_offset(const struct format *format, const char *name, size_t size,

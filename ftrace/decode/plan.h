@@ -3,14 +3,11 @@
 
 #include "ftrace/decode/mentions.h"
 
-/* So few that their tags fit a word, and the length of their event a byte. */
-#define PLAN_MAX_WORDS 8
-
 enum plan_shape {
 	SHAPE_SWITCH, /* these two go into the compact columns */
 	SHAPE_WAKING,
+	SHAPE_SYSCALL, /* numbers, and a run of them may follow */
 	SHAPE_NUMBERS, /* nothing but fixed integers with one-byte tags */
-	SHAPE_WORDS,   /* the same, and they are adjacent 64-bit words */
 	SHAPE_STEPS,
 	SHAPE_OBSERVED,
 };
@@ -28,8 +25,6 @@ struct plan {
 	uint32_t pid_offset;
 	uint32_t payload_tag;
 	uint32_t payload_tag_size;
-	uint32_t words_offset;
-	uint64_t word_tags; /* the first in the lowest byte */
 	/* A record never makes more than room + growth * its size bytes. */
 	size_t room, growth;
 	ARRAY(struct step) steps;

@@ -1,8 +1,5 @@
+#include "ftrace/decode/record.h"
 #include "ftrace/decode/state.h"
-
-#define HEADER_SIZE 4
-#define MOST_WORDS 28
-#define HEAD_MASK UINT64_C(0xffff0000001f)
 
 /* That of 64-bit kernels. With the offsets as constants, an event takes a tenth less time. */
 static const struct sched_layout usual_layouts[COMPACT_KINDS] = {
@@ -25,13 +22,13 @@ struct sched_pattern sched_pattern_of(const struct plan *plan, size_t id)
 	const struct step *detail = &plan->sched.detail;
 	uint32_t words = (plan->fixed_size + 3) / 4;
 	struct sched_pattern pattern = {
-		.head = (uint64_t)id << 32 | words,
-		.layout = { HEADER_SIZE + 4 * words, plan->pid_offset, plan->sched.flags,
+		.head = record_head(id, plan->fixed_size),
+		.layout = { RECORD_HEADER_SIZE + 4 * words, plan->pid_offset, plan->sched.flags,
 			    plan->sched.task, detail->offset, detail->element_size },
 	};
 	enum compact_kind kind = plan->shape == SHAPE_SWITCH ? COMPACT_SWITCH : COMPACT_WAKING;
 
-	if (words > MOST_WORDS || detail->element_size < 4)
+	if (plan->fixed_size > RECORD_MOST_SHORT_SIZE || detail->element_size < 4)
 		return (struct sched_pattern){ 0 };
 	pattern.is_unusual = memcmp(&pattern.layout, &usual_layouts[kind], sizeof(pattern.layout));
 	return pattern;
@@ -47,7 +44,7 @@ ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
 			const struct sched_layout *layout, struct run *run)
 {
 	struct compact *compact = &decoder->bundle.compact;
-	const uint8_t *record = run->at + HEADER_SIZE;
+	const uint8_t *record = run->at + RECORD_HEADER_SIZE;
 	const uint8_t *next = run->at + layout->size;
 
 	if (UNLIKELY(next > run->end))
@@ -63,7 +60,7 @@ ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
 	if (UNLIKELY(pid != run->running))
 		mentions_add_tid(&decoder->mentions, pid);
 	run->running = kind == COMPACT_SWITCH ? (int32_t)load32(fields + COMM_SIZE) : pid;
-	run->time += load32(run->at) >> 5;
+	run->time += record_delta(run->at);
 	run->at = next;
 	compact_add(&compact->kinds[kind], kind, run->time, task, detail, record[layout->flags]);
 	return true;
@@ -76,7 +73,7 @@ ALWAYS_INLINE void take_all(struct decoder *decoder, const struct sched_layout *
 	const uint64_t waking_head = decoder->sched_patterns[COMPACT_WAKING].head ?: UINT64_MAX;
 
 	for (;;) {
-		uint64_t head = load64(run->at) & HEAD_MASK;
+		uint64_t head = record_head_at(run->at);
 
 		if (head == switch_head
 			    ? !take(decoder, COMPACT_SWITCH, switches, run)
@@ -100,7 +97,8 @@ const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, cons
 	struct bundle *bundle = &decoder->bundle;
 	size_t most = MIN(bundle->room / COMPACT_EVENT_ROOM,
 			  COMPACT_MAX_EVENTS - MIN(bundle->compact.events, COMPACT_MAX_EVENTS));
-	size_t span = MIN((size_t)(end - at), most * (HEADER_SIZE + sizeof(struct task_fields)));
+	size_t span =
+		MIN((size_t)(end - at), most * (RECORD_HEADER_SIZE + sizeof(struct task_fields)));
 	struct run run = { at, at + span, *time, INT64_MIN };
 	size_t mark = events_mark(&bundle->compact);
 

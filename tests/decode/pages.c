@@ -109,6 +109,78 @@ TEST_LOOP(runs_of_scheduling_give_the_same_bytes_as_single_events, 4)
 	ck_assert(memcmp(fast.data, plain.data, plain.size) == 0);
 }
 
+/* Enough to fill several blocks, with other events and changes of thread in between. */
+static struct span decode_random_syscalls(uint64_t state, bool in_runs)
+{
+	struct fixture f;
+	uint64_t time = 1;
+	int32_t pid = 7;
+
+	fixture_init(&f, KERNEL_64);
+	fixture_add_busy_events(&f);
+	fixture_decode(&f);
+
+	struct syscall_patterns *patterns = &f.decoder->syscall_patterns;
+	ck_assert(patterns->enter_head && patterns->exit_head);
+	if (!in_runs)
+		patterns->enter_head = patterns->exit_head = 0;
+	for (unsigned i = 0; i < 20000; i++) {
+		uint64_t choice = test_random(&state);
+		uint64_t words[7];
+
+		for (size_t word = 0; word < ARRAY_SIZE(words); word++)
+			words[word] =
+				i % 50 ? test_random(&state) >> (choice >> word) % 64 : UINT64_MAX;
+		time += test_random(&state) >> (i % 500 ? 40 + i % 24 : 8);
+		if (i % 9 == 0)
+			pid = (int32_t)(test_random(&state) >> (32 + i % 32));
+		if (choice % 31 == 0)
+			pages_add_switch(&f.pages, time, &idle, 1, &worker);
+		else if (choice % 31 == 1)
+			pages_add_marker(&f.pages, time, pid, "E|7\n");
+		else
+			pages_add_syscall(&f.pages, time, pid, words, choice >> 63 ? 7 : 2);
+	}
+	fixture_decode(&f);
+	ck_assert_uint_eq(f.cpu.events_written, 20000);
+	ck_assert_uint_eq(f.cpu.last_event_ns, time);
+
+	struct span bytes = fixture_bytes(&f);
+	fixture_finish(&f);
+	return bytes;
+}
+
+TEST_LOOP(runs_of_system_calls_give_the_same_bytes_as_single_events, 4)
+{
+	struct span plain = decode_random_syscalls(_i, false);
+	struct span fast = decode_random_syscalls(_i, true);
+
+	ck_assert_uint_gt(plain.size, 2 * BLOCK_SIZE);
+	ck_assert_uint_eq(fast.size, plain.size);
+	ck_assert(memcmp(fast.data, plain.data, plain.size) == 0);
+}
+
+TEST(a_run_of_system_calls_mentions_each_thread_and_stops_at_a_torn_record)
+{
+	struct fixture f;
+
+	fixture_init(&f, KERNEL_64);
+	fixture_add_busy_events(&f);
+	for (int32_t pid = 7; pid <= 10; pid++)
+		pages_add_syscall(&f.pages, (uint64_t)pid, pid, (uint64_t[]){ 1, 2 }, 2);
+	pages_at(&f.pages, 0)[8] -= 4;
+	ck_assert_str_eq(fixture_events(&f), "7 7 sys_exit id=1 ret=2\n"
+					     "8 8 sys_exit id=1 ret=2\n"
+					     "9 9 sys_exit id=1 ret=2\n"
+					     "lost\n");
+
+	struct seen seen = decoder_seen(f.decoder);
+	ck_assert_uint_eq(seen.tid_count, 3);
+	ck_assert_mem_eq(seen.tids, ((int32_t[]){ 7, 8, 9 }), 3 * sizeof(int32_t));
+	ck_assert_uint_eq(f.cpu.pages_damaged, 1);
+	fixture_finish(&f);
+}
+
 TEST(scheduling_is_verbose_on_request)
 {
 	struct fixture f;
