@@ -1,9 +1,9 @@
 /*
  * The least that a recorder can do: take the kernel's pages every 50 ms and drop them.
  *
- *   drain read|splice|mmap NOTIFY_FD BUFFER_KB GROUP/EVENT...
+ *   drain read|splice|mmap NOTIFY_FD CLOCK BUFFER_KB GROUP/EVENT...
  *
- * A BUFFER_KB of 0 keeps the size of a new instance.
+ * A CLOCK of `local` and a BUFFER_KB of 0 keep those of a new instance.
  * Runs until SIGTERM, then prints the number of events and the CPU nanoseconds of draining alone.
  */
 #include <fcntl.h>
@@ -119,12 +119,18 @@ static uint64_t events_read(int cpu)
 	return stats.read_events;
 }
 
-static bool set_up(struct cpu *cpus, int cpu_count, bool maps, const char *kb, char **events)
+static bool reset_buffer(const char *clock, const char *kb)
+{
+	return (strcmp(clock, "local") == 0 ||
+		instance_set(&instance, "trace_clock", clock) == 0) &&
+	       (strcmp(kb, "0") == 0 || instance_set(&instance, "buffer_size_kb", kb) == 0);
+}
+
+static bool set_up(struct cpu *cpus, int cpu_count, bool maps, char **events)
 {
 	char path[256];
 
-	if (pipe(splice_pipe) < 0 || instance_set(&instance, "trace_clock", "boot") < 0 ||
-	    (strcmp(kb, "0") != 0 && instance_set(&instance, "buffer_size_kb", kb) < 0))
+	if (pipe(splice_pipe) < 0)
 		return false;
 	for (int i = 0; i < cpu_count; i++) {
 		snprintf(path, sizeof(path), "per_cpu/cpu%d/trace_pipe_raw", i);
@@ -165,8 +171,9 @@ int main(int argc, char **argv)
 	struct error err;
 	sigset_t stop;
 
-	if (argc < 5) {
-		fputs("usage: drain read|splice|mmap NOTIFY_FD BUFFER_KB GROUP/EVENT...\n", stderr);
+	if (argc < 6) {
+		fputs("usage: drain read|splice|mmap NOTIFY_FD CLOCK BUFFER_KB GROUP/EVENT...\n",
+		      stderr);
 		return 1;
 	}
 	bool maps = strcmp(argv[1], "mmap") == 0;
@@ -180,7 +187,7 @@ int main(int argc, char **argv)
 	int top = tracefs_open_top(&err);
 	struct cpu *cpus = calloc((size_t)cpu_count, sizeof(*cpus));
 	bool is_ready = cpus && top >= 0 && instance_create(&instance, top, "", &err) == 0 &&
-			set_up(cpus, cpu_count, maps, argv[3], argv + 4) &&
+			reset_buffer(argv[3], argv[4]) && set_up(cpus, cpu_count, maps, argv + 5) &&
 			write((int)strtol(argv[2], NULL, 10), "", 1) == 1;
 	if (is_ready)
 		run(cpus, cpu_count,

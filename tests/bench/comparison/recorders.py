@@ -132,14 +132,24 @@ class Perf(Recorder):
 class Floor(Recorder):
     name = "floor"
     method = "read"
+    clock = "boot"
 
     def start(self, setup: Setup, pipe: int | None) -> None:
         program = self.build / "tests/bench/drain"
         buffer_kb = str(TUNED_BUFFER_KB if setup.is_tuned else 0)
-        self.spawn_until_ready(program, self.method, "NOTIFY_FD", buffer_kb, *setup.events)
+        self.spawn_until_ready(
+            program, self.method, "NOTIFY_FD", self.clock, buffer_kb, *setup.events
+        )
 
     def count(self) -> Counts:
         return Counts(int(self.processes[0].log.read_text().split()[0]))
+
+
+class LocalFloor(Floor):
+    """Does not wait for the kernel to set the clock."""
+
+    name = "floor, local clock"
+    clock = "local"
 
 
 class ReadAlone(Floor):

@@ -10,6 +10,7 @@ from comparison.bench import Bench, Trial
 from comparison.process import BenchError
 from comparison.recorders import (
     Floor,
+    LocalFloor,
     MmapAlone,
     Perf,
     Perfetto,
@@ -77,7 +78,11 @@ def size(bench: Bench) -> None:
 def start(bench: Bench) -> None:
     """From launch until events are live. It varies by whole timer ticks, so it gets more runs."""
     launches = replace(bench, runs=LAUNCHES_PER_RUN * bench.runs)
-    results = launches.compare(QUIET, lambda _: 0, (Tracetap, Perfetto, Floor))
+    recorders: tuple[type[Recorder], ...] = (Tracetap, Perfetto, Floor, LocalFloor)
+    trials = {each.name: Trial(each, QUIET, lambda _: 0) for each in recorders}
+    with_markers = replace(QUIET, events=(*QUIET.events, "ftrace/print"))
+    trials["tracetap, with markers"] = Trial(Tracetap, with_markers, lambda _: 0)
+    results = launches.measure(trials)
     print_table(("Recorder", "ms"), ([name, each.ready_ms] for name, each in results.items()))
     print_targets([Target("Launch to ready, ms", results, "ready_ms", 0.33)])
 
