@@ -3,6 +3,10 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 
+struct page_header {
+	char text[KIB];
+};
+
 static int add_format(struct decoder *decoder, int top, const char *path,
 		      const struct planned_event *event, struct error *err)
 {
@@ -81,8 +85,9 @@ static int add_tracer_records(struct decoder *decoder, const struct setup *setup
 	return 0;
 }
 
-int formats_read_page_header(const struct setup *setup, struct page_header *header,
-			     struct error *err)
+/* One decoder serves all lanes, so their pages must be alike. */
+static int read_page_header(const struct setup *setup, struct page_header *header,
+			    struct error *err)
 {
 	for (size_t i = 0; i < setup->lane_count; i++) {
 		char own[sizeof(header->text)];
@@ -101,14 +106,18 @@ int formats_read_page_header(const struct setup *setup, struct page_header *head
 	return 0;
 }
 
-struct decoder *formats_make_decoder(struct setup *setup, const struct page_header *header,
-				     struct sequence *sequence, struct error *err)
+struct decoder *formats_make_decoder(struct setup *setup, struct sequence *sequence,
+				     struct error *err)
 {
 	const struct ftrace_plan *plan = setup->plan;
+	struct page_header header = { "" };
+
+	if (read_page_header(setup, &header, err) < 0)
+		return NULL;
 	/* Our mount of tracefs may have no other path. */
 	struct tracefs_path strings = tracefs_path("/proc/self/fd/%d/printk_formats", setup->top);
 	struct decoder_options options = {
-		.header_page = span_of_text(header->text),
+		.header_page = span_of_text(header.text),
 		.compact_sched = plan->compact_sched,
 		.dense_generic_events = plan->dense_generic_events,
 		.symbolize = plan->symbolize,

@@ -3,13 +3,6 @@
 
 #include "ftrace/setup.h"
 
-struct page_header {
-	char text[KIB];
-};
-
-/* One decoder serves all lanes, so their pages must be alike. */
-int formats_read_page_header(const struct setup *setup, struct page_header *header,
-			     struct error *err);
 /* An event whose format is unusable gets a note, and leaves the plan. */
-struct decoder *formats_make_decoder(struct setup *setup, const struct page_header *header,
-				     struct sequence *sequence, struct error *err);
+struct decoder *formats_make_decoder(struct setup *setup, struct sequence *sequence,
+				     struct error *err);

@@ -216,12 +216,6 @@ static int set_size(struct setup *setup, struct lane *lane, struct error *err)
 	const struct ftrace_plan *plan = setup->plan;
 	uint32_t kb = is_busy(lane) || plan->is_size_given ? plan->buffer_size_kb : NEW_INSTANCE_KB;
 
-	/*
-	 * Before Linux 6.7, a resize of any instance leaves the top-level buffer at its boot size
-	 * of two pages for good. Any write to an `enable` file first has it grow as it should.
-	 */
-	if (!lane->instance.is_borrowed)
-		tracefs_set(lane->instance.dir, "events/sched/sched_switch/enable", "0");
 	if (!plan->is_size_given && present_size_kb(lane) >= kb)
 		return 0;
 	if (instance_require(&lane->instance, "buffer_size_kb", tracefs_path("%u", kb).text, err) ==
@@ -292,6 +286,12 @@ static void empty_offline_cpus(const struct lane *lane)
 
 static int prepare_lane(struct setup *setup, struct lane *lane, struct error *err)
 {
+	/*
+	 * Before Linux 6.7, a resize of any instance leaves the top-level buffer at its boot size
+	 * of two pages for good. Any write to an `enable` file first has it grow as it should.
+	 */
+	if (!lane->instance.is_borrowed)
+		tracefs_set(lane->instance.dir, "events/sched/sched_switch/enable", "0");
 	if (is_busy(lane) && !is_preserved(setup, lane) &&
 	    (instance_require(&lane->instance, "tracing_on", "0", err) < 0 ||
 	     instance_stop_at_death(&lane->instance, err) < 0))

@@ -1,7 +1,6 @@
 #include "ftrace/source.h"
 
 #include "base/cleanup.h"
-#include "base/thread.h"
 #include "ftrace/android.h"
 #include "ftrace/formats.h"
 #include "ftrace/pid_filter.h"
@@ -111,39 +110,6 @@ static void ftrace_explain(struct source *source, FILE *out)
 			  plan->function_graph ? "the function graph needs" : "markers need");
 }
 
-struct decoder_job {
-	struct ftrace *ftrace;
-	struct page_header header;
-	struct error err;
-};
-
-static void *make_decoder(void *context)
-{
-	struct decoder_job *job = context;
-	struct ftrace *ftrace = job->ftrace;
-
-	ftrace->decoder =
-		formats_make_decoder(&ftrace->setup, &job->header, &ftrace->events, &job->err);
-	return NULL;
-}
-
-/* The reset is most of the time to start, and formats are the only files that it does not lock. */
-static int make_decoder_and_reset(struct ftrace *ftrace, struct error *err)
-{
-	struct decoder_job job = { .ftrace = ftrace };
-	pthread_t thread;
-
-	if (formats_read_page_header(&ftrace->setup, &job.header, err) < 0 ||
-	    thread_start(&thread, "tracetap-setup", make_decoder, &job, err) < 0)
-		return -err->code;
-	int result = setup_reset_buffers(&ftrace->setup, err);
-	pthread_join(thread, NULL);
-	if (result < 0 || ftrace->decoder)
-		return result;
-	*err = job.err;
-	return -err->code;
-}
-
 static int ftrace_prepare(struct source *source, struct source_step step, struct error *err)
 {
 	struct ftrace *ftrace = ftrace_of(source);
@@ -159,7 +125,9 @@ static int ftrace_prepare(struct source *source, struct source_step step, struct
 		return -err->code;
 	if (!ftrace->setup.lane_count)
 		return error_say(err, ENODEV, "nothing that it names can be recorded here");
-	return make_decoder_and_reset(ftrace, err);
+	/* Not on a thread beside the reset: what a thread frees adds grace periods to the wait. */
+	ftrace->decoder = formats_make_decoder(&ftrace->setup, &ftrace->events, err);
+	return ftrace->decoder ? setup_reset_buffers(&ftrace->setup, err) : -err->code;
 }
 
 static void on_markers_read(void *context)
