@@ -2,6 +2,7 @@
 
 import os
 import platform
+import random
 import re
 import shutil
 import statistics
@@ -21,6 +22,8 @@ from comparison.workloads import Setup, Workload
 Activity = Callable[[Recorder], float]
 # A launch would otherwise wait for the RCU grace periods of the run before it.
 SETTLE_S = 0.2
+# That run ended on a timer tick, so a fixed pause would put every launch at one point of the tick.
+LONGEST_TICK_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def record(build: Path, directory: Path, trial: Trial) -> Result:
     with ExitStack() as cleanup:
         recorder = trial.recorder(build, directory, cleanup)
         recorder.prepare(trial.setup)
-        time.sleep(SETTLE_S)
+        time.sleep(SETTLE_S + random.uniform(0, LONGEST_TICK_S))
         begun = time.monotonic()
         start_recording(recorder, trial.setup)
         ready_s = time.monotonic() - begun
