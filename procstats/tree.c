@@ -113,7 +113,8 @@ static uint8_t *put_process(const struct tree_writer *writer, uint8_t *out, stru
 	out = wire_put_number(body, PROCESS(pid), (uint32_t)task->tid);
 	out = wire_put_number(out, PROCESS(ppid), parent ? (uint32_t)parent->tid : 0);
 	out = put_command(out, task);
-	out = put_ids(out, PROCESS(nspid), task->nested_ids);
+	if (writer->is_opening_namespace)
+		out = put_ids(out, PROCESS(nspid), task->nested_ids);
 	if (task->has_uid) {
 		out = wire_put_number(out, PROCESS(uid), (uint64_t)(int32_t)task->uid);
 		out = wire_put_number(out, PROCESS(is_kthread), task->is_kthread);
@@ -141,7 +142,7 @@ static uint8_t *put_thread(const struct tree_writer *writer, uint8_t *out, const
 	if (task->has_comm && (writer->names_threads || task->is_name_pinned))
 		out = put_text(out, THREAD(name),
 			       has_long_name ? program_name(task) : span_of_text(task->comm));
-	if (has_nested_ids(task))
+	if (has_nested_ids(task) && (writer->is_opening_namespace || !task_is_process(task)))
 		out = put_ids(out, THREAD(nstid), task->nested_ids);
 	wire_end(body, out, length_size);
 	return out;
@@ -205,6 +206,21 @@ static void drop_unknown(task_list *list)
 	list->count = kept;
 }
 
+/* Readers forget a process's threads at each entry with its nspid, so no later entry has one. */
+static void open_namespace(struct tree_writer *writer, struct task *process, uint64_t time_ns)
+{
+	writer->is_opening_namespace = true;
+	write_packet(writer, &process, 1, time_ns);
+	writer->is_opening_namespace = false;
+}
+
+static uint64_t earliest_ns(const struct task *task)
+{
+	bool was_always_there = !task->birth_reporters && !task->earlier;
+
+	return was_always_there ? 1 : MIN(task->since_ns + AFTER_EVENT_NS, task->stamp_ns);
+}
+
 /*
  * Readers map a program's own events to host ids by the entries that precede them. So a task in a
  * container gets one more, as early as it can have existed, and its process one no later.
@@ -212,18 +228,17 @@ static void drop_unknown(task_list *list)
 static void introduce_nested(struct tree_writer *writer, struct task *task)
 {
 	struct task *process = task->process;
-	bool was_always_there = !task->birth_reporters && !task->earlier;
-	uint64_t time_ns =
-		was_always_there ? 1 : MIN(task->since_ns + AFTER_EVENT_NS, task->stamp_ns);
 
 	if (!has_nested_ids(task))
 		return;
-	if (!process->nested_stamp_ns || process->nested_stamp_ns > time_ns) {
-		process->nested_stamp_ns = time_ns;
-		write_packet(writer, &process, 1, time_ns);
+	if (!process->nested_stamp_ns || process->nested_stamp_ns > task->stamp_ns) {
+		process->nested_stamp_ns = MIN(earliest_ns(process), task->stamp_ns);
+		open_namespace(writer, process, process->nested_stamp_ns);
 	}
-	if (process != task && time_ns < task->stamp_ns)
-		write_packet(writer, &task, 1, time_ns);
+
+	uint64_t thread_ns = MAX(earliest_ns(task), process->nested_stamp_ns);
+	if (process != task && thread_ns < task->stamp_ns)
+		write_packet(writer, &task, 1, thread_ns);
 }
 
 void tree_write(struct tree_writer *writer, task_list *list)
@@ -273,7 +288,7 @@ void tree_describe(struct tree_writer *writer, struct tasks *tasks, uint64_t fro
 		task->is_marked = false;
 		/* The buffer may still hold threads whose process's first entry is overwritten. */
 		if (task->nested_stamp_ns && has_process_entry(task))
-			write_packet(writer, &task, 1, task->nested_stamp_ns - 1);
+			open_namespace(writer, task, task->nested_stamp_ns - 1);
 	}
 	tree_write(writer, &list);
 	free(list.items);

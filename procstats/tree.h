@@ -8,6 +8,7 @@ struct tree_writer {
 	struct sequence sequence;
 	const TraceConfig *trace_config;
 	bool names_threads, names_parents, records_age, skips_main_threads;
+	bool is_opening_namespace; /* the entry being written carries the nspid */
 	uint64_t processes_named;
 };
 

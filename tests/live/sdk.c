@@ -60,20 +60,22 @@ static bool has_four_nested_threads(void)
 }
 
 /* The threads live until linux.process_stats has read their ids in the namespace. */
-TEST_LOOP(program_in_a_pid_namespace, 2)
+TEST_LOOP(program_in_a_pid_namespace, 4)
 {
 	test_need_kernel();
 	test_need_program("unshare");
 
+	bool starts_first = _i % 2;
 	struct recorder recorder;
-	if (!_i)
+	if (!starts_first)
 		recorder = recorder_start(TRACETAP, SCHEDULING("") TRACK_EVENTS);
 
 	/* On a CPU of its own, a thread might never be switched in while we record. */
-	struct job actor = job_start(
-		"taskset -c 0 unshare -pf --mount-proc sdk_actor init touch=up spin=done");
+	struct job actor =
+		job_start("taskset -c 0 unshare -pf --mount-proc sdk_actor init touch=up %s=done",
+			  _i < 2 ? "spin" : "late");
 	await_file("up");
-	if (_i)
+	if (starts_first)
 		recorder = recorder_start(TRACETAP, SCHEDULING("") TRACK_EVENTS);
 	test_wait_until(has_four_nested_threads());
 	touch("done");

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "protos/wire.h"
 #include "tests/support/shell.h"
 #include "tests/support/test.h"
 
@@ -105,6 +106,20 @@ uint64_t fake_change(struct fake *fake, enum task_change_kind kind, int32_t tid,
 	while (clock_boot_ns() < change.time_ns + 20 * NS_PER_US)
 		continue;
 	return change.time_ns;
+}
+
+void fake_wrap_ring(struct fake *fake)
+{
+	struct sequence sequence;
+
+	sequence_init(&sequence, fake->rig.env.writer, 0);
+	for (size_t i = 0; i < 2 * MIB / KIB; i++) {
+		uint8_t *out = sequence_reserve(&sequence, KIB);
+
+		for (size_t at = 0; at < KIB; at += 2)
+			wire_put_number(out + at, FIELD_TracePacket_timestamp, 1);
+		sequence_commit(&sequence, out + KIB, 1);
+	}
 }
 
 static void print_process(FILE *out, const ProcessTree__Process *process)

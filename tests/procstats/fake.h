@@ -27,5 +27,8 @@ void fake_mention(struct fake *fake, int32_t tid);
 uint64_t fake_change(struct fake *fake, enum task_change_kind kind, int32_t tid, int32_t actor,
 		     const char *text);
 
+/* Pushes all that was written out of a ring of 1 MiB. */
+void fake_wrap_ring(struct fake *fake);
+
 /* Flushes, and gives a line for each entry: "P pid<ppid arguments" or "T tid in tgid name". */
 const char *fake_entries(struct fake *fake);

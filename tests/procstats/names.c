@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "procstats/proc.h"
-#include "protos/wire.h"
 #include "tests/procstats/fake.h"
 #include "tests/support/shell.h"
 #include "tests/support/test.h"
@@ -38,21 +37,6 @@ static uint64_t stamp_of(const char *program)
 			if (strcmp(packet->process_tree->processes[i]->cmdline[0], program) == 0)
 				stamp = packet->timestamp;
 	return stamp;
-}
-
-/* Pushes all that was written out of a small ring. */
-static void wrap_ring(void)
-{
-	struct sequence sequence;
-
-	sequence_init(&sequence, fake.rig.env.writer, 0);
-	for (size_t i = 0; i < 2 * MIB / KIB; i++) {
-		uint8_t *out = sequence_reserve(&sequence, KIB);
-
-		for (size_t at = 0; at < KIB; at += 2)
-			wire_put_number(out + at, FIELD_TracePacket_timestamp, 1);
-		sequence_commit(&sequence, out + KIB, 1);
-	}
 }
 
 TEST(a_mentioned_thread_brings_its_process_and_ancestors_once)
@@ -234,7 +218,7 @@ TEST(a_thread_in_a_container_follows_its_process)
 	fake_start(&fake);
 	fake_mention(&fake, 21);
 	assert_contains(fake_entries(&fake), "T 21 in 20 ns2\n");
-	wrap_ring();
+	fake_wrap_ring(&fake);
 	fake_mention(&fake, 21);
 	assert_contains(fake_entries(&fake), "T 21 in 20 ns2\n");
 	rig_finish(&fake.rig);
@@ -291,7 +275,7 @@ TEST(a_wrapped_ring_still_names_what_it_mentions)
 	fake_entries(&fake);
 	fake_remove(30);
 	for (int snapshot = 0; snapshot < 4; snapshot++) {
-		wrap_ring();
+		fake_wrap_ring(&fake);
 		fake_mention(&fake, 31);
 
 		const char *entries = fake_entries(&fake);
@@ -311,7 +295,7 @@ TEST(an_unattended_scan_drops_processes_that_ended)
 	fake.config.scan_all_processes_on_start = true;
 	fake_start(&fake);
 	fake_remove(20);
-	wrap_ring();
+	fake_wrap_ring(&fake);
 
 	const char *entries = fake_entries(&fake);
 	assert_contains(entries, "P 10<1 -bash\n");
@@ -393,7 +377,7 @@ TEST_LOOP(any_history_gives_a_well_formed_trace, 3)
 					.complete_until_ns = batch % 3 ? now_ns : 0 });
 		if (batch % 50 == 25) {
 			rig_flush(&fake.rig, FLUSH_PERIODIC);
-			wrap_ring();
+			fake_wrap_ring(&fake);
 		}
 	}
 	const char *entries = fake_entries(&fake);

@@ -324,6 +324,24 @@ static void spin_until(const char *path)
 	in_threads(spin, (void *)path, 4);
 }
 
+static void *rename_and_write(void *path)
+{
+	await_file(path);
+
+	int comm = open("/proc/self/comm", O_WRONLY);
+	check(write(comm, "renamed", 7) == 7, "rename");
+	close(comm);
+	usleep(1000);
+	slices("1");
+	return NULL;
+}
+
+/* Four threads idle until this file exists. Each then renames the process and writes a slice. */
+static void start_late(const char *path)
+{
+	in_threads(rename_and_write, (void *)path, 4);
+}
+
 static int alarms;
 
 static void on_alarm(int signal_number)
@@ -389,6 +407,7 @@ static const struct {
 	{ "slices", slices },
 	{ "names", names },
 	{ "spin", spin_until },
+	{ "late", start_late },
 	{ "alarms", interrupted_slices },
 	{ "sandbox", sandbox },
 };
