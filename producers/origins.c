@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 #define MOST_TRACK_BYTES (4 * MIB)
 #define INTERNED_WORTH_CLEARING MIB
 #define MOST_ENDED_THREADS 32768
@@ -118,7 +120,7 @@ void origins_introduce(struct origins *origins)
 
 	sweep(origins);
 	LIST_FOREACH(origin, &origins->all, in_origins)
-		tracks_write(&origin->tracks, &origin->sequence);
+		tracks_write(&origin->tracks, &origin->sequence, origin->newest_nested_ns);
 	MAP_FOR_EACH(struct thread, thread, &origins->threads)
 		state_write(&thread->state, &thread->origin->tracks, &thread->sequence);
 	if (origins->is_incomplete)
@@ -182,9 +184,24 @@ struct thread *thread_begin(struct origin *origin, unsigned buffer)
 	return thread;
 }
 
+/* Readers map a container's ids as of a descriptor's time, so its threads must exist by then. */
+static void notice_nested(struct thread *thread, struct span track)
+{
+	struct span described = wire_find(track, FIELD_TrackDescriptor_thread).bytes;
+	int32_t pid = (int32_t)wire_find(described, FIELD_ThreadDescriptor_pid).value;
+	int32_t tid = (int32_t)wire_find(described, FIELD_ThreadDescriptor_tid).value;
+
+	if (!pid || pid == thread->origin->pid || tid == thread->nested_tid)
+		return;
+	thread->nested_tid = tid;
+	thread->origin->newest_nested_ns = clock_boot_ns();
+}
+
 bool thread_write(struct thread *thread, const struct packet *packet, struct span bytes,
 		  uint32_t events)
 {
+	if (packet->payload_field == FIELD_TracePacket_track_descriptor)
+		notice_nested(thread, packet->payload);
 	thread->counts_deltas =
 		sieve_learn(&thread->origin->sieve, packet) || thread->counts_deltas;
 	if (!sequence_append(&thread->sequence, &thread->share->lane, bytes, events))

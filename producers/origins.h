@@ -34,7 +34,8 @@ struct origin {
 	size_t ended_count;
 	LIST_ENTRY(origin) in_origins;
 	int32_t pid;
-	struct share shares[]; /* one for each buffer */
+	uint64_t newest_nested_ns; /* when its newest thread in a container was heard of, or 0 */
+	struct share shares[];	   /* one for each buffer */
 };
 
 /* One writer of a producer, which is usually a thread. */
@@ -44,6 +45,7 @@ struct thread {
 	struct buffer *buffer;
 	struct share *share;
 	uint64_t last_position; /* see buffer_position */
+	int32_t nested_tid;
 	bool has_ended, has_asked_for_clear, counts_deltas;
 	struct sequence_state state;
 	LIST_ENTRY(thread) in_origin;

@@ -1,5 +1,6 @@
 #include "producers/tracks.h"
 
+#include "protos/config.pb-c.h"
 #include "protos/wire.h"
 
 #define TRACK_OVERHEAD 128
@@ -79,16 +80,18 @@ void tracks_trim(struct tracks *tracks, size_t bytes)
 		forget(tracks, map_first(&tracks->by_uuid));
 }
 
-void tracks_write(const struct tracks *tracks, struct sequence *sequence)
+void tracks_write(const struct tracks *tracks, struct sequence *sequence, uint64_t time_ns)
 {
 	MAP_FOR_EACH(struct track, track, &tracks->by_uuid) {
 		const struct stash *descriptor = &track->descriptor;
-		uint8_t *out = sequence_reserve(sequence, descriptor->size + 2 * WIRE_MAX_VARINT);
+		uint8_t *out = sequence_reserve(sequence, descriptor->size + 4 * WIRE_MAX_VARINT);
 
 		if (!out)
 			return;
-		/* Sorted before every event, and no cause for the timeline to start earlier. */
-		out = wire_put_number(out, FIELD_TracePacket_timestamp, 0);
+		if (time_ns)
+			out = wire_put_number(out, FIELD_TracePacket_timestamp_clock_id,
+					      BUILTIN_CLOCK__BUILTIN_CLOCK_BOOTTIME);
+		out = wire_put_number(out, FIELD_TracePacket_timestamp, time_ns);
 		out = wire_put_bytes(out, FIELD_TracePacket_track_descriptor, descriptor->data,
 				     descriptor->size);
 		sequence_commit(sequence, out, 0);

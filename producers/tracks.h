@@ -19,4 +19,5 @@ bool tracks_use(struct tracks *tracks, uint64_t uuid);
 bool tracks_has(const struct tracks *tracks, uint64_t uuid);
 /* Forgets the least recently used until at most `bytes` are left. */
 void tracks_trim(struct tracks *tracks, size_t bytes);
-void tracks_write(const struct tracks *tracks, struct sequence *sequence);
+/* Time 0 is sorted before every event, and no cause for the timeline to start earlier. */
+void tracks_write(const struct tracks *tracks, struct sequence *sequence, uint64_t time_ns);

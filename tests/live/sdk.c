@@ -59,6 +59,16 @@ static bool has_four_nested_threads(void)
 	return (tids >> 3 & 0xf) == 0xf;
 }
 
+static void assert_four_threads_have_host_ids(void)
+{
+	trace_assert_imports_cleanly(TRACE);
+	assert_rows(
+		"select count(distinct utid), min(pid) > 1, min(utid in (select utid from sched)) "
+		"from slice s join thread_track k on s.track_id = k.id join thread using (utid) "
+		"join process using (upid) where s.name = 'slice'",
+		"4,1,1");
+}
+
 /* The threads live until linux.process_stats has read their ids in the namespace. */
 TEST_LOOP(program_in_a_pid_namespace, 4)
 {
@@ -81,12 +91,42 @@ TEST_LOOP(program_in_a_pid_namespace, 4)
 	touch("done");
 	actor_finish(&actor);
 	recorder_stop(&recorder);
-	trace_assert_imports_cleanly(TRACE);
-	assert_rows(
-		"select count(distinct utid), min(pid) > 1, min(utid in (select utid from sched)) "
-		"from slice s join thread_track k on s.track_id = k.id join thread using (utid) "
-		"join process using (upid) where s.name = 'slice'",
-		"4,1,1");
+	assert_four_threads_have_host_ids();
+}
+
+static bool has_wrapped_second_buffer(void)
+{
+	shell_ok("tracetap snapshot -o snapshot");
+
+	struct trace_file *trace = trace_load("snapshot");
+	TRACE_FOR_EACH(packet, trace)
+		if (packet->trace_stats &&
+		    packet->trace_stats->buffer_stats[1]->bytes_overwritten > 256 * KIB)
+			return true;
+	return false;
+}
+
+/* Its tracks are then described by the recorder, as in every rotated file but the first. */
+TEST(program_in_a_pid_namespace_after_its_ring_wraps)
+{
+	test_need_kernel();
+	test_need_program("unshare");
+
+	struct recorder recorder = recorder_start(
+		TRACETAP, "buffers { size_kb: 16384 } buffers { size_kb: 256 } data_sources { "
+			  "config { name: 'track_event' target_buffer: 1 } } " SCHEDULING(""));
+	struct job actor =
+		job_start("taskset -c 0 unshare -pf --mount-proc sdk_actor init spin=done");
+	test_wait_until(has_wrapped_second_buffer() && has_four_nested_threads());
+	touch("done");
+	actor_finish(&actor);
+	recorder_stop(&recorder);
+
+	struct trace_file *trace = trace_load(TRACE);
+	TRACE_FOR_EACH(packet, trace)
+		if (packet->track_descriptor && packet->has_timestamp)
+			ck_assert_uint_gt(packet->timestamp, 0);
+	assert_four_threads_have_host_ids();
 }
 
 TEST(flood_of_a_shared_ring_spares_the_kernel_and_another_program)
