@@ -316,6 +316,18 @@ const char *client_finish(struct client *client, struct recorder *recorder)
 	return actor_finish(&recorder->job);
 }
 
+const char *finish_with_bystander(struct recorder *recorder)
+{
+	struct client *good = client_join("good");
+
+	client_write_value(good, 99);
+
+	const char *summary = client_finish(good, recorder);
+	assert_lacks(summary, "'good'");
+	assert_contains(test_format(" %s", values_in(TRACE)), " 99 ");
+	return summary;
+}
+
 void client_close(struct client *client)
 {
 	fd_cleanup(&client->fd);

@@ -55,6 +55,8 @@ void client_answer_flush(struct client *client, const GetAsyncCommandResponse *c
 void client_serve(struct client *client);
 /* Stops the recording while serving it, expects exit 0, and returns its stderr. */
 const char *client_finish(struct client *client, struct recorder *recorder);
+/* A good producer can still join and write 99, and the recording ends well. */
+const char *finish_with_bystander(struct recorder *recorder);
 void client_close(struct client *client);
 
 #define CLIENT_EXPECT(client, kind)                                               \
