@@ -210,24 +210,6 @@ TEST(a_rename_is_followed_by_a_new_entry)
 	rig_finish(&fake.rig);
 }
 
-TEST(a_thread_in_a_container_follows_its_process)
-{
-	set_up();
-	fake_process(20, 1, "boxed", "boxed", "NSpid:\t20\t1\n");
-	fake_thread(21, 20, "boxed", "NSpid:\t21\t2\n");
-	fake_start(&fake);
-	fake_mention(&fake, 21);
-	assert_contains(fake_entries(&fake), "T 21 in 20 ns2\n");
-	fake_wrap_ring(&fake);
-	fake_mention(&fake, 21);
-	assert_contains(fake_entries(&fake), "T 21 in 20 ns2\n");
-	rig_finish(&fake.rig);
-	ck_assert_int_eq(trace_query_number("trace.pftrace",
-					    "select sum(value) from stats where name = "
-					    "'namespaced_thread_missing_process'"),
-			 0);
-}
-
 TEST(a_containers_proc_never_names_a_host_pid)
 {
 	set_up();

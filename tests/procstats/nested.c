@@ -1,3 +1,4 @@
+/* The ids of tasks in containers. */
 #include "base/clock.h"
 #include "procstats/tasks.h"
 #include "tests/procstats/fake.h"
@@ -6,6 +7,37 @@
 
 #define PID 20
 #define THREADS 8
+
+static struct fake fake;
+
+static void set_up(void)
+{
+	fake_init(&fake, MIB);
+	fake_process(1, 0, "init", "/sbin/init", "");
+	fake_process(PID, 1, "boxed", "boxed", "NSpid:\t20\t1\n");
+}
+
+static void finish_without_orphans(void)
+{
+	rig_finish(&fake.rig);
+	ck_assert_int_eq(trace_query_number("trace.pftrace",
+					    "select sum(value) from stats where name = "
+					    "'namespaced_thread_missing_process'"),
+			 0);
+}
+
+TEST(a_thread_in_a_container_follows_its_process)
+{
+	set_up();
+	fake_thread(21, 20, "boxed", "NSpid:\t21\t2\n");
+	fake_start(&fake);
+	fake_mention(&fake, 21);
+	assert_contains(fake_entries(&fake), "T 21 in 20 ns2\n");
+	fake_wrap_ring(&fake);
+	fake_mention(&fake, 21);
+	assert_contains(fake_entries(&fake), "T 21 in 20 ns2\n");
+	finish_without_orphans();
+}
 
 /* Readers sort entries by time, and then by their place in the file. */
 struct position {
@@ -56,13 +88,10 @@ static uint64_t mapped_from_ns(const struct trace_file *trace, int32_t tid)
 
 TEST_LOOP(a_containers_threads_stay_mapped_from_their_start, 24)
 {
-	static struct fake fake;
 	uint64_t seed = (uint64_t)_i + 1;
 	uint64_t start_ns[THREADS];
 
-	fake_init(&fake, MIB);
-	fake_process(1, 0, "init", "/sbin/init", "");
-	fake_process(PID, 1, "boxed", "boxed", "NSpid:\t20\t1\n");
+	set_up();
 	fake_start(&fake);
 	uint64_t born_ns =
 		_i % 2 ? fake_change(&fake, TASK_NEW_PROCESS, PID, 1, "boxed") : clock_boot_ns();
@@ -89,9 +118,5 @@ TEST_LOOP(a_containers_threads_stay_mapped_from_their_start, 24)
 	const struct trace_file *trace = rig_trace(&fake.rig, "trace.pftrace");
 	for (int32_t i = 0; i < THREADS; i++)
 		ck_assert_uint_le(mapped_from_ns(trace, PID + 1 + i), start_ns[i] + AFTER_EVENT_NS);
-	rig_finish(&fake.rig);
-	ck_assert_int_eq(trace_query_number("trace.pftrace",
-					    "select sum(value) from stats where name = "
-					    "'namespaced_thread_missing_process'"),
-			 0);
+	finish_without_orphans();
 }
