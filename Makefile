@@ -40,6 +40,7 @@ ALL_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNINGS)
 	$(INSTRUMENT)
 ALL_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed $(CFLAGS) $(INSTRUMENT) $(LDFLAGS)
 ALL_LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lunistring $(LDLIBS)
+STATIC_LDLIBS = $(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -lunistring $(LDLIBS)
 
 sources_in = $(sort $(foreach dir,$(1),$(wildcard $(dir)/*.c $(dir)/*/*.c)))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
@@ -67,10 +68,9 @@ all: $(BUILD)/tracetap $(SDK_ARCHIVE) $(SDK_SHARED)
 
 # Generated code
 
-$(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto protos/trim.sed
+$(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto
 	@mkdir -p $(GEN)
 	protoc --c_out=$(GEN) $<
-	sed -i -f protos/trim.sed $(GEN)/$*.pb-c.c
 
 $(GEN)/protos/numbers.h: protos/numbers.awk $(PROTOS)
 	@mkdir -p $(@D)
@@ -100,27 +100,11 @@ $(BUILD)/core.a $(BUILD)/libtracetap.a:
 $(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
-# The static file has objects of its own: small ones, but for the code that runs for each event.
-STATIC_OBJECTS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(BUILD)/collector/main.o $(CORE_OBJECTS)) \
-	$(BUILD)/packaging/static/stand_ins.o
-HOT := ftrace/decode/% trace/% producers/sieve \
-	$(addprefix report/read/,batches bundle fields merge message reader sequence track_event)
-
-$(BUILD)/static/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -fno-pie $(if $(filter $(HOT),$*),,-Os) -MMD -MP -c -o $@ $<
-
-$(BUILD)/static/%.pb-c.o: $(GEN)/%.pb-c.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -fno-pie -Os -MMD -MP -c -o $@ $<
-
 .PHONY: static
 static: $(BUILD)/tracetap-static
 
-$(BUILD)/tracetap-static: $(STATIC_OBJECTS) packaging/static/flags packaging/static/discard.ld
-	packaging/static/flags $(CC) >$@.flags
-	$(CC) $(ALL_LDFLAGS) -static -s @$@.flags -T packaging/static/discard.ld -o $@ \
-		$(STATIC_OBJECTS) $(ALL_LDLIBS)
+$(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS)
+	$(CC) $(ALL_LDFLAGS) -static -s -o $@ $^ $(STATIC_LDLIBS)
 
 $(SDK_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
 
@@ -250,7 +234,7 @@ deb:
 
 # Style. FILES narrows each of these.
 
-FILES ?= $(shell find $(MODULES) packaging protos sdk tests -name '*.[ch]' | sort)
+FILES ?= $(shell find $(MODULES) protos sdk tests -name '*.[ch]' | sort)
 
 .PHONY: format check-format tidy clean
 format:
@@ -267,5 +251,5 @@ tidy: $(GENERATED)
 clean:
 	rm -rf build
 
--include $(wildcard $(BUILD)/protos/*.d) $(STATIC_OBJECTS:.o=.d) \
+-include $(wildcard $(BUILD)/protos/*.d) \
 	$(patsubst %.c,$(BUILD)/%.d,$(call sources_in,$(MODULES) sdk tests))

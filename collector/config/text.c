@@ -99,7 +99,7 @@ static int parse_enum(struct parser *parser, struct target target, bool negative
 	uint64_t bits;
 
 	if (lexer->kind == TOKEN_NAME && !negative) {
-		value = text_find_value(type, word);
+		value = protobuf_c_enum_descriptor_get_value_by_name(type, word);
 		if (!value && retired_name(type->name, word, lexer->origin, parser->notes))
 			return 0;
 	} else if (lexer->kind == TOKEN_NUMBER &&

@@ -25,15 +25,6 @@ const ProtobufCFieldDescriptor *text_find_field(const ProtobufCMessageDescriptor
 	return field && has_text_name(field) ? field : NULL;
 }
 
-/* protos/trim.sed has removed the index that protobuf-c's own lookup needs. */
-const ProtobufCEnumValue *text_find_value(const ProtobufCEnumDescriptor *type, const char *name)
-{
-	for (unsigned i = 0; i < type->n_values; i++)
-		if (strcmp(type->values[i].name, name) == 0)
-			return &type->values[i];
-	return NULL;
-}
-
 static PRINTF_LIKE(2, 3) void advise(struct advice *advice, const char *format, ...)
 {
 	size_t used = strlen(advice->text);

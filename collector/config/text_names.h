@@ -9,7 +9,6 @@ struct advice {
 
 const ProtobufCFieldDescriptor *text_find_field(const ProtobufCMessageDescriptor *type,
 						const char *name);
-const ProtobufCEnumValue *text_find_value(const ProtobufCEnumDescriptor *type, const char *name);
 /* Where a field of that name belongs, or else the nearest name. */
 struct advice text_advise_field(const ProtobufCMessageDescriptor *type, const char *name);
 /* The nearest value, or else the first few. */
