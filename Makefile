@@ -27,7 +27,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
 
-MODULES := base trace ftrace procstats inode sysstats producers report collector
+MODULES := base protos trace kernel ftrace perf procstats inode sysstats producers report collector
 LIBRARIES := libtraceevent libprotobuf-c libdeflate libzstd zlib jansson
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
@@ -234,7 +234,7 @@ deb:
 
 # Style. FILES narrows each of these.
 
-FILES ?= $(shell find $(MODULES) protos sdk tests -name '*.[ch]' | sort)
+FILES ?= $(shell find $(wildcard $(MODULES)) sdk tests -name '*.[ch]' | sort)
 
 .PHONY: format check-format tidy clean
 format:

@@ -1,6 +1,6 @@
 #include "producers/packet.h"
 
-#include "protos/quick_wire.h"
+#include "protos/wire.h"
 
 bool bytes_are_message(struct span bytes)
 {
@@ -67,7 +67,7 @@ bool packet_read(struct packet *packet, struct span bytes)
 	struct wire_field field;
 
 	*packet = (struct packet){ 0 };
-	while (quick_take_field(&bytes, &field))
+	while (wire_take_field(&bytes, &field))
 		if (!read_field(packet, &field))
 			return false;
 	return bytes.size == 0;
@@ -78,7 +78,7 @@ struct event_summary event_summarise(struct span event)
 	struct event_summary summary = { 0 };
 	struct wire_field field;
 
-	while (quick_take_field(&event, &field)) {
+	while (wire_take_field(&event, &field)) {
 		if (field.number == FIELD_TrackEvent_track_uuid) {
 			summary.has_track = true;
 			summary.track = field.value;

@@ -5,7 +5,6 @@
 #include "producers/tracks.h"
 
 #define TAG(field, type) WIRE_TAG(FIELD_##field, WIRE_##type)
-#define STOP_BITS UINT64_C(0x8080808080808080)
 
 static bool has_incremental_clock(struct span snapshot)
 {
@@ -38,18 +37,10 @@ bool sieve_learn(struct sieve *sieve, const struct packet *packet)
 
 /* These may read RUN_SLACK bytes past a packet, and leave it to their callers to check its end. */
 
-static inline uint64_t word_at(const uint8_t *at)
-{
-	uint64_t word;
-
-	memcpy(&word, at, sizeof(word));
-	return le64toh(word);
-}
-
 /* One that is too long has no end within the packet. */
 static inline const uint8_t *skip_varint(const uint8_t *at, const uint8_t *end)
 {
-	uint64_t stops = ~word_at(at) & STOP_BITS;
+	uint64_t stops = ~load64(at) & WIRE_CONTINUATIONS;
 
 	if (LIKELY(stops))
 		return at + __builtin_ctzll(stops) / 8 + 1;
@@ -61,8 +52,8 @@ static inline const uint8_t *skip_varint(const uint8_t *at, const uint8_t *end)
 /* A track's uuid is known by its first eight bytes, as they are on the wire. */
 static inline bool is_recent_track(struct sieve *sieve, const uint8_t *uuid)
 {
-	uint64_t stops = ~word_at(uuid) & STOP_BITS;
-	uint64_t key = word_at(uuid) & (stops ^ (stops - 1));
+	uint64_t stops = ~load64(uuid) & WIRE_CONTINUATIONS;
+	uint64_t key = load64(uuid) & (stops ^ (stops - 1));
 	uint64_t *recent = &sieve->recent_tracks[key % SIEVE_RECENT_TRACKS];
 
 	if (LIKELY(*recent == key))

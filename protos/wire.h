@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/span.h"
+#include "base/unaligned.h"
 #include "protos/numbers.h" /* generated: FIELD_Message_field and ENUM_Scope_VALUE */
 
 enum wire_type {
@@ -16,6 +17,7 @@ enum wire_type {
 
 #define WIRE_MAX_VARINT 10
 #define WIRE_MAX_TAG 5
+#define WIRE_CONTINUATIONS UINT64_C(0x8080808080808080) /* the top bit of each byte */
 #define WIRE_TAG(number, type) ((uint32_t)(number) << 3 | (type))
 
 static inline size_t wire_varint_size(uint64_t value)
@@ -85,8 +87,11 @@ struct wire_field {
 	struct span bytes; /* if WIRE_BYTES, else empty */
 };
 
-/* Readers consume from the front of `in`, and leave it unchanged when they return false. */
-static inline bool wire_take_varint(struct span *in, uint64_t *value)
+/*
+ * Readers consume from the front of `in`, and leave it unchanged when they return false. The
+ * bytewise ones take any input, and are where the others go for what is rare.
+ */
+static inline bool wire_take_varint_bytewise(struct span *in, uint64_t *value)
 {
 	uint64_t sum = 0;
 
@@ -101,23 +106,22 @@ static inline bool wire_take_varint(struct span *in, uint64_t *value)
 	return false;
 }
 
-/* False at the end of the message, and at damage: then in->size is not 0. */
-static inline bool wire_take_field(struct span *in, struct wire_field *field)
+NEVER_INLINE bool wire_take_field_bytewise(struct span *in, struct wire_field *field)
 {
 	struct span rest = *in;
 	uint64_t tag;
 	uint64_t size = 0;
 
-	if (!wire_take_varint(&rest, &tag) || tag > UINT32_MAX || tag >> 3 == 0)
+	if (!wire_take_varint_bytewise(&rest, &tag) || tag > UINT32_MAX || tag >> 3 == 0)
 		return false;
 	*field = (struct wire_field){ .number = (uint32_t)(tag >> 3), .type = tag & 7 };
 	switch (field->type) {
 	case WIRE_VARINT:
-		if (!wire_take_varint(&rest, &field->value))
+		if (!wire_take_varint_bytewise(&rest, &field->value))
 			return false;
 		break;
 	case WIRE_BYTES:
-		if (!wire_take_varint(&rest, &size) || size > rest.size)
+		if (!wire_take_varint_bytewise(&rest, &size) || size > rest.size)
 			return false;
 		field->bytes = span_of(rest.data, (size_t)size);
 		break;
@@ -133,6 +137,62 @@ static inline bool wire_take_field(struct span *in, struct wire_field *field)
 		return false;
 	}
 	*in = span_of(rest.data + size, rest.size - (size_t)size);
+	return true;
+}
+
+/* No branch on the length, which times and pids make random. */
+ALWAYS_INLINE bool wire_take_varint(struct span *in, uint64_t *value)
+{
+	uint64_t word = LIKELY(in->size >= sizeof(word)) ? load64(in->data) : UINT64_MAX;
+	uint64_t stops = ~word & WIRE_CONTINUATIONS;
+
+	if (UNLIKELY(!stops))
+		return wire_take_varint_bytewise(in, value);
+
+	size_t size = (size_t)__builtin_ctzll(stops) / 8 + 1;
+	word &= stops ^ (stops - 1);
+	word = (word & UINT64_C(0x007f007f007f007f)) | (word & UINT64_C(0x7f007f007f007f00)) >> 1;
+	word = (word & UINT64_C(0x00003fff00003fff)) | (word & UINT64_C(0x3fff00003fff0000)) >> 2;
+	*value = (word & UINT64_C(0x000000000fffffff)) | (word & UINT64_C(0x0fffffff00000000)) >> 4;
+	*in = span_of(in->data + size, in->size - size);
+	return true;
+}
+
+/* False at the end of the message, and at damage: then in->size is not 0. */
+ALWAYS_INLINE bool wire_take_field(struct span *in, struct wire_field *field)
+{
+	uint32_t tag = LIKELY(in->size >= 2) ? in->data[0] : 0;
+	size_t tag_size = 1;
+
+	if (tag >= 0x80) {
+		tag = in->size > 2 && in->data[1] < 0x80 ? tag - 0x80 + (in->data[1] << 7) : 0;
+		tag_size = 2;
+	}
+	if (LIKELY(tag >= WIRE_TAG(1, 0))) {
+		struct span rest = span_of(in->data + tag_size, in->size - tag_size);
+		size_t size = rest.data[0];
+
+		*field = (struct wire_field){ .number = tag >> 3, .type = tag & 7 };
+		if (field->type == WIRE_BYTES && size < 0x80 && size < rest.size) {
+			field->bytes = span_of(rest.data + 1, size);
+			*in = span_of(rest.data + 1 + size, rest.size - 1 - size);
+			return true;
+		}
+		if (field->type == WIRE_VARINT && wire_take_varint(&rest, &field->value)) {
+			*in = rest;
+			return true;
+		}
+	}
+	if (!in->size)
+		return false;
+
+	/* Copies, so that the caller's variables can stay in registers. */
+	struct span rest = *in;
+	struct wire_field taken;
+	if (!wire_take_field_bytewise(&rest, &taken))
+		return false;
+	*in = rest;
+	*field = taken;
 	return true;
 }
 

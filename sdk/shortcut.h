@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "protos/varint.h"
 #include "sdk/options.h"
 #include "sdk/tracks.h"
 
@@ -14,21 +15,7 @@
 /* wire_put_number() without its loop, for times and uuids. It may spill into 7 further bytes. */
 TRACETAP_INLINE_ uint8_t *put_large_number(uint8_t *out, uint32_t number, uint64_t value)
 {
-	const uint64_t more = UINT64_C(0x8080808080808080);
-	uint64_t word = (value & 0xfffffff) | (value << 4 & UINT64_C(0x0fffffff00000000));
-
-	word = (word & UINT64_C(0x00003fff00003fff)) | (word << 2 & UINT64_C(0x3fff00003fff0000));
-	word = (word & UINT64_C(0x007f007f007f007f)) | (word << 1 & UINT64_C(0x7f007f007f007f00));
-	out = wire_put_tag(out, number, WIRE_VARINT);
-	if (value >> 56) {
-		word |= more;
-		return wire_put_varint(mempcpy(out, &word, sizeof(word)), value >> 56);
-	}
-
-	unsigned last = (unsigned)(63 - __builtin_clzll(word | 1)) / 8;
-	word |= more & ((UINT64_C(1) << 8 * last) - 1);
-	memcpy(out, &word, sizeof(word));
-	return out + last + 1;
+	return put_varint(wire_put_tag(out, number, WIRE_VARINT), value);
 }
 
 /* A sequence's deltas add up to the total, however many threads add to it. */

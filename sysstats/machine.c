@@ -104,7 +104,7 @@ static int ascending(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static void add_frequencies(int root, size_t cpu, struct message *packet)
+static void add_frequencies(int root, size_t cpu, struct builder *packet)
 {
 	frequency_list list = { 0 };
 
@@ -114,46 +114,46 @@ static void add_frequencies(int root, size_t cpu, struct message *packet)
 		qsort(list.items, list.count, sizeof(list.items[0]), ascending);
 	for (size_t i = 0; i < list.count; i++)
 		if (i == 0 || list.items[i] != list.items[i - 1])
-			message_add_number(packet, FIELD_CpuInfo_Cpu_frequencies, list.items[i]);
+			builder_add_number(packet, FIELD_CpuInfo_Cpu_frequencies, list.items[i]);
 	free(list.items);
 }
 
-static void add_cpu(int root, size_t index, const struct cpu *cpu, struct message *packet)
+static void add_cpu(int root, size_t index, const struct cpu *cpu, struct builder *packet)
 {
-	size_t entry = message_open(packet, FIELD_CpuInfo_cpus);
+	size_t entry = builder_open(packet, FIELD_CpuInfo_cpus);
 	int64_t capacity;
 	char path[64];
 
-	message_add_text(packet, FIELD_CpuInfo_Cpu_processor, cpu->model);
+	builder_add_text(packet, FIELD_CpuInfo_Cpu_processor, cpu->model);
 	add_frequencies(root, index, packet);
 	snprintf(path, sizeof(path), SYSFS_CPUS "/cpu%zu/cpu_capacity", index);
 	if (files_read_number(root, path, &capacity))
-		message_add_number(packet, FIELD_CpuInfo_Cpu_capacity, (uint32_t)capacity);
+		builder_add_number(packet, FIELD_CpuInfo_Cpu_capacity, (uint32_t)capacity);
 	if (cpu->arm_id_bits == (1U << ARM_ID_FIELDS) - 1) {
-		size_t id = message_open(packet, FIELD_CpuInfo_Cpu_arm_identifier);
+		size_t id = builder_open(packet, FIELD_CpuInfo_Cpu_arm_identifier);
 
 		for (unsigned i = 0; i < ARM_ID_FIELDS; i++)
-			message_add_number(packet, FIELD_CpuInfo_ArmCpuIdentifier_implementer + i,
+			builder_add_number(packet, FIELD_CpuInfo_ArmCpuIdentifier_implementer + i,
 					   cpu->arm_id[i]);
-		message_close(packet, id);
+		builder_close(packet, id);
 	}
 	if (cpu->features)
-		message_add_number(packet, FIELD_CpuInfo_Cpu_features, cpu->features);
-	message_close(packet, entry);
+		builder_add_number(packet, FIELD_CpuInfo_Cpu_features, cpu->features);
+	builder_close(packet, entry);
 }
 
-size_t machine_describe_cpus(int root, struct message *packet)
+size_t machine_describe_cpus(int root, struct builder *packet)
 {
 	AUTO_FREE char *text = files_read(root, "proc/cpuinfo");
 	cpu_list cpus = { 0 };
 	const char *shared_model = parse_cpuinfo(text, &cpus);
-	size_t info = message_open(packet, FIELD_TracePacket_cpu_info);
+	size_t info = builder_open(packet, FIELD_TracePacket_cpu_info);
 
 	for (size_t i = 0; i < cpus.count; i++) {
 		cpus.items[i].model = cpus.items[i].model ?: shared_model;
 		add_cpu(root, i, &cpus.items[i], packet);
 	}
-	message_close(packet, info);
+	builder_close(packet, info);
 	free(cpus.items);
 	return cpus.count;
 }
@@ -176,10 +176,10 @@ static const char *handler_names(const char *columns)
 }
 
 /* " 24:   12   0   PCI-MSI 49152-edge      nvme0q0"; rows such as "NMI:" have no number. */
-size_t machine_describe_interrupts(int root, struct message *packet)
+size_t machine_describe_interrupts(int root, struct builder *packet)
 {
 	AUTO_FREE char *text = files_read(root, "proc/interrupts");
-	size_t info = message_open(packet, FIELD_TracePacket_interrupt_info);
+	size_t info = builder_open(packet, FIELD_TracePacket_interrupt_info);
 	size_t count = 0;
 
 	for (char *line, *rest = text; (line = take_line(&rest));) {
@@ -191,12 +191,12 @@ size_t machine_describe_interrupts(int root, struct message *packet)
 			names = handler_names(end + strspn(end, ": 0123456789"));
 		if (!names)
 			continue;
-		size_t mapping = message_open(packet, FIELD_InterruptInfo_irq_mapping);
-		message_add_number(packet, FIELD_InterruptInfo_InterruptMapping_irq_id, irq);
-		message_add_text(packet, FIELD_InterruptInfo_InterruptMapping_name, names);
-		message_close(packet, mapping);
+		size_t mapping = builder_open(packet, FIELD_InterruptInfo_irq_mapping);
+		builder_add_number(packet, FIELD_InterruptInfo_InterruptMapping_irq_id, irq);
+		builder_add_text(packet, FIELD_InterruptInfo_InterruptMapping_name, names);
+		builder_close(packet, mapping);
 		count++;
 	}
-	message_close(packet, info);
+	builder_close(packet, info);
 	return count;
 }

@@ -34,13 +34,13 @@ static char *read_unless_probing(struct reading *reading, const char *path)
 }
 
 /* MeminfoValue, VmstatValue, InterruptCount and PsiSample all have this shape. */
-static void add_pair(struct message *stats, uint32_t field, uint64_t key, uint64_t value)
+static void add_pair(struct builder *stats, uint32_t field, uint64_t key, uint64_t value)
 {
-	size_t pair = message_open(stats, field);
+	size_t pair = builder_open(stats, field);
 
-	message_add_number(stats, STATS(MeminfoValue_key), key);
-	message_add_number(stats, STATS(MeminfoValue_value), value);
-	message_close(stats, pair);
+	builder_add_number(stats, STATS(MeminfoValue_key), key);
+	builder_add_number(stats, STATS(MeminfoValue_value), value);
+	builder_close(stats, pair);
 }
 
 static void read_keyed(struct reading *reading, const char *path, struct map *keys, uint32_t field)
@@ -66,27 +66,27 @@ void read_vmstat(struct reading *reading)
 	read_keyed(reading, "proc/vmstat", &reading->vmstat_keys, STATS(vmstat));
 }
 
-static void add_cpu_times(struct message *stats, uint64_t cpu, char *columns)
+static void add_cpu_times(struct builder *stats, uint64_t cpu, char *columns)
 {
 	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
-	size_t times = message_open(stats, STATS(cpu_stat));
+	size_t times = builder_open(stats, STATS(cpu_stat));
 	const char *word;
 
-	message_add_number(stats, STATS(CpuTimes_cpu_id), cpu);
+	builder_add_number(stats, STATS(CpuTimes_cpu_id), cpu);
 	/* The fields are numbered in the order of the columns. */
 	for (uint32_t field = STATS(CpuTimes_user_ns);
 	     field <= STATS(CpuTimes_steal_ns) && (word = take_word(&columns)); field++)
-		message_add_number(stats, field, number(word) * tick_ns);
-	message_close(stats, times);
+		builder_add_number(stats, field, number(word) * tick_ns);
+	builder_close(stats, times);
 }
 
-static void add_interrupts(struct message *stats, uint32_t total_field, uint32_t field,
+static void add_interrupts(struct builder *stats, uint32_t total_field, uint32_t field,
 			   char *columns)
 {
 	const char *word = take_word(&columns);
 
 	if (word)
-		message_add_number(stats, total_field, number(word));
+		builder_add_number(stats, total_field, number(word));
 	/* Most hardware interrupt numbers are unused. */
 	for (uint64_t irq = 0; (word = take_word(&columns)); irq++)
 		if (number(word) || field == STATS(num_softirq))
@@ -96,7 +96,7 @@ static void add_interrupts(struct message *stats, uint32_t total_field, uint32_t
 void read_stat(struct reading *reading)
 {
 	AUTO_FREE char *text = read_unless_probing(reading, "proc/stat");
-	struct message *stats = &reading->stats;
+	struct builder *stats = &reading->stats;
 
 #define WANTS(name) (reading->stat_counters >> ENUM_SysStatsConfig_STAT_##name & 1)
 	for (char *line, *rest = text; (line = take_line(&rest));) {
@@ -109,7 +109,7 @@ void read_stat(struct reading *reading)
 		else if (WANTS(SOFTIRQ_COUNTS) && strcmp(key, "softirq") == 0)
 			add_interrupts(stats, STATS(num_softirq_total), STATS(num_softirq), line);
 		else if (WANTS(FORK_COUNT) && strcmp(key, "processes") == 0)
-			message_add_number(stats, STATS(num_forks), number(line));
+			builder_add_number(stats, STATS(num_forks), number(line));
 	}
 #undef WANTS
 }
@@ -118,19 +118,19 @@ void read_stat(struct reading *reading)
 void read_buddyinfo(struct reading *reading)
 {
 	AUTO_FREE char *text = read_text(reading, "proc/buddyinfo");
-	struct message *stats = &reading->stats;
+	struct builder *stats = &reading->stats;
 	char *words[4];
 
 	for (char *line, *rest = text; (line = take_line(&rest));) {
 		if (take_words(&line, words, 4) < 4)
 			continue;
-		size_t zone = message_open(stats, STATS(buddy_info));
+		size_t zone = builder_open(stats, STATS(buddy_info));
 		*strchrnul(words[1], ',') = '\0';
-		message_add_text(stats, STATS(BuddyInfo_node), words[1]);
-		message_add_text(stats, STATS(BuddyInfo_zone), words[3]);
+		builder_add_text(stats, STATS(BuddyInfo_node), words[1]);
+		builder_add_text(stats, STATS(BuddyInfo_zone), words[3]);
 		for (const char *word; (word = take_word(&line));)
-			message_add_number(stats, STATS(BuddyInfo_order_pages), number(word));
-		message_close(stats, zone);
+			builder_add_number(stats, STATS(BuddyInfo_order_pages), number(word));
+		builder_close(stats, zone);
 	}
 }
 
@@ -147,7 +147,7 @@ struct table {
 static void read_table(struct reading *reading, const struct table *table)
 {
 	AUTO_FREE char *text = read_unless_probing(reading, table->path);
-	struct message *stats = &reading->stats;
+	struct builder *stats = &reading->stats;
 	char *words[MAX_COLUMNS];
 	unsigned lines = 0;
 
@@ -156,13 +156,13 @@ static void read_table(struct reading *reading, const struct table *table)
 
 		if (lines++ < table->header_lines || count <= table->name_column)
 			continue;
-		size_t row = message_open(stats, table->field);
-		message_add_text(stats, table->name_field, words[table->name_column]);
+		size_t row = builder_open(stats, table->field);
+		builder_add_text(stats, table->name_field, words[table->name_column]);
 		for (size_t i = 0; i < count; i++)
 			if (table->column_fields[i])
-				message_add_number(stats, table->column_fields[i],
+				builder_add_number(stats, table->column_fields[i],
 						   number(words[i]));
-		message_close(stats, row);
+		builder_close(stats, row);
 	}
 }
 

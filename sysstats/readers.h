@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "sysstats/message.h"
+#include "protos/builder.h"
 
 struct reading {
 	int root;		/* holds proc/ and sys/ */
@@ -10,7 +10,7 @@ struct reading {
 	struct map meminfo_keys, vmstat_keys;
 	bool is_probe;	/* only find out what exists, without waking any device */
 	bool has_found; /* the readers set this if the machine has any of their counters */
-	struct message stats;
+	struct builder stats;
 };
 
 void read_meminfo(struct reading *reading);

@@ -40,7 +40,7 @@ struct sampler_job {
 static void run_job(void *context)
 {
 	struct sampler_job *job = context;
-	struct message *stats = &job->reading.stats;
+	struct builder *stats = &job->reading.stats;
 
 	stats->bytes.count = 0;
 	stats->is_broken = false;
@@ -48,7 +48,7 @@ static void run_job(void *context)
 	for (unsigned i = 0; i < FAMILY_COUNT; i++)
 		if (job->family_bits >> i & 1)
 			families[i].read(&job->reading);
-	message_add_number(stats, FIELD_SysStats_collection_end_timestamp, clock_boot_ns());
+	builder_add_number(stats, FIELD_SysStats_collection_end_timestamp, clock_boot_ns());
 }
 
 static void free_job(void *context)
@@ -71,7 +71,7 @@ static void write_job(void *context, void *job)
 	sampler->job = job;
 	sampler->is_awaited = false;
 
-	const struct message *stats = &sampler->job->reading.stats;
+	const struct builder *stats = &sampler->job->reading.stats;
 	size_t size = TIMESTAMP_ROOM + WIRE_MAX_TAG + WIRE_MAX_VARINT + stats->bytes.count;
 	uint8_t *out = stats->is_broken ? NULL : sequence_reserve(&sampler->sequence, size);
 	if (out) {

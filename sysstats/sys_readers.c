@@ -41,7 +41,7 @@ static void visit_cpufreq(void *context, int dir, const char *name)
 
 	read_value(walk->reading, dir, "cpufreq/scaling_cur_freq", &khz);
 	for (; walk->next_cpu <= cpu; walk->next_cpu++)
-		message_add_number(&walk->reading->stats, STATS(cpufreq_khz),
+		builder_add_number(&walk->reading->stats, STATS(cpufreq_khz),
 				   walk->next_cpu == cpu ? khz : 0);
 }
 
@@ -55,7 +55,7 @@ void read_cpufreq(struct reading *reading)
 static void visit_idle_state(void *context, int dir, const char *name)
 {
 	struct reading *reading = context;
-	struct message *stats = &reading->stats;
+	struct builder *stats = &reading->stats;
 	uint64_t time_us;
 	char state[64];
 
@@ -63,21 +63,21 @@ static void visit_idle_state(void *context, int dir, const char *name)
 	if (!read_value(reading, dir, "time", &time_us) ||
 	    !files_read_line(dir, "name", state, sizeof(state)))
 		return;
-	size_t entry = message_open(stats, STATS(CpuIdleState_cpuidle_state_entry));
-	message_add_text(stats, STATS(CpuIdleStateEntry_state), state);
-	message_add_number(stats, STATS(CpuIdleStateEntry_duration_us), time_us);
-	message_close(stats, entry);
+	size_t entry = builder_open(stats, STATS(CpuIdleState_cpuidle_state_entry));
+	builder_add_text(stats, STATS(CpuIdleStateEntry_state), state);
+	builder_add_number(stats, STATS(CpuIdleStateEntry_duration_us), time_us);
+	builder_close(stats, entry);
 }
 
 static void visit_cpuidle(void *context, int dir, const char *name)
 {
 	struct reading *reading = context;
-	size_t cpu = message_open(&reading->stats, STATS(cpuidle_state));
+	size_t cpu = builder_open(&reading->stats, STATS(cpuidle_state));
 
-	message_add_number(&reading->stats, STATS(CpuIdleState_cpu_id),
+	builder_add_number(&reading->stats, STATS(CpuIdleState_cpu_id),
 			   strtoul(name + strlen("cpu"), NULL, 10));
 	files_for_each(dir, "cpuidle", "state[0-9]*", visit_idle_state, reading);
-	message_close(&reading->stats, cpu);
+	builder_close(&reading->stats, cpu);
 }
 
 void read_cpuidle(struct reading *reading)
@@ -92,10 +92,10 @@ static void visit_devfreq(void *context, int dir, const char *name)
 
 	if (!read_value(reading, dir, "cur_freq", &hz))
 		return;
-	size_t device = message_open(&reading->stats, STATS(devfreq));
-	message_add_text(&reading->stats, STATS(DevfreqValue_key), name);
-	message_add_number(&reading->stats, STATS(DevfreqValue_value), hz);
-	message_close(&reading->stats, device);
+	size_t device = builder_open(&reading->stats, STATS(devfreq));
+	builder_add_text(&reading->stats, STATS(DevfreqValue_key), name);
+	builder_add_number(&reading->stats, STATS(DevfreqValue_value), hz);
+	builder_close(&reading->stats, device);
 }
 
 void read_devfreq(struct reading *reading)
@@ -111,12 +111,12 @@ static void visit_thermal_zone(void *context, int dir, const char *name)
 
 	if (!read_value(reading, dir, "temp", &millidegrees))
 		return;
-	size_t zone = message_open(&reading->stats, STATS(thermal_zone));
-	message_add_text(&reading->stats, STATS(ThermalZone_name), name);
-	message_add_number(&reading->stats, STATS(ThermalZone_temp), millidegrees / 1000);
-	message_add_text(&reading->stats, STATS(ThermalZone_type),
+	size_t zone = builder_open(&reading->stats, STATS(thermal_zone));
+	builder_add_text(&reading->stats, STATS(ThermalZone_name), name);
+	builder_add_number(&reading->stats, STATS(ThermalZone_temp), millidegrees / 1000);
+	builder_add_text(&reading->stats, STATS(ThermalZone_type),
 			 files_read_line(dir, "type", type, sizeof(type)) ? type : name);
-	message_close(&reading->stats, zone);
+	builder_close(&reading->stats, zone);
 }
 
 void read_thermal(struct reading *reading)
@@ -168,5 +168,5 @@ void read_gpufreq(struct reading *reading)
 	else
 		files_for_each(reading->root, "sys/class/drm", "card[0-9]", visit_card, &walk);
 	if (walk.has_value)
-		message_add_number(&reading->stats, STATS(gpufreq_mhz), walk.mhz);
+		builder_add_number(&reading->stats, STATS(gpufreq_mhz), walk.mhz);
 }

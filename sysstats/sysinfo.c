@@ -8,7 +8,7 @@
 struct sysinfo {
 	struct source source;
 	struct sequence sequence;
-	struct message cpus, interrupts;
+	struct builder cpus, interrupts;
 	size_t cpu_count, interrupt_count;
 };
 
@@ -91,7 +91,7 @@ static void explain(struct source *source, FILE *out)
 			self->interrupt_count == 1 ? "" : "s");
 }
 
-static void write_packet(struct sequence *sequence, const struct message *packet)
+static void write_packet(struct sequence *sequence, const struct builder *packet)
 {
 	uint8_t *out = sequence_reserve(sequence, packet->bytes.count);
 

@@ -1,7 +1,7 @@
 #include "trace/writer.h"
 
 #include "base/cleanup.h"
-#include "protos/quick_wire.h"
+#include "protos/wire.h"
 
 #define SERVICE_SEQUENCE_ID 1
 /* trusted_uid, trusted_packet_sequence_id, trusted_pid and previous_packet_dropped */
@@ -140,12 +140,12 @@ static void retire_block(const struct writer *writer, const struct block *block)
 
 	if (!block->needs_retiring || !writer->retire)
 		return;
-	while (quick_take_field(&rest, &packet)) {
+	while (wire_take_field(&rest, &packet)) {
 		struct span fields = packet.bytes;
 
 		if (fields.size &&
 		    fields.data[0] == WIRE_TAG(FIELD_TracePacket_trusted_uid, WIRE_VARINT) &&
-		    quick_take_field(&fields, &id) && quick_take_field(&fields, &id))
+		    wire_take_field(&fields, &id) && wire_take_field(&fields, &id))
 			writer->retire(writer->retire_context, (uint32_t)id.value, fields);
 	}
 }

@@ -4,7 +4,7 @@
 #include <sys/auxv.h>
 
 #include "base/file.h"
-#include "ftrace/decode/bytes.h"
+#include "protos/varint.h"
 
 #define MAX_FUNCTIONS 16384
 #define MAX_STRINGS_FILE (16 * MIB)

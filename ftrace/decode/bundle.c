@@ -6,7 +6,7 @@
 
 #define HEADER_ROOM 56
 /* The frame of interned_data, and sequence_flags */
-#define TRAILER_ROOM (8 + BYTES_OVERRUN)
+#define TRAILER_ROOM (8 + VARINT_OVERRUN)
 
 void bundle_clear(struct bundle *bundle)
 {

@@ -1,7 +1,7 @@
 /* The columns of a CompactSched message, gathered while a bundle is open. */
 #pragma once
 
-#include "ftrace/decode/bytes.h"
+#include "protos/varint.h"
 
 #define COMPACT_MAX_EVENTS 4096
 #define COMPACT_MAX_COMMS 128 /* so that an index takes one byte */

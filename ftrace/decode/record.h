@@ -1,7 +1,7 @@
 /* How a short event begins in a page: a word with its size and its time, and then its id. */
 #pragma once
 
-#include "ftrace/decode/bytes.h"
+#include "protos/varint.h"
 
 #define RECORD_HEADER_SIZE 4
 #define RECORD_MOST_SHORT_SIZE 112

@@ -10,7 +10,7 @@ struct stamp {
 	uint64_t time_high;
 	int32_t pid;
 	uint32_t size;
-	uint8_t bytes[16 + BYTES_OVERRUN];
+	uint8_t bytes[16 + VARINT_OVERRUN];
 };
 
 #define STAMP_NONE ((struct stamp){ .time_high = UINT64_MAX })

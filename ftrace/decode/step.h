@@ -3,8 +3,8 @@
 
 #include <sys/sysmacros.h>
 
-#include "ftrace/decode/bytes.h"
 #include "ftrace/decode/format.h"
+#include "protos/varint.h"
 
 enum step_op {
 	/* These write a varint. */

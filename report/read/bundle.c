@@ -45,8 +45,7 @@ static bool make_room(struct decoding *in)
 	return false;
 }
 
-static ALWAYS_INLINE struct event *new_event(struct decoding *in, enum event_kind kind,
-					     uint64_t time)
+ALWAYS_INLINE struct event *new_event(struct decoding *in, enum event_kind kind, uint64_t time)
 {
 	struct event_list *list = in->list;
 
@@ -61,13 +60,13 @@ static ALWAYS_INLINE struct event *new_event(struct decoding *in, enum event_kin
 
 /* Takes the next field only if it is this number. Writers keep to one order, and this is quicker.
  */
-static ALWAYS_INLINE bool take_expected(struct span *in, uint32_t number, uint64_t *value)
+ALWAYS_INLINE bool take_expected(struct span *in, uint32_t number, uint64_t *value)
 {
 	if (UNLIKELY(!in->size || in->data[0] != WIRE_TAG(number, WIRE_VARINT)))
 		return false;
 
 	struct span rest = span_of(in->data + 1, in->size - 1);
-	if (UNLIKELY(!quick_take_varint(&rest, value)))
+	if (UNLIKELY(!wire_take_varint(&rest, value)))
 		return false;
 	*in = rest;
 	return true;
@@ -82,7 +81,7 @@ static void add_event(struct decoding *in, struct span bytes, size_t size)
 
 	take_expected(&bytes, FIELD_FtraceEvent_timestamp, &time);
 	take_expected(&bytes, FIELD_FtraceEvent_pid, &tid);
-	while (quick_take_field(&bytes, &field)) {
+	while (wire_take_field(&bytes, &field)) {
 		if (field.number == FIELD_FtraceEvent_timestamp)
 			time = field.value;
 		else if (field.number == FIELD_FtraceEvent_pid)
@@ -105,10 +104,10 @@ static void add_event(struct decoding *in, struct span bytes, size_t size)
 }
 
 /* For a column whose values mostly take one byte. */
-static ALWAYS_INLINE bool take_small(struct span *column, uint64_t *value)
+ALWAYS_INLINE bool take_small(struct span *column, uint64_t *value)
 {
 	if (!column->size || column->data[0] >= 0x80)
-		return quick_take_varint(column, value);
+		return wire_take_varint(column, value);
 	*value = *column->data++;
 	column->size--;
 	return true;
@@ -142,8 +141,8 @@ static void add_compact(struct decoding *in, const struct message *compact,
 
 	if (!type)
 		return;
-	while (quick_take_varint(&times, &delta)) {
-		if (UNLIKELY(!quick_take_varint(&tids, &tid) ||
+	while (wire_take_varint(&times, &delta)) {
+		if (UNLIKELY(!wire_take_varint(&tids, &tid) ||
 			     !take_small(&priorities, &priority) || !take_small(&states, &state) ||
 			     !take_small(&comms, &comm))) {
 			list->is_damaged = true;
@@ -215,7 +214,7 @@ void bundle_list_events(struct span bundle, struct event_list *list, struct even
 	header.present = 0;
 	list->events.count = 0;
 	list->is_damaged = false;
-	for (size_t before = bundle.size; quick_take_field(&bundle, &field); before = bundle.size) {
+	for (size_t before = bundle.size; wire_take_field(&bundle, &field); before = bundle.size) {
 		if (field.number == BUNDLE(event))
 			add_event(&in, field.bytes, before - bundle.size);
 		else
@@ -233,18 +232,18 @@ void bundle_list_events(struct span bundle, struct event_list *list, struct even
 		list->events.items[i].cpu = cpu;
 }
 
-static ALWAYS_INLINE void include_time(struct period *period, uint64_t time)
+ALWAYS_INLINE void include_time(struct period *period, uint64_t time)
 {
 	period_widen(period, (struct period){ time_of_wire(time), time_of_wire(time) });
 }
 
 static void survey_column(struct period *period, struct span deltas)
 {
-	for (uint64_t time = 0, delta; quick_take_varint(&deltas, &delta);)
+	for (uint64_t time = 0, delta; wire_take_varint(&deltas, &delta);)
 		include_time(period, time += delta);
 }
 
-static ALWAYS_INLINE void survey_event(struct period *period, struct span event)
+ALWAYS_INLINE void survey_event(struct period *period, struct span event)
 {
 	struct wire_field field = { .number = FIELD_FtraceEvent_timestamp };
 
@@ -261,7 +260,7 @@ struct period bundle_survey(struct span bundle, struct message *fields, struct e
 	struct wire_field field;
 
 	fields->present = 0;
-	while (quick_take_field(&bundle, &field)) {
+	while (wire_take_field(&bundle, &field)) {
 		if (field.number == BUNDLE(generic_event_descriptors))
 			event_types_describe(types, field.bytes);
 		if (field.number != BUNDLE(event)) {

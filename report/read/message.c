@@ -6,7 +6,7 @@ void message_read(struct message *message, struct span bytes)
 
 	message->whole = bytes;
 	message->present = 0;
-	while (quick_take_field(&bytes, &field))
+	while (wire_take_field(&bytes, &field))
 		message_keep(message, &field);
 }
 

@@ -1,7 +1,7 @@
 /* The low-numbered fields of a message, found in one pass. */
 #pragma once
 
-#include "protos/quick_wire.h"
+#include "protos/wire.h"
 
 #define MESSAGE_FIELDS 64
 

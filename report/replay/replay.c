@@ -287,7 +287,7 @@ static void finish(struct replay *replay)
  * With many threads, waiting for each to come from memory is most of a replay. An event's slot is
  * fetched first, and its thread when it is nearer. GCC drops a call that only prefetches.
  */
-static ALWAYS_INLINE void prefetch_threads(const struct replay *replay)
+ALWAYS_INLINE void prefetch_threads(const struct replay *replay)
 {
 	const struct event *upcoming = replay->merge.upcoming;
 

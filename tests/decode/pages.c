@@ -18,7 +18,7 @@ TEST(fast_varints_are_the_same_as_plain_ones)
 	for (unsigned i = 0; i < 200000; i++) {
 		uint64_t edge = (UINT64_C(1) << i % 64) + i / 64 % 3 - 1;
 		uint64_t value = i < 192 ? edge : test_random(&state) >> i % 64;
-		uint8_t fast[WIRE_MAX_VARINT + BYTES_OVERRUN];
+		uint8_t fast[WIRE_MAX_VARINT + VARINT_OVERRUN];
 		uint8_t plain[WIRE_MAX_VARINT];
 		ptrdiff_t size = wire_put_varint(plain, value) - plain;
 

@@ -194,7 +194,7 @@ TEST(damaged_bundle_is_counted_once)
 		    "{'trace': {'events': 1}, 'trust': {'damaged_packets': 2}}");
 }
 
-TEST_LOOP(quick_readers_agree_with_the_plain_ones, 4)
+TEST_LOOP(readers_agree_with_the_bytewise_ones, 4)
 {
 	uint64_t seed = (uint64_t)_i;
 
@@ -209,8 +209,8 @@ TEST_LOOP(quick_readers_agree_with_the_plain_ones, 4)
 					     (test_random(&seed) % 4 ? 56 : 60)) |
 				   (i && _i % 2 && test_random(&seed) % 2 ? 0x80 : 0);
 
-		bool is_taken = quick_take_field(&quick, &a);
-		if (is_taken != wire_take_field(&plain, &b) || quick.data != plain.data ||
+		bool is_taken = wire_take_field(&quick, &a);
+		if (is_taken != wire_take_field_bytewise(&plain, &b) || quick.data != plain.data ||
 		    quick.size != plain.size ||
 		    (is_taken && (a.number != b.number || a.value != b.value ||
 				  a.bytes.size != b.bytes.size || a.bytes.data != b.bytes.data)))

@@ -1,39 +1,9 @@
-/* Unaligned loads, and varints without a loop. Writers may touch BYTES_OVERRUN bytes too many. */
+/* Varints without a loop, for the hot paths. Writers may touch VARINT_OVERRUN bytes too many. */
 #pragma once
 
-#include "base/macros.h"
 #include "protos/wire.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pages are read as little-endian");
-
-#define BYTES_OVERRUN 16
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15) /* a multiplier for hashing */
-#define NEVER_INLINE static __attribute__((noinline))
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
-ALWAYS_INLINE uint16_t load16(const uint8_t *at)
-{
-	uint16_t value;
-
-	memcpy(&value, at, sizeof(value));
-	return value;
-}
-
-ALWAYS_INLINE uint32_t load32(const uint8_t *at)
-{
-	uint32_t value;
-
-	memcpy(&value, at, sizeof(value));
-	return value;
-}
-
-ALWAYS_INLINE uint64_t load64(const uint8_t *at)
-{
-	uint64_t value;
-
-	memcpy(&value, at, sizeof(value));
-	return value;
-}
+#define VARINT_OVERRUN 16
 
 /* Moves each 7 bits of a 28-bit value into a byte of their own. */
 ALWAYS_INLINE uint32_t spread28(uint32_t value)
@@ -52,22 +22,20 @@ ALWAYS_INLINE uint64_t spread56(uint64_t value)
 /* The same bytes as wire_put_varint. */
 ALWAYS_INLINE uint8_t *put_varint(uint8_t *out, uint64_t value)
 {
-	const uint64_t continuations = 0x8080808080808080;
-
 	if (LIKELY(value < 0x80)) {
 		*out = (uint8_t)value;
 		return out + 1;
 	}
 	uint64_t groups = spread56(value);
 	if (UNLIKELY(value >> 56)) {
-		groups |= continuations;
+		groups |= WIRE_CONTINUATIONS;
 		memcpy(out, &groups, sizeof(groups));
 		out[8] = (uint8_t)(value >> 56);
 		out[9] = 1;
 		return out + 9 + (value >> 63);
 	}
 	unsigned top_bit = 63 ^ (unsigned)__builtin_clzll(groups);
-	groups |= continuations >> (~top_bit & 56) >> 8;
+	groups |= WIRE_CONTINUATIONS >> (~top_bit & 56) >> 8;
 	memcpy(out, &groups, sizeof(groups));
 	return out + top_bit / 8 + 1;
 }
