@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/directory.h"
 
 #define PAGES_PER_READ 16
 #define PAGES_PER_VISIT 64   /* then the next CPU has its turn */
@@ -319,14 +320,12 @@ static int compare_cpus(const void *a, const void *b)
 static int list_cpus(struct drain *drain, struct error *err)
 {
 	const struct setup *setup = drain->options.setup;
-	AUTO_FD int fd = tracefs_open_dir(setup->top, "per_cpu");
-	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	AUTO_DIR DIR *listing = directory_open(setup->top, "per_cpu");
 	unsigned cpu;
 
 	if (!listing)
 		return error_set(err, errno, "list per_cpu in tracefs");
-	fd_take(&fd);
-	for (const struct dirent *entry; (entry = readdir(listing));)
+	for (const struct dirent *entry; (entry = directory_next(listing, "cpu*"));)
 		if (sscanf(entry->d_name, "cpu%u", &cpu) == 1 && plan_has_cpu(setup->plan, cpu) &&
 		    !ARRAY_PUSH(&drain->cpus, (struct drain_cpu){ .decoded.cpu = cpu }))
 			return error_no_memory(err);

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/file.h"
 #include "base/private_dir.h"
 #include "base/span.h"
@@ -293,23 +294,21 @@ static void remove_leftover(int top, int instances, const char *rest)
 		remove_instance(top, dir, name.text);
 }
 
-/* Takes over `fd`, and shows what follows `prefix` in each of its names. */
-static void each_leftover(int top, int fd, const char *prefix,
+/* Shows what follows `prefix` in each name of a directory. */
+static void each_leftover(int top, int dir, const char *path, const char *prefix,
 			  void (*clear)(int top, int fd, const char *rest))
 {
-	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	AUTO_DIR DIR *listing = directory_open(dir, path);
+	struct tracefs_path pattern = tracefs_path("%s*", prefix);
 
-	if (!listing) {
-		fd_cleanup(&fd);
-		return;
-	}
-	for (const struct dirent *entry; (entry = readdir(listing));)
-		if (span_starts_with(span_of_text(entry->d_name), prefix))
-			clear(top, fd, entry->d_name + strlen(prefix));
+	for (const struct dirent *entry; (entry = directory_next(listing, pattern.text));)
+		clear(top, dirfd(listing), entry->d_name + strlen(prefix));
 }
 
 void instance_clear_leftovers(int top)
 {
-	each_leftover(top, tracefs_open_dir(top, "instances"), INSTANCE_PREFIX, remove_leftover);
-	each_leftover(top, open_runtime_dir(), UNDO_PREFIX, undo_leftover);
+	AUTO_FD int runtime = open_runtime_dir();
+
+	each_leftover(top, top, "instances", INSTANCE_PREFIX, remove_leftover);
+	each_leftover(top, runtime, ".", UNDO_PREFIX, undo_leftover);
 }

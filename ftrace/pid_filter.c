@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/cleanup.h"
+#include "base/directory.h"
 #include "base/pid_namespace.h"
 
 #define MOST_SCANS 4
@@ -31,12 +32,11 @@ static bool list_thread(struct map *known, uint32_t tid, FILE *out)
 
 static bool list_process(struct map *known, int32_t pid, FILE *out)
 {
-	AUTO_DIR DIR *threads = opendir(tracefs_path("/proc/%d/task", pid).text);
+	AUTO_DIR DIR *threads = directory_open(AT_FDCWD, tracefs_path("/proc/%d/task", pid).text);
 	bool is_listed = list_thread(known, pid, out);
 
-	for (const struct dirent *entry; is_listed && threads && (entry = readdir(threads));)
-		if (atoi(entry->d_name) > 0)
-			is_listed = list_thread(known, atoi(entry->d_name), out);
+	for (const struct dirent *entry; is_listed && (entry = directory_next(threads, "[1-9]*"));)
+		is_listed = list_thread(known, atoi(entry->d_name), out);
 	return is_listed;
 }
 

@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
+#include "base/directory.h"
 #include "base/file.h"
 
 #define MOUNT_POINT "/sys/kernel/tracing"
@@ -187,15 +188,11 @@ static int each_match(struct event_search *search, const char *path, const char 
 	if (!strpbrk(pattern, "*?["))
 		return visit(search, pattern);
 
-	AUTO_FD int fd = tracefs_open_dir(search->dir, path);
-	AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	AUTO_DIR DIR *listing = directory_open(search->dir, path);
 	int result = 0;
 
-	if (!listing)
-		return 0;
-	fd_take(&fd);
-	for (const struct dirent *entry; result >= 0 && (entry = readdir(listing));)
-		if (entry->d_type != DT_REG && fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0)
+	for (const struct dirent *entry; result >= 0 && (entry = directory_next(listing, pattern));)
+		if (entry->d_type != DT_REG)
 			result = visit(search, entry->d_name);
 	return result;
 }

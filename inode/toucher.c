@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
+#include "base/directory.h"
 #include "inode/path.h"
 
 #define MOST_LINKS 8192 /* in one directory of /proc: a server may hold a million sockets */
@@ -94,14 +95,13 @@ static void try_directory(struct hunt *hunt, const char *name)
 {
 	char link[64 + NAME_MAX];
 	int size = snprintf(link, sizeof(link), "/proc/%d/%s/", hunt->leads->question.tid, name);
-	AUTO_DIR DIR *links = hunt->open_count ? opendir(link) : NULL;
+	AUTO_DIR DIR *links = hunt->open_count ? directory_open(AT_FDCWD, link) : NULL;
 	const struct dirent *entry;
 
-	for (int i = 0; links && hunt->open_count && i < MOST_LINKS && (entry = readdir(links));
+	for (int i = 0; hunt->open_count && i < MOST_LINKS && (entry = directory_next(links, "*"));
 	     i++) {
 		snprintf(link + size, sizeof(link) - size, "%s", entry->d_name);
-		if (entry->d_name[0] != '.')
-			try_link(hunt, link);
+		try_link(hunt, link);
 	}
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/directory.h"
 #include "base/macros.h"
 
 #define LONGEST_PATH (64 * KIB)
@@ -97,8 +98,8 @@ static int open_path(char *path, size_t size)
 	return open_directory(parent_fd, path, O_NOATIME);
 }
 
-static void visit(struct step *step, int fd, const struct dirent64 *entry, size_t parent_size,
-		  bool descends)
+static void visit(struct step *step, int fd, const struct directory_record *entry,
+		  size_t parent_size, bool descends)
 {
 	struct walk *walk = step->walk;
 	const char *name = entry->d_name;
@@ -134,9 +135,9 @@ static bool read_entries(struct step *step, int fd, off_t *offset, bool descends
 	size_t most_waiting = step->walk->stack.count + MOST_WAITING_CHILDREN;
 	ssize_t size;
 
-	while ((size = getdents64(fd, entries, sizeof(entries))) > 0) {
+	while ((size = directory_read_batch(fd, entries, sizeof(entries))) > 0) {
 		for (ssize_t at = 0; at < size;) {
-			const struct dirent64 *entry = (const void *)((char *)entries + at);
+			const struct directory_record *entry = (const void *)((char *)entries + at);
 
 			if (!step->budget || step->walk->stack.count >= most_waiting)
 				return false;

@@ -1,10 +1,10 @@
 #include "procstats/proc.h"
 
 #include <fcntl.h>
-#include <stdalign.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/directory.h"
 
 #define KTHREADD_PID 2
 #define MAX_NESTING 32
@@ -207,14 +207,14 @@ bool proc_read_new_program(int root, int32_t pid, unsigned parts, struct fact *f
 void proc_list(int root, const char *path, proc_visitor visit, void *context)
 {
 	AUTO_FD int dir = openat(root, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	alignas(struct dirent64) char batch[4 * KIB];
+	uint64_t batch[4 * KIB / sizeof(uint64_t)];
 	ssize_t size;
 
-	while (dir >= 0 && (size = getdents64(dir, batch, sizeof(batch))) > 0) {
+	while (dir >= 0 && (size = directory_read_batch(dir, batch, sizeof(batch))) > 0) {
 		uint64_t listed_ns = clock_boot_ns();
 
 		for (ssize_t at = 0; at < size;) {
-			const struct dirent64 *entry = (const void *)(batch + at);
+			const struct directory_record *entry = (const void *)((char *)batch + at);
 			int32_t number = (int32_t)strtol(entry->d_name, NULL, 10);
 
 			if (number > 0)

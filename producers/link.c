@@ -1,17 +1,11 @@
 #include "producers/link.h"
 
-#include <sys/socket.h>
-
 #include "base/cleanup.h"
+#include "base/socket.h"
 #include "protos/shared_memory.h"
 
 #define READ_SIZE (4 * KIB)
 #define MOST_UNSENT (4 * MIB)
-
-union fd_message {
-	struct cmsghdr header;
-	char room[CMSG_SPACE(sizeof(int))];
-};
 
 int link_open(struct link *link, struct loop *loop, int fd, struct error *err)
 {
@@ -47,21 +41,9 @@ static void cut_off(struct link *link)
 	link->input_taken = link->input.size;
 }
 
-static void keep_first_fd(struct link *link, struct msghdr *message)
-{
-	const struct cmsghdr *header = CMSG_FIRSTHDR(message);
-
-	if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS ||
-	    header->cmsg_len != CMSG_LEN(sizeof(int)))
-		return;
-	memcpy(&link->received_fd, CMSG_DATA(header), sizeof(int));
-	link->accepts_fd = false;
-}
-
 void link_receive(struct link *link)
 {
 	struct stash *input = &link->input;
-	union fd_message control;
 
 	stash_drop_front(input, link->input_taken);
 	link->input_taken = 0;
@@ -70,21 +52,16 @@ void link_receive(struct link *link)
 		return;
 	}
 
-	struct iovec room = { input->data + input->size, input->capacity - input->size };
-	struct msghdr message = { .msg_iov = &room, .msg_iovlen = 1 };
-	if (link->accepts_fd) {
-		/* Room for exactly one: the kernel discards any others. */
-		message.msg_control = &control;
-		message.msg_controllen = CMSG_LEN(sizeof(int));
-	}
-
-	ssize_t size = recvmsg(link->fd, &message, MSG_CMSG_CLOEXEC);
-	link->is_readable = size == (ssize_t)room.iov_len;
+	size_t room = input->capacity - input->size;
+	ssize_t size = socket_receive(link->fd, input->data + input->size, room, 0,
+				      link->accepts_fd ? &link->received_fd : NULL);
+	link->is_readable = size == (ssize_t)room;
 	link->has_ended = size == 0 || (size < 0 && errno != EAGAIN);
 	if (size <= 0)
 		return;
 	input->size += size;
-	keep_first_fd(link, &message);
+	if (link->received_fd >= 0)
+		link->accepts_fd = false;
 }
 
 bool link_take_frame(struct link *link, struct span *frame)
@@ -138,25 +115,14 @@ void link_queue_fd(struct link *link, int fd)
 static ssize_t send_some(struct link *link)
 {
 	bool has_fd = link->outgoing_fd >= 0;
-	struct iovec bytes = { link->output.data, link->output.size };
-	struct msghdr message = { .msg_iov = &bytes, .msg_iovlen = 1 };
-	union fd_message control = { .room = { 0 } };
+	bool is_fd_later = has_fd && link->outgoing_fd_at;
+	ssize_t sent = socket_send(link->fd, link->output.data,
+				   is_fd_later ? link->outgoing_fd_at : link->output.size,
+				   is_fd_later ? -1 : link->outgoing_fd);
 
-	if (has_fd && link->outgoing_fd_at) {
-		bytes.iov_len = link->outgoing_fd_at;
-	} else if (has_fd) {
-		control.header.cmsg_len = CMSG_LEN(sizeof(int));
-		control.header.cmsg_level = SOL_SOCKET;
-		control.header.cmsg_type = SCM_RIGHTS;
-		memcpy(CMSG_DATA(&control.header), &link->outgoing_fd, sizeof(int));
-		message.msg_control = &control;
-		message.msg_controllen = sizeof(control);
-	}
-
-	ssize_t sent = sendmsg(link->fd, &message, MSG_NOSIGNAL);
-	if (sent > 0 && message.msg_control)
+	if (sent > 0 && !is_fd_later)
 		fd_cleanup(&link->outgoing_fd);
-	else if (sent > 0 && has_fd)
+	else if (sent > 0)
 		link->outgoing_fd_at -= sent;
 	return sent;
 }

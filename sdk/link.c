@@ -1,9 +1,9 @@
 #include "sdk/link.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/socket.h"
 
 /* A recorder that leaves this much unread has stopped for good. */
 #define MAX_BACKLOG (2 * IPC_FRAME_LIMIT)
@@ -70,18 +70,6 @@ size_t tracetap_link_backlog(void)
 	return output_size;
 }
 
-static void keep_received_fd(struct msghdr *message)
-{
-	const struct cmsghdr *header = CMSG_FIRSTHDR(message);
-
-	if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
-		return;
-	for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
-		fd_cleanup(&received_fd);
-		memcpy(&received_fd, CMSG_DATA(header) + at, sizeof(int));
-	}
-}
-
 bool tracetap_link_receive(void)
 {
 	input_end -= input_start;
@@ -90,20 +78,11 @@ bool tracetap_link_receive(void)
 	if (input_end == sizeof(input))
 		return false; /* a frame over the limit */
 
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-	struct iovec room = { input + input_end, sizeof(input) - input_end };
-	struct msghdr message = {
-		.msg_iov = &room,
-		.msg_iovlen = 1,
-		.msg_control = control,
-		.msg_controllen = sizeof(control),
-	};
-	ssize_t size = recvmsg(socket_fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-
+	ssize_t size = socket_receive(socket_fd, input + input_end, sizeof(input) - input_end,
+				      MSG_DONTWAIT, &received_fd);
 	if (size <= 0)
 		return size < 0 && (errno == EAGAIN || errno == EINTR);
 	input_end += (size_t)size;
-	keep_received_fd(&message);
 	return true;
 }
 

@@ -1,7 +1,5 @@
 #include "sysstats/files.h"
 
-#include <fnmatch.h>
-
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
@@ -34,24 +32,25 @@ bool files_read_number(int dir, const char *path, int64_t *value)
 	return end != text;
 }
 
-void files_for_each(int dir, const char *path, const char *pattern, files_visitor visit,
+struct child_visit {
+	directory_visitor visit;
+	void *context;
+};
+
+static void visit_child(void *context, int parent, const char *name)
+{
+	const struct child_visit *wanted = context;
+	AUTO_FD int child = openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (child >= 0)
+		wanted->visit(wanted->context, child, name);
+}
+
+void files_for_each(int dir, const char *path, const char *pattern, directory_visitor visit,
 		    void *context)
 {
-	AUTO_FD int parent = openat(dir, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = parent < 0 ? 0 : scandirat(parent, ".", &entries, NULL, versionsort);
-
-	for (int i = 0; i < count; i++) {
-		const char *name = entries[i]->d_name;
-
-		if (fnmatch(pattern, name, FNM_PERIOD) == 0) {
-			AUTO_FD int child = openat(parent, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-			if (child >= 0)
-				visit(context, child, name);
-		}
-		free(entries[i]);
-	}
+	directory_visit_sorted(dir, path, pattern, visit_child,
+			       &(struct child_visit){ visit, context });
 }
 
 size_t take_words(char **rest, char **words, size_t most)

@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/directory.h"
+
 #define SYSFS_CPUS "sys/devices/system/cpu"
 
 /* A new string, or NULL. */
@@ -14,8 +16,7 @@ bool files_read_line(int dir, const char *path, char *text, size_t size);
 bool files_read_number(int dir, const char *path, int64_t *value);
 
 /* Visits, in natural order, each directory under `path` whose name matches the shell pattern. */
-typedef void (*files_visitor)(void *context, int dir, const char *name);
-void files_for_each(int dir, const char *path, const char *pattern, files_visitor visit,
+void files_for_each(int dir, const char *path, const char *pattern, directory_visitor visit,
 		    void *context);
 
 /* These cut up their text in place, and return NULL at its end. */
