@@ -3,7 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/units.h"
-#include "ftrace/tracefs.h"
+#include "kernel/tracefs/tracefs.h"
 
 /* One thread keeps up with this many CPUs that do nothing but switch tasks. */
 #define MOST_CPUS_AT_PACE 16

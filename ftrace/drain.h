@@ -1,8 +1,8 @@
 /* Moves pages from the kernel's buffers to the decoder, a bounded number in each turn. */
 #pragma once
 
-#include "ftrace/ring_stats.h"
 #include "ftrace/setup.h"
+#include "kernel/tracefs/ring_stats.h"
 
 /* One CPU, summed over the lanes. */
 struct drain_cpu {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "ftrace/instance.h"
 #include "ftrace/plan.h"
+#include "kernel/tracefs/instance.h"
 
 struct dynamic_events {
 	int top;	 /* borrowed */

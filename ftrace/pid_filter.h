@@ -1,8 +1,8 @@
 /* The kernel's filter by thread: tids_to_trace, --pid and --only-command. */
 #pragma once
 
-#include "ftrace/instance.h"
 #include "ftrace/plan.h"
+#include "kernel/tracefs/instance.h"
 
 /* Refuses processes that do not exist, and pids that the kernel would take for others. */
 int pid_filter_check(const struct source_options *options, struct error *err);

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "ftrace/buffer_size.h"
 #include "ftrace/selection.h"
-#include "ftrace/tracefs.h"
+#include "kernel/tracefs/tracefs.h"
 
 #define MOST_NAMES 8192 /* in all the lists of all blocks; a kernel has about 3,000 events */
 #define LONGEST_DRAIN_PERIOD_MS 60000

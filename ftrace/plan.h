@@ -1,8 +1,8 @@
 /* Every linux.ftrace block of a config, checked against the kernel and merged into one plan. */
 #pragma once
 
-#include "ftrace/decode/decoder.h"
-#include "ftrace/names.h"
+#include "base/name_list.h"
+#include "kernel/decode/decoder.h"
 #include "trace/source.h"
 
 #define MARKER_EVENT "ftrace/print"

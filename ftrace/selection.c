@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "ftrace/spelling.h"
-#include "ftrace/tracefs.h"
+#include "kernel/tracefs/tracefs.h"
 #include "trace/atrace.h"
 #include "trace/event_table.h"
 #include "trace/syscalls.h"

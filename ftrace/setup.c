@@ -5,7 +5,7 @@
 #include "ftrace/buffer_size.h"
 #include "ftrace/function_graph.h"
 #include "ftrace/pid_filter.h"
-#include "ftrace/ring_stats.h"
+#include "kernel/tracefs/ring_stats.h"
 
 #define DRAIN_PERCENT 10
 /* A large buffer can spare more before it is read, and each wake-up costs a cold cache. */

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "ftrace/dynamic.h"
-#include "ftrace/instance.h"
 #include "ftrace/plan.h"
+#include "kernel/tracefs/instance.h"
 
 /* Besides the named ones: the private instance, that for markers, and the top level. */
 #define MOST_LANES (MOST_NAMED_INSTANCES + 3)

@@ -1,7 +1,7 @@
 /* Event names as users type them, and what a wrong one was meant to be. */
 #pragma once
 
-#include "ftrace/tracefs.h"
+#include "kernel/tracefs/tracefs.h"
 
 #define EVENT_NAME_CHARACTERS "_-."
 

@@ -4,10 +4,10 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/name_list.h"
 #include "collector/commands/cli.h"
 #include "collector/commands/commands.h"
-#include "ftrace/names.h"
-#include "ftrace/tracefs.h"
+#include "kernel/tracefs/tracefs.h"
 #include "trace/atrace.h"
 
 static const char usage[] =

@@ -19,8 +19,8 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
-#include "ftrace/instance.h"
-#include "ftrace/ring_stats.h"
+#include "kernel/tracefs/instance.h"
+#include "kernel/tracefs/ring_stats.h"
 
 #define PERIOD_NS (50 * NS_PER_MS)
 #define READ_PAGES 16

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ftrace/decode/decoder.h"
+#include "kernel/decode/decoder.h"
 
 struct kernel {
 	unsigned word_size;

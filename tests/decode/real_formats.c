@@ -2,7 +2,7 @@
 #include <glob.h>
 
 #include "base/cleanup.h"
-#include "ftrace/decode/format.h"
+#include "kernel/decode/format.h"
 #include "tests/decode/fixture.h"
 #include "tests/support/shell.h"
 

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "ftrace/decode/kallsyms.h"
+#include "kernel/kallsyms.h"
 #include "tests/decode/fixture.h"
 
 #define ID ID_FIRST_FREE

@@ -1,10 +1,10 @@
-#include "ftrace/instance.h"
+#include "kernel/tracefs/instance.h"
 
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "ftrace/ring_stats.h"
+#include "kernel/tracefs/ring_stats.h"
 #include "tests/ftrace/fake_tracefs.h"
 #include "tests/support/test.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/cleanup.h"
 #include "collector/config/load.h"
-#include "ftrace/tracefs.h"
+#include "kernel/tracefs/tracefs.h"
 #include "tests/ftrace/fake_tracefs.h"
 #include "tests/support/test.h"
 

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ftrace/tracefs.h"
+#include "kernel/tracefs/tracefs.h"
 #include "tests/live/ftrace_support.h"
 
 #define SCHED "ftrace_events: ['sched/sched_switch', 'sched/sched_waking'] "

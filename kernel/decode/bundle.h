@@ -1,0 +1,45 @@
+/*
+ * The packet that events are being written into, in place in the destination buffer. It carries
+ * all that its events need, so any run of bundles can be read without the ones before it.
+ */
+#pragma once
+
+#include "kernel/decode/addresses.h"
+#include "kernel/decode/compact.h"
+#include "kernel/decode/decoder.h"
+
+/* The most that bundle_name_function adds. */
+#define BUNDLE_FUNCTION_ROOM (KALLSYMS_MAX_NAME + 16)
+
+struct bundle {
+	uint8_t *out;
+	size_t room; /* for more events; never too high, and 0 while the bundle is closed */
+	uint32_t events;
+	uint64_t last_event_ns;
+	uint64_t serial;
+	uint8_t *body, *limit; /* NULL while closed */
+	size_t length_size;
+	struct sequence *sequence;
+	struct decoder_cpu *cpu;
+	FtraceClock clock;
+	int64_t ftrace_ns, boot_ns;
+	ARRAY(uint8_t) symbols; /* the body of the packet's interned_data */
+	struct compact compact;
+};
+
+/* A stream's block was last read by the output thread, and sits in another CPU's cache. */
+ALWAYS_INLINE void bundle_prefetch(const uint8_t *out)
+{
+	__builtin_prefetch(out + 1024, 1);
+}
+
+void bundle_clear(struct bundle *bundle);
+
+/* Begins a bundle, or the next one, unless `size` more bytes fit. False: out of memory. */
+bool bundle_make_room(struct bundle *bundle, size_t size);
+void bundle_close(struct bundle *bundle); /* fine if it is closed */
+/* What follows goes into a new bundle that is marked as coming after lost events. */
+void bundle_mark_loss(struct bundle *bundle);
+
+/* Puts the name among the packet's kernel symbols, once. */
+void bundle_name_function(struct bundle *bundle, struct function *function);

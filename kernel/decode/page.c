@@ -1,0 +1,231 @@
+/* The hot path: walks the records of a page and writes each in the shape that its plan names. */
+#include "kernel/decode/print_filter.h"
+#include "kernel/decode/state.h"
+
+#define COMMIT_SIZE_MASK ((UINT32_C(1) << 27) - 1)
+#define COMMIT_FOLLOWS_LOSS (UINT32_C(1) << 31)
+#define DELTA_BITS 27
+#define ABSOLUTE_TIME_BITS 59
+
+/* Between these, the type is the size of an event in 32-bit words. */
+enum record_type {
+	RECORD_LONG_EVENT = 0,
+	RECORD_PADDING = 29,
+	RECORD_TIME_EXTEND = 30,
+	RECORD_TIME_ABSOLUTE = 31,
+};
+
+ALWAYS_INLINE uint8_t *put_numbers(const struct plan *plan, const uint8_t *record, uint8_t *out)
+{
+	const struct step *step = plan->steps.items;
+
+	for (size_t left = plan->steps.count; left > 0; left--, step++) {
+		*out = (uint8_t)step->tag;
+		out = put_varint(out + 1, step_number(step, record));
+	}
+	return out;
+}
+
+ALWAYS_INLINE void write_event(struct decoder *decoder, struct plan *plan, enum plan_shape shape,
+			       struct span record, uint64_t time)
+{
+	struct bundle *bundle = &decoder->bundle;
+	int32_t pid = (int32_t)load32(record.data + plan->pid_offset);
+	size_t room = plan->room + (shape == SHAPE_STEPS ? plan->growth * record.size : 0);
+
+	if (UNLIKELY(room > bundle->room) && !bundle_make_room(bundle, room))
+		return;
+
+	uint8_t *start = bundle->out;
+	uint8_t *out = start;
+	bundle_prefetch(out);
+	if (UNLIKELY(plan->described_in < bundle->serial)) {
+		out = mempcpy(out, plan->descriptor.data, plan->descriptor.size);
+		plan->described_in = bundle->serial;
+	}
+	out[0] = WIRE_TAG(FIELD_FtraceEventBundle_event, WIRE_BYTES);
+	uint8_t *event = out + 2;
+	out = stamp_put(&decoder->stamp, &decoder->mentions, event, time, pid);
+	memcpy(out, &plan->payload_tag, sizeof(plan->payload_tag));
+	uint8_t *payload = out + plan->payload_tag_size + 1;
+	out = shape == SHAPE_NUMBERS ? put_numbers(plan, record.data, payload)
+				     : encode_steps(&decoder->encoder, plan, record, payload);
+	out = end_nested(event, end_nested(payload, out));
+
+	bundle->out = out;
+	bundle->room -= (size_t)(out - start);
+	bundle->events++;
+	bundle->last_event_ns = time;
+	if (plan->mentions.count)
+		mentions_add_record(&decoder->mentions, &plan->mentions, record, pid, time);
+}
+
+NEVER_INLINE void write_by_steps(struct decoder *decoder, struct plan *plan, struct span record,
+				 uint64_t time)
+{
+	if (plan->shape == SHAPE_OBSERVED) {
+		int32_t pid = (int32_t)load32(record.data + plan->pid_offset);
+
+		mentions_add_record(&decoder->mentions, &plan->mentions, record, pid, time);
+	} else if (!plan->marker_text ||
+		   print_filter_allows(decoder->options.print_filter,
+				       step_text(plan->marker_text, record))) {
+		write_event(decoder, plan, SHAPE_STEPS, record, time);
+	}
+}
+
+ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct plan *plan,
+				 enum compact_kind kind, const uint8_t *record, uint64_t time)
+{
+	struct bundle *bundle = &decoder->bundle;
+	struct compact *compact = &bundle->compact;
+	const struct sched_fields *at = &plan->sched;
+
+	if (UNLIKELY(compact->events >= COMPACT_MAX_EVENTS))
+		bundle_close(bundle);
+	if (UNLIKELY(bundle->room < COMPACT_EVENT_ROOM) &&
+	    !bundle_make_room(bundle, COMPACT_EVENT_ROOM))
+		return;
+	bundle->room -= COMPACT_EVENT_ROOM;
+	bundle->events++;
+	bundle->last_event_ns = time;
+
+	const uint8_t *fields = record + at->task;
+	struct recent_task *task = compact_task_slot(compact, fields);
+	if (UNLIKELY(!compact_knows_task(compact, task, fields))) {
+		/* No bundle outlasts a batch of mentions, so a task that it knows is in the batch.
+		 */
+		mentions_add_tid(&decoder->mentions, (int32_t)load32(fields + COMM_SIZE));
+		compact_learn_task(compact, task, fields);
+	}
+	mentions_add_tid(&decoder->mentions, (int32_t)load32(record + plan->pid_offset));
+	compact->events++;
+	compact_add(&compact->kinds[kind], kind, time, task, step_number(&at->detail, record),
+		    record[at->flags]);
+}
+
+NEVER_INLINE void write_short(struct decoder *decoder, struct plan *plan, struct span record,
+			      uint64_t time)
+{
+	decoder->stats.records_short++;
+	if (record.size >= plan->pid_offset + 4)
+		write_by_steps(decoder, plan, record, time);
+}
+
+/* Returns the shape of its plan. */
+ALWAYS_INLINE enum plan_shape decode_record(struct decoder *decoder, struct span record,
+					    uint64_t time)
+{
+	uint16_t id = load16(record.data);
+	struct plan *plan = LIKELY(id < decoder->plan_count) ? decoder->plans[id] : NULL;
+
+	if (UNLIKELY(!plan))
+		decoder->stats.records_unknown++;
+	else if (UNLIKELY(record.size < plan->fixed_size))
+		write_short(decoder, plan, record, time);
+	else if (plan->shape == SHAPE_SWITCH)
+		write_compact(decoder, plan, COMPACT_SWITCH, record.data, time);
+	else if (plan->shape == SHAPE_WAKING)
+		write_compact(decoder, plan, COMPACT_WAKING, record.data, time);
+	else if (plan->shape == SHAPE_NUMBERS || plan->shape == SHAPE_SYSCALL)
+		write_event(decoder, plan, SHAPE_NUMBERS, record, time);
+	else
+		write_by_steps(decoder, plan, record, time);
+	return plan ? plan->shape : SHAPE_OBSERVED;
+}
+
+/* A record that is no short event, and the time after it. */
+struct rare_record {
+	size_t size; /* 0: it is damaged */
+	uint64_t time;
+	struct span event; /* may be empty */
+};
+
+static struct rare_record read_rare_record(struct span rest, uint64_t time)
+{
+	enum record_type type = load32(rest.data) & 31;
+	uint32_t delta = load32(rest.data) >> 5;
+	uint32_t word = load32(rest.data + 4);
+	uint64_t wide = ((uint64_t)word << DELTA_BITS) + delta;
+
+	/* Both leave the rest of the page empty; some Android kernels zero it. */
+	if (delta == 0 && (type == RECORD_PADDING || (type == RECORD_LONG_EVENT && word == 0)))
+		return (struct rare_record){ rest.size, time };
+	if (rest.size < 8)
+		return (struct rare_record){ 0 };
+	if (type == RECORD_TIME_EXTEND)
+		return (struct rare_record){ 8, time + wide };
+	if (type == RECORD_TIME_ABSOLUTE)
+		return (struct rare_record){ 8, time >> ABSOLUTE_TIME_BITS << ABSOLUTE_TIME_BITS |
+							wide };
+	if (word < (type == RECORD_PADDING ? 4 : 8) || word > rest.size - 4)
+		return (struct rare_record){ 0 };
+	return (struct rare_record){ 4 + (size_t)word, time + delta,
+				     span_of(rest.data + 8,
+					     type == RECORD_PADDING ? 0 : word - 4) };
+}
+
+/* False: a record is damaged, and there is no telling where the next one begins. */
+static bool decode_records(struct decoder *decoder, struct span records, uint64_t time,
+			   uint64_t *last_event_ns)
+{
+	const uint8_t *at = records.data;
+	const uint8_t *end = at + records.size;
+
+	while (at < end) {
+		uint32_t header = load32(at);
+		uint32_t type = header & 31;
+		struct span event = span_of(at + 4, 4 * (size_t)type);
+
+		if (LIKELY(type - 1 < RECORD_PADDING - 1)) {
+			time += header >> 5;
+			if (UNLIKELY(4 + event.size > (size_t)(end - at)))
+				return false;
+			at += 4 + event.size;
+		} else {
+			struct rare_record rare =
+				read_rare_record(span_of(at, (size_t)(end - at)), time);
+
+			if (rare.size == 0)
+				return false;
+			at += rare.size;
+			time = rare.time;
+			event = rare.event;
+			if (event.size == 0)
+				continue;
+		}
+		enum plan_shape shape = decode_record(decoder, event, time);
+		if (shape <= SHAPE_SYSCALL) {
+			uint64_t run_time = time; /* so that `time` can stay in a register */
+
+			at = shape == SHAPE_SYSCALL
+				     ? syscall_run_decode(decoder, at, end, &run_time)
+				     : sched_run_decode(decoder, at, end, &run_time);
+			time = run_time;
+		}
+		*last_event_ns = time;
+	}
+	return true;
+}
+
+struct page_summary decoder_page(struct decoder *decoder, const uint8_t *page)
+{
+	const struct page_layout *layout = &decoder->layout;
+	struct bundle *bundle = &decoder->bundle;
+	uint32_t commit = load32(page + layout->commit_offset);
+	size_t capacity = layout->size - layout->data_offset;
+	size_t size = commit & COMMIT_SIZE_MASK;
+	struct page_summary summary = { .used = MIN(size, capacity) };
+
+	if (UNLIKELY(commit & COMMIT_FOLLOWS_LOSS)) {
+		bundle->cpu->pages_after_loss++;
+		bundle_mark_loss(bundle);
+	}
+	if (size > capacity ||
+	    !decode_records(decoder, span_of(page + layout->data_offset, size),
+			    load64(page + layout->time_offset), &summary.last_event_ns)) {
+		bundle->cpu->pages_damaged++;
+		bundle_mark_loss(bundle);
+	}
+	return summary;
+}

@@ -1,0 +1,181 @@
+#include "kernel/decode/plan.h"
+
+#include "base/cleanup.h"
+#include "kernel/decode/encode.h"
+#include "kernel/decode/payload.h"
+
+/* The event's and the payload's tags and lengths, the time and the pid */
+#define EVENT_FRAME_ROOM 40
+
+void plan_free(struct plan *plan)
+{
+	if (!plan)
+		return;
+	for (size_t i = 0; i < plan->steps.count; i++)
+		free(plan->steps.items[i].label);
+	free(plan->steps.items);
+	free(plan->mentions.items);
+	free((void *)plan->opening.data);
+	free((void *)plan->descriptor.data);
+	free(plan);
+}
+
+static bool is_event(const struct event_spec *spec, const char *group, const char *name)
+{
+	return strcmp(spec->group, group) == 0 && strcmp(spec->name, name) == 0;
+}
+
+/* Corrects what the formats of some events say, or leave unsaid. */
+static void amend_format(struct format *format, const struct event_spec *spec)
+{
+	bool is_stack = is_event(spec, "ftrace", "kernel_stack");
+	bool is_syscall = strcmp(spec->group, "syscalls") == 0;
+
+	for (size_t i = 0; i < format->fields.count; i++) {
+		struct field *field = &format->fields.items[i];
+
+		/* It declares eight callers, and holds as many as there were. */
+		if (is_stack && field->is_array) {
+			field->place = PLACE_REST;
+			field->size = 0;
+		}
+		/* Arguments are in user space, even where that lies as high as a kernel could. */
+		if (is_syscall && field->kind >= KIND_POINTER && field->kind <= KIND_TEXT_POINTER)
+			field->kind = KIND_NUMBER;
+	}
+}
+
+static bool compile_payload(struct plan *plan, const struct format *format,
+			    const struct event_spec *spec, const struct decoder_options *options)
+{
+	struct typed_event typed;
+
+	if (spec->role == EVENT_OBSERVED)
+		return true;
+	if (spec->role != EVENT_RECORDED)
+		return payload_compile_kprobe(plan, spec);
+	if (event_table_find(spec->group, spec->name, &typed))
+		return payload_compile_typed(plan, format, &typed);
+	return payload_compile_generic(plan, format, spec, options);
+}
+
+static void measure(struct plan *plan)
+{
+	plan->room = EVENT_FRAME_ROOM + plan->opening.size + plan->descriptor.size;
+	for (size_t i = 0; i < plan->steps.count; i++) {
+		struct step *step = &plan->steps.items[i];
+		bool is_scalar = step->op < STEP_PARSE && step->place == PLACE_FIXED &&
+				 !step->label && step->size == step->element_size &&
+				 step->element_op < STEP_PARSE;
+
+		step->scalar_end = is_scalar ? step->offset + step->size : UINT32_MAX;
+		plan->fixed_size = MAX(plan->fixed_size, step->offset + step->size);
+		plan->room += encode_step_room(step);
+		if (step->place == PLACE_FIXED)
+			plan->room += step->size * encode_step_growth(step);
+		else
+			plan->growth = MAX(plan->growth, encode_step_growth(step));
+		plan->has_functions |=
+			step->op == STEP_FUNCTION_INDEX || step->element_op == STEP_FUNCTION_NAME;
+		plan->has_text_pointers |= step->op == STEP_TEXT_POINTER;
+	}
+}
+
+static bool is_plain_number(const struct step *step)
+{
+	return step->op == STEP_NUMBER && step->scalar_end != UINT32_MAX && step->tag_size == 1;
+}
+
+static enum plan_shape choose_shape(const struct plan *plan)
+{
+	if (plan->opening.size || plan->marker_text)
+		return SHAPE_STEPS;
+	for (size_t i = 0; i < plan->steps.count; i++)
+		if (!is_plain_number(&plan->steps.items[i]))
+			return SHAPE_STEPS;
+	return SHAPE_NUMBERS;
+}
+
+static bool find_offset(const struct format *format, const char *name, size_t size,
+			uint32_t *offset)
+{
+	const struct field *field = format_find_number(format, name, size);
+
+	if (field)
+		*offset = field->offset;
+	return field;
+}
+
+static bool find_task(const struct format *format, const char *const names[3], uint32_t *offset)
+{
+	const struct field *comm = format_find(format, names[0]);
+	const struct field *pid = format_find_number(format, names[1], 4);
+	const struct field *prio = format_find_number(format, names[2], 4);
+
+	if (!comm || !pid || !prio || comm->kind != KIND_TEXT || comm->size != COMM_SIZE)
+		return false;
+	*offset = comm->offset;
+	return pid->offset == *offset + offsetof(struct task_fields, pid) &&
+	       prio->offset == *offset + offsetof(struct task_fields, prio);
+}
+
+static enum plan_shape compile_compact(struct plan *plan, const struct format *format,
+				       const struct event_spec *spec)
+{
+	static const char *const switch_names[] = { "next_comm", "next_pid", "next_prio",
+						    "prev_state" };
+	static const char *const waking_names[] = { "comm", "pid", "prio", "target_cpu" };
+	bool is_switch = is_event(spec, "sched", "sched_switch");
+	const char *const *names = is_switch ? switch_names : waking_names;
+	const struct field *detail = format_find(format, names[3]);
+	struct sched_fields *sched = &plan->sched;
+
+	if ((!is_switch && !is_event(spec, "sched", "sched_waking")) || !detail ||
+	    !field_is_number(detail) || !find_task(format, names, &sched->task) ||
+	    !find_offset(format, "common_flags", 1, &sched->flags))
+		return SHAPE_STEPS;
+	sched->detail = step_reading(detail);
+	plan->fixed_size = MAX(plan->fixed_size, sched->flags + 1);
+	return is_switch ? SHAPE_SWITCH : SHAPE_WAKING;
+}
+
+static int compile(struct plan *plan, const struct format *format, const struct event_spec *spec,
+		   const struct decoder_options *options, struct error *err)
+{
+	if (!find_offset(format, "common_pid", 4, &plan->pid_offset))
+		return error_say(err, EINVAL, "its format has no common_pid");
+	if (!compile_payload(plan, format, spec, options) ||
+	    !mention_rules_compile(&plan->mentions, format, spec, options))
+		return error_no_memory(err);
+
+	plan->odd_fields = format->odd_fields;
+	plan->fixed_size = plan->pid_offset + 4;
+	plan->described_in = plan->descriptor.size ? 0 : UINT64_MAX;
+	measure(plan);
+	if (options->print_filter && is_event(spec, "ftrace", "print"))
+		plan->marker_text = plan->steps.items;
+	plan->shape = spec->role == EVENT_OBSERVED ? SHAPE_OBSERVED : choose_shape(plan);
+	plan->compact_shape =
+		spec->role == EVENT_RECORDED ? compile_compact(plan, format, spec) : SHAPE_STEPS;
+	return 0;
+}
+
+struct plan *plan_new(const struct event_spec *spec, const struct decoder_options *options,
+		      const struct page_layout *layout, unsigned *id, struct error *err)
+{
+	AUTO(format_clear) struct format format = { 0 };
+
+	if (format_parse(&format, spec->format, layout, err) < 0)
+		return NULL;
+	amend_format(&format, spec);
+	*id = format.id;
+
+	struct plan *plan = calloc(1, sizeof(*plan));
+	if (!plan) {
+		error_no_memory(err);
+	} else if (compile(plan, &format, spec, options, err) < 0) {
+		plan_free(plan);
+		return NULL;
+	}
+	return plan;
+}

@@ -1,0 +1,45 @@
+/* An event's format, compiled: all that is done for each of its records. */
+#pragma once
+
+#include "kernel/decode/mentions.h"
+
+enum plan_shape {
+	SHAPE_SWITCH, /* these two go into the compact columns */
+	SHAPE_WAKING,
+	SHAPE_SYSCALL, /* numbers, and a run of them may follow */
+	SHAPE_NUMBERS, /* nothing but fixed integers with one-byte tags */
+	SHAPE_STEPS,
+	SHAPE_OBSERVED,
+};
+
+/* Offsets in a sched_switch or sched_waking record. */
+struct sched_fields {
+	uint32_t task; /* a struct task_fields */
+	uint32_t flags;
+	struct step detail;
+};
+
+struct plan {
+	enum plan_shape shape;
+	uint32_t fixed_size; /* a shorter record lacks fields */
+	uint32_t pid_offset;
+	uint32_t payload_tag;
+	uint32_t payload_tag_size;
+	/* A record never makes more than room + growth * its size bytes. */
+	size_t room, growth;
+	ARRAY(struct step) steps;
+	mention_rules mentions;
+	struct span opening;		/* the constant start of the payload */
+	struct span descriptor;		/* a field of the bundle, for the dense generic form */
+	uint64_t described_in;		/* the serial of the last bundle that had it */
+	const struct step *marker_text; /* if print_filter applies */
+	enum plan_shape compact_shape;	/* SHAPE_STEPS if it has none */
+	struct sched_fields sched;
+	unsigned odd_fields;
+	bool has_functions, has_text_pointers;
+};
+
+/* `id` receives the number by which records name the event. */
+struct plan *plan_new(const struct event_spec *spec, const struct decoder_options *options,
+		      const struct page_layout *layout, unsigned *id, struct error *err);
+void plan_free(struct plan *plan); /* NULL is fine */

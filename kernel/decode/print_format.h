@@ -1,0 +1,11 @@
+/*
+ * A format's "print fmt" line is the only place that says a number is a function, or that bytes
+ * are text. libtraceevent rejects many of these lines and is slow on the rest; pairing conversions
+ * with arguments is all that is needed here.
+ */
+#pragma once
+
+#include "kernel/decode/format.h"
+
+/* Sets `shown` in the fields that `line` mentions. */
+void print_format_scan(struct format *format, const char *line);

@@ -1,0 +1,119 @@
+#include "kernel/decode/record.h"
+#include "kernel/decode/state.h"
+
+/* That of 64-bit kernels. With the offsets as constants, an event takes a tenth less time. */
+static const struct sched_layout usual_layouts[COMPACT_KINDS] = {
+	[COMPACT_SWITCH] = { .size = 68,
+			     .pid = 4,
+			     .flags = 2,
+			     .task = 40,
+			     .detail = 32,
+			     .detail_size = 8 },
+	[COMPACT_WAKING] = { .size = 40,
+			     .pid = 4,
+			     .flags = 2,
+			     .task = 8,
+			     .detail = 32,
+			     .detail_size = 4 },
+};
+
+struct sched_pattern sched_pattern_of(const struct plan *plan, size_t id)
+{
+	const struct step *detail = &plan->sched.detail;
+	uint32_t words = (plan->fixed_size + 3) / 4;
+	struct sched_pattern pattern = {
+		.head = record_head(id, plan->fixed_size),
+		.layout = { RECORD_HEADER_SIZE + 4 * words, plan->pid_offset, plan->sched.flags,
+			    plan->sched.task, detail->offset, detail->element_size },
+	};
+	enum compact_kind kind = plan->shape == SHAPE_SWITCH ? COMPACT_SWITCH : COMPACT_WAKING;
+
+	if (plan->fixed_size > RECORD_MOST_SHORT_SIZE || detail->element_size < 4)
+		return (struct sched_pattern){ 0 };
+	pattern.is_unusual = memcmp(&pattern.layout, &usual_layouts[kind], sizeof(pattern.layout));
+	return pattern;
+}
+
+struct run {
+	const uint8_t *at, *end;
+	uint64_t time;
+	int64_t running; /* a pid that is among the mentions */
+};
+
+ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
+			const struct sched_layout *layout, struct run *run)
+{
+	struct compact *compact = &decoder->bundle.compact;
+	const uint8_t *record = run->at + RECORD_HEADER_SIZE;
+	const uint8_t *next = run->at + layout->size;
+
+	if (UNLIKELY(next > run->end))
+		return false;
+	const uint8_t *fields = record + layout->task;
+	const struct recent_task *task = compact_task_slot(compact, fields);
+	uint64_t detail = layout->detail_size == 8 ? load64(record + layout->detail)
+						   : load32(record + layout->detail);
+	if (UNLIKELY(!compact_knows_task(compact, task, fields) || detail > INT32_MAX))
+		return false;
+
+	int32_t pid = (int32_t)load32(record + layout->pid);
+	if (UNLIKELY(pid != run->running))
+		mentions_add_tid(&decoder->mentions, pid);
+	run->running = kind == COMPACT_SWITCH ? (int32_t)load32(fields + COMM_SIZE) : pid;
+	run->time += record_delta(run->at);
+	run->at = next;
+	compact_add(&compact->kinds[kind], kind, run->time, task, detail, record[layout->flags]);
+	return true;
+}
+
+ALWAYS_INLINE void take_all(struct decoder *decoder, const struct sched_layout *switches,
+			    const struct sched_layout *wakings, struct run *run)
+{
+	const uint64_t switch_head = decoder->sched_patterns[COMPACT_SWITCH].head ?: UINT64_MAX;
+	const uint64_t waking_head = decoder->sched_patterns[COMPACT_WAKING].head ?: UINT64_MAX;
+
+	for (;;) {
+		uint64_t head = record_head_at(run->at);
+
+		if (head == switch_head
+			    ? !take(decoder, COMPACT_SWITCH, switches, run)
+			    : head != waking_head || !take(decoder, COMPACT_WAKING, wakings, run))
+			return;
+	}
+}
+
+/* A name's index takes one byte, so that column counts the events. */
+static size_t events_mark(const struct compact *compact)
+{
+	return (size_t)(compact->kinds[COMPACT_SWITCH].ends[COLUMN_COMM] - compact->columns) +
+	       (size_t)(compact->kinds[COMPACT_WAKING].ends[COLUMN_COMM] - compact->columns);
+}
+
+const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, const uint8_t *end,
+				uint64_t *time)
+{
+	const struct sched_pattern *switches = &decoder->sched_patterns[COMPACT_SWITCH];
+	const struct sched_pattern *wakings = &decoder->sched_patterns[COMPACT_WAKING];
+	struct bundle *bundle = &decoder->bundle;
+	size_t most = MIN(bundle->room / COMPACT_EVENT_ROOM,
+			  COMPACT_MAX_EVENTS - MIN(bundle->compact.events, COMPACT_MAX_EVENTS));
+	size_t span =
+		MIN((size_t)(end - at), most * (RECORD_HEADER_SIZE + sizeof(struct task_fields)));
+	struct run run = { at, at + span, *time, INT64_MIN };
+	size_t mark = events_mark(&bundle->compact);
+
+	if (switches->is_unusual || wakings->is_unusual)
+		take_all(decoder, &switches->layout, &wakings->layout, &run);
+	else
+		take_all(decoder, &usual_layouts[COMPACT_SWITCH], &usual_layouts[COMPACT_WAKING],
+			 &run);
+
+	size_t count = events_mark(&bundle->compact) - mark;
+	if (count) {
+		bundle->compact.events += count;
+		bundle->room -= count * COMPACT_EVENT_ROOM;
+		bundle->events += count;
+		bundle->last_event_ns = *time = run.time;
+	}
+	return run.at;
+}
