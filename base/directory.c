@@ -1,6 +1,5 @@
 #include "base/directory.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/syscall.h>
