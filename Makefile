@@ -28,7 +28,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
 
 MODULES := base protos trace kernel ftrace perf procstats inode sysstats producers report collector
-LIBRARIES := libtraceevent libprotobuf-c libdeflate libzstd zlib jansson
+LIBRARIES := libtracefs libtraceevent libprotobuf-c libdeflate libzstd zlib jansson
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wold-style-definition -Wpointer-arith \
