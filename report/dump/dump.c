@@ -26,7 +26,8 @@ static const char *const symbol_fields[] = { "caller", "call_site", "callsite",
 
 static void add_text(struct dump *dump, const char *name, struct span text)
 {
-	fields_add(&dump->line.fields, (struct field){ span_of_text(name), VALUE_TEXT, 0, text });
+	fields_add(&dump->line.fields,
+		   (struct named_value){ span_of_text(name), VALUE_TEXT, 0, text });
 }
 
 static void add_name(struct dump *dump, const char *name, const struct name *value)
@@ -38,7 +39,7 @@ static void add_name(struct dump *dump, const char *name, const struct name *val
 static void add_number(struct dump *dump, const char *name, int64_t value)
 {
 	fields_add(&dump->line.fields,
-		   (struct field){ span_of_text(name), VALUE_SIGNED, (uint64_t)value });
+		   (struct named_value){ span_of_text(name), VALUE_SIGNED, (uint64_t)value });
 }
 
 static struct span spell_state(struct dump *dump, uint16_t state)
@@ -68,7 +69,7 @@ static void describe_compact(struct dump *dump, const struct step *step)
 	add_number(dump, "next_prio", event->compact.priority);
 }
 
-static const struct name *symbol_in(const struct dump *dump, const struct field *field)
+static const struct name *symbol_in(const struct dump *dump, const struct named_value *field)
 {
 	const struct name *symbol = field->kind == VALUE_UNSIGNED
 					    ? merge_symbol(&dump->replay->merge, field->number)
@@ -81,7 +82,7 @@ static const struct name *symbol_in(const struct dump *dump, const struct field 
 }
 
 /* Turns numbers that stand for names into the names. */
-static void spell_field(struct dump *dump, const struct step *step, struct field *field)
+static void spell_field(struct dump *dump, const struct step *step, struct named_value *field)
 {
 	const struct name *symbol = symbol_in(dump, field);
 
@@ -103,10 +104,11 @@ static void add_file(struct dump *dump, struct file_id file)
 	path_table_learn(&dump->reader->paths, file, fields);
 	snprintf(dump->device, sizeof(dump->device), "%u:%u", major(file.device),
 		 minor(file.device));
-	for (struct field *field = fields->items; field < fields->items + fields->count; field++)
+	for (struct named_value *field = fields->items; field < fields->items + fields->count;
+	     field++)
 		if (field_is_device(field))
-			*field = (struct field){ field->name, VALUE_TEXT, 0,
-						 span_of_text(dump->device) };
+			*field = (struct named_value){ field->name, VALUE_TEXT, 0,
+						       span_of_text(dump->device) };
 
 	const struct inode_paths *paths = path_table_find(&dump->reader->paths, file);
 	add_name(dump, "path", inode_paths_latest(paths));
@@ -143,7 +145,7 @@ static void describe_mark(struct dump *dump, const struct step *step)
 		add_name(dump, "name", mark->name);
 	add_name(dump, "category", mark->category);
 	if (mark->kind == MARK_COUNTER) {
-		struct field value = { span_of_text("value"), VALUE_REAL };
+		struct named_value value = { span_of_text("value"), VALUE_REAL };
 
 		memcpy(&value.number, &mark->value, sizeof(value.number));
 		fields_add(&dump->line.fields, value);

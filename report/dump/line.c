@@ -12,7 +12,7 @@
 
 static bool repeats_last(const struct fields *fields, size_t i)
 {
-	const struct field *field = &fields->items[i];
+	const struct named_value *field = &fields->items[i];
 
 	return i > 0 && i < fields->count && field->name.size &&
 	       field->name.size == field[-1].name.size &&
@@ -43,7 +43,7 @@ static void print_hex(struct span bytes, FILE *out)
 		fprintf(out, "%02x", bytes.data[i]);
 }
 
-static void print_value(const struct field *field, FILE *out)
+static void print_value(const struct named_value *field, FILE *out)
 {
 	switch (field->kind) {
 	case VALUE_UNSIGNED:
@@ -113,7 +113,7 @@ static json_t *hex_json(struct span bytes)
 	return json_string(text);
 }
 
-static json_t *value_json(const struct field *field)
+static json_t *value_json(const struct named_value *field)
 {
 	switch (field->kind) {
 	case VALUE_UNSIGNED:

@@ -12,7 +12,7 @@
 
 struct flattening {
 	struct annotations *out;
-	const struct sequence *sequence;
+	const struct sequence_state *sequence;
 };
 
 static void put_value(struct annotations *out, const char *path, uint32_t number, uint64_t value,
@@ -97,7 +97,7 @@ static void put_named(const struct flattening *in, struct span annotation, const
 }
 
 void annotations_flatten(struct annotations *out, struct span track_event,
-			 const struct sequence *sequence)
+			 const struct sequence_state *sequence)
 {
 	struct flattening in = { out, sequence };
 	struct wire_field field;

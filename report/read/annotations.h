@@ -11,4 +11,4 @@ struct annotations {
 };
 
 void annotations_flatten(struct annotations *out, struct span track_event,
-			 const struct sequence *sequence);
+			 const struct sequence_state *sequence);

@@ -35,6 +35,7 @@ void batches_init(struct batches *batches, int trace_fd, struct clock_map *clock
 				     .types = types,
 				     .trace_fd = trace_fd,
 				     .unsorted = MAP_OF(struct unsorted) };
+	coverage_init(&batches->coverage, clocks);
 	scratch_init(&batches->scratch, batches->trouble);
 }
 
@@ -49,6 +50,7 @@ static void release_unsorted(void *value)
 void batches_clear(struct batches *batches)
 {
 	map_clear(&batches->unsorted, release_unsorted);
+	coverage_clear(&batches->coverage);
 	scratch_clear(&batches->scratch);
 	free(batches->all.items);
 }
@@ -64,7 +66,7 @@ static void add_batch(struct batches *batches, struct batch batch)
 }
 
 void batches_add_bundle(struct batches *batches, struct span bundle, uint64_t offset,
-			struct clock_reading first, struct span symbols)
+			struct clock_time first, struct span symbols)
 {
 	struct batch batch = { .first_time = first.time,
 			       .offset = offset,
@@ -144,6 +146,23 @@ void batches_add_event(struct batches *batches, uint32_t clock, const struct eve
 	unsorted->clock = clock;
 	if (unsorted->bytes.count >= SORT_BYTES)
 		sort_into_batches(batches, unsorted);
+}
+
+void batches_add_mark(struct batches *batches, struct clock_time time, const struct mark *mark,
+		      struct event_type *type, size_t packet_size, struct span arguments)
+{
+	struct event event = { .time = time.time,
+			       .payload = span_of(mark, sizeof(*mark)),
+			       .type = type,
+			       .size = (uint32_t)packet_size,
+			       .kind = EVENT_MARK };
+	int64_t duration = mark->kind == MARK_COMPLETE ? mark->duration : 0;
+
+	/* Chromium gives its metadata the time 0. */
+	if (mark->kind != MARK_OTHER || time.time)
+		coverage_add(&batches->coverage, time.clock,
+			     (struct period){ time.time, time_clamp(time.time + duration) }, false);
+	batches_add_event(batches, time.clock, &event, arguments);
 }
 
 static int compare_batches(const void *left, const void *right)

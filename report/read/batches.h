@@ -6,7 +6,7 @@
 #pragma once
 
 #include "report/read/bundle.h"
-#include "report/read/clock_map.h"
+#include "report/read/coverage.h"
 #include "report/read/scratch.h"
 
 struct batch {
@@ -25,6 +25,7 @@ struct batches {
 	struct event_types *types;
 	int trace_fd;
 	struct scratch scratch;
+	struct coverage coverage;
 	struct map unsorted; /* by clock */
 	ARRAY(struct batch) all;
 	uint64_t damaged;  /* of those that have been loaded */
@@ -43,10 +44,13 @@ void batches_init(struct batches *batches, int trace_fd, struct clock_map *clock
 void batches_clear(struct batches *batches);
 /* `offset` is the bundle's in the file, or NOT_IN_FILE. `symbols` holds struct kernel_symbol. */
 void batches_add_bundle(struct batches *batches, struct span bundle, uint64_t offset,
-			struct clock_reading first, struct span symbols);
+			struct clock_time first, struct span symbols);
 /* Copies the event, and its payload followed by `more`. */
 void batches_add_event(struct batches *batches, uint32_t clock, const struct event *event,
 		       struct span more);
+/* `type` is NULL for a mark that is not an event of its own. */
+void batches_add_mark(struct batches *batches, struct clock_time time, const struct mark *mark,
+		      struct event_type *type, size_t packet_size, struct span arguments);
 /* Sorts the batches by their first events, once all clock snapshots are known. */
 void batches_finish(struct batches *batches);
 

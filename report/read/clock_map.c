@@ -47,8 +47,8 @@ static bool is_linked(const struct clock_map *map, uint32_t clock)
 }
 
 /* The trace time of a snapshot: read from it, or else through a clock that an earlier one had. */
-static bool moment_of(const struct clock_map *map, const struct clock_reading *readings,
-		      size_t count, int64_t *moment, bool *is_direct)
+static bool moment_of(const struct clock_map *map, const struct clock_time *readings, size_t count,
+		      int64_t *moment, bool *is_direct)
 {
 	for (size_t i = 0; i < count; i++) {
 		*moment = readings[i].time;
@@ -65,7 +65,7 @@ static bool moment_of(const struct clock_map *map, const struct clock_reading *r
 	return false;
 }
 
-void clock_map_add(struct clock_map *map, const struct clock_reading *readings, size_t count,
+void clock_map_add(struct clock_map *map, const struct clock_time *readings, size_t count,
 		   uint32_t primary)
 {
 	int64_t moment;

@@ -8,7 +8,7 @@
 #define CLOCK_FIRST_PRIVATE 64
 #define CLOCK_OF_FTRACE CLOCK_FIRST_PRIVATE
 
-struct clock_reading {
+struct clock_time {
 	uint32_t clock;
 	int64_t time;
 };
@@ -36,7 +36,7 @@ struct clock_map {
 void clock_map_init(struct clock_map *map, struct trouble *trouble);
 void clock_map_clear(struct clock_map *map);
 /* Readings of one moment. `primary` is the clock that the snapshot gives the trace, or 0. */
-void clock_map_add(struct clock_map *map, const struct clock_reading *readings, size_t count,
+void clock_map_add(struct clock_map *map, const struct clock_time *readings, size_t count,
 		   uint32_t primary);
 bool clock_map_is_identity(const struct clock_map *map, uint32_t clock);
 /* By the last snapshot before the time, or else the first. False: no snapshot has the clock. */

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "report/read/fields.h"
 #include "report/read/message.h"
 #include "trace/event_table.h"
 
@@ -67,16 +66,16 @@ static void name_type(struct event_type *type, const struct name *group, const s
 }
 
 static void add_field_type(struct event_types *types, struct event_type *type, struct span name,
-			   uint32_t number, enum field_kind kind)
+			   uint32_t number, enum value_kind kind)
 {
 	struct field_type field = { name_of(types->names, name), number, kind };
 
 	if (type->fields.count < LIMIT_FIELDS)
 		trouble_check_memory(types->names->trouble, ARRAY_PUSH(&type->fields, field));
-	type->may_name_file |= field_name_is_inode(name);
+	type->may_name_file |= span_is(name, INODE_FIELD) || span_is(name, OTHER_INODE_FIELD);
 }
 
-static enum field_kind kind_of_descriptor(uint64_t type)
+static enum value_kind kind_of_descriptor(uint64_t type)
 {
 	if (type == TYPE_INT64 || type == TYPE_INT32)
 		return VALUE_SIGNED;
@@ -118,7 +117,7 @@ void event_types_describe(struct event_types *types, struct span descriptor)
 static void describe_typed(struct event_types *types, struct event_type *type,
 			   const struct typed_event *typed)
 {
-	static const enum field_kind kinds[] = {
+	static const enum value_kind kinds[] = {
 		[TYPED_INT32] = VALUE_SIGNED,	 [TYPED_INT64] = VALUE_SIGNED,
 		[TYPED_UINT32] = VALUE_UNSIGNED, [TYPED_UINT64] = VALUE_UNSIGNED,
 		[TYPED_STRING] = VALUE_TEXT,	 [TYPED_BYTES] = VALUE_BYTES,

@@ -4,6 +4,9 @@
 #include "base/array.h"
 #include "report/read/event.h"
 
+#define INODE_FIELD "ino"
+#define OTHER_INODE_FIELD "i_ino"
+
 enum event_role {
 	ROLE_NONE,
 	ROLE_SWITCH,
@@ -19,7 +22,7 @@ enum event_role {
 	ROLE_NAMED_SYSCALL_EXIT,
 };
 
-enum field_kind {
+enum value_kind {
 	VALUE_UNSIGNED,
 	VALUE_SIGNED,
 	VALUE_REAL,
@@ -31,7 +34,7 @@ enum field_kind {
 struct field_type {
 	const struct name *name;
 	uint32_t number;
-	enum field_kind kind;
+	enum value_kind kind;
 };
 
 struct event_type {

@@ -8,9 +8,9 @@
 
 struct cpu_facts {
 	bool has_bundles;
-	struct clock_reading complete_from; /* the end of the last bundle that the trace lacks */
-	uint64_t gaps;			    /* bundles that begin with a loss */
-	uint64_t lost_events;		    /* by the kernel's count; set by facts_finish */
+	struct clock_time complete_from; /* the end of the last bundle that the trace lacks */
+	uint64_t gaps;			 /* bundles that begin with a loss */
+	uint64_t lost_events;		 /* by the kernel's count; set by facts_finish */
 };
 
 struct packet_tally {

@@ -2,16 +2,16 @@
 
 #include "report/read/message.h"
 
-static const char *const inode_fields[] = { "ino", "i_ino" };
+static const char *const inode_fields[] = { INODE_FIELD, OTHER_INODE_FIELD };
 static const char *const device_fields[] = { "dev", "s_dev" };
 
-void fields_add(struct fields *fields, struct field field)
+void fields_add(struct fields *fields, struct named_value field)
 {
 	if (fields->count < LIMIT_FIELDS)
 		fields->items[fields->count++] = field;
 }
 
-static enum field_kind kind_of_generic(uint32_t number)
+static enum value_kind kind_of_generic(uint32_t number)
 {
 	switch (number) {
 	case FIELD_GenericFtraceEvent_Field_str_value:
@@ -33,7 +33,7 @@ void fields_add_generic(struct fields *fields, struct span generic_event)
 	struct wire_field part;
 
 	WIRE_FOR_EACH(entry, generic_event) {
-		struct field field = { .kind = VALUE_TEXT };
+		struct named_value field = { .kind = VALUE_TEXT };
 
 		if (entry.number != FIELD_GenericFtraceEvent_field)
 			continue;
@@ -41,16 +41,19 @@ void fields_add_generic(struct fields *fields, struct span generic_event)
 			if (part.number == FIELD_GenericFtraceEvent_Field_name)
 				field.name = part.bytes;
 			else
-				field = (struct field){ field.name, kind_of_generic(part.number),
-							part.value, part.bytes };
+				field = (struct named_value){ field.name,
+							      kind_of_generic(part.number),
+							      part.value, part.bytes };
 		}
 		fields_add(fields, field);
 	}
 }
 
-static struct field field_of_wire(const struct event_type *type, const struct wire_field *wire)
+static struct named_value field_of_wire(const struct event_type *type,
+					const struct wire_field *wire)
 {
-	struct field field = { span_of_text("unknown"), VALUE_UNSIGNED, wire->value, wire->bytes };
+	struct named_value field = { span_of_text("unknown"), VALUE_UNSIGNED, wire->value,
+				     wire->bytes };
 
 	for (size_t i = 0; i < type->fields.count; i++) {
 		if (type->fields.items[i].number == wire->number) {
@@ -78,7 +81,7 @@ void fields_of_event(struct fields *fields, const struct event *event)
 			fields_add(fields, field_of_wire(event->type, &wire));
 }
 
-const struct field *fields_find(const struct fields *fields, const char *name)
+const struct named_value *fields_find(const struct fields *fields, const char *name)
 {
 	for (size_t i = 0; i < fields->count; i++)
 		if (span_is(fields->items[i].name, name))
@@ -88,7 +91,7 @@ const struct field *fields_find(const struct fields *fields, const char *name)
 
 static uint64_t number_called(const struct fields *fields, const char *const names[2])
 {
-	const struct field *field = fields_find(fields, names[0]);
+	const struct named_value *field = fields_find(fields, names[0]);
 
 	if (!field)
 		field = fields_find(fields, names[1]);
@@ -102,12 +105,7 @@ bool fields_find_file(const struct fields *fields, struct file_id *file)
 	return file->inode != 0;
 }
 
-bool field_is_device(const struct field *field)
+bool field_is_device(const struct named_value *field)
 {
 	return span_is(field->name, device_fields[0]) || span_is(field->name, device_fields[1]);
-}
-
-bool field_name_is_inode(struct span name)
-{
-	return span_is(name, inode_fields[0]) || span_is(name, inode_fields[1]);
 }

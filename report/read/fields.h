@@ -3,16 +3,16 @@
 
 #include "report/read/event_types.h"
 
-struct field {
+struct named_value {
 	struct span name;
-	enum field_kind kind;
+	enum value_kind kind;
 	uint64_t number; /* for VALUE_REAL, its bits */
 	struct span text;
 };
 
 struct fields {
 	size_t count;
-	struct field items[LIMIT_FIELDS];
+	struct named_value items[LIMIT_FIELDS];
 };
 
 /* Two more values of a GenericFtraceEvent.Field, for the arguments of track events. */
@@ -21,13 +21,12 @@ struct fields {
 
 void fields_of_event(struct fields *fields, const struct event *event);
 void fields_add_generic(struct fields *fields, struct span generic_event);
-void fields_add(struct fields *fields, struct field field);
-const struct field *fields_find(const struct fields *fields, const char *name);
+void fields_add(struct fields *fields, struct named_value field);
+const struct named_value *fields_find(const struct fields *fields, const char *name);
 
 struct file_id {
 	uint64_t device, inode;
 };
 
 bool fields_find_file(const struct fields *fields, struct file_id *file);
-bool field_is_device(const struct field *field);
-bool field_name_is_inode(struct span name);
+bool field_is_device(const struct named_value *field);

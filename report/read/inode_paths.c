@@ -57,7 +57,7 @@ void path_table_read(struct path_table *table, struct span inode_file_map)
 
 void path_table_learn(struct path_table *table, struct file_id file, const struct fields *fields)
 {
-	const struct field *path = fields_find(fields, "pathbuf");
+	const struct named_value *path = fields_find(fields, "pathbuf");
 
 	if (path)
 		add_path(table, file, path->text);

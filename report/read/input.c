@@ -10,7 +10,7 @@
 #include "base/array.h"
 #include "base/units.h"
 #include "protos/wire.h"
-#include "report/read/intake.h"
+#include "report/read/byte_stream.h"
 
 #define PACKET_TAG WIRE_TAG(FIELD_Trace_packet, WIRE_BYTES)
 #define READ_SIZE (256 * KIB)
@@ -19,14 +19,14 @@
 #define PATIENCE 16
 
 struct input {
-	struct intake *intake;
+	struct byte_stream *stream;
 	uint64_t origin; /* the file offset of the first byte, or NOT_IN_FILE */
 	packet_handler handle;
 	void *context;
 	struct trouble *trouble;
 	ARRAY(uint8_t) window, inflated;
 	size_t taken; /* of the window */
-	uint64_t intake_bytes, inflated_bytes;
+	uint64_t stream_bytes, inflated_bytes;
 	struct libdeflate_decompressor *deflate;
 	ZSTD_DCtx *zstd;
 	bool is_trace;
@@ -46,7 +46,7 @@ static struct span unread(const struct input *in)
 
 static uint64_t position(const struct input *in)
 {
-	return in->intake_bytes - unread(in).size;
+	return in->stream_bytes - unread(in).size;
 }
 
 static void count_inflated(struct input *in, size_t size)
@@ -55,7 +55,7 @@ static void count_inflated(struct input *in, size_t size)
 	if (in->inflated_bytes >
 	    LIMIT_INFLATION_ALLOWANCE +
 		    LIMIT_INFLATION_RATIO *
-			    MIN(position(in), intake_progress(in->intake)->file_bytes))
+			    MIN(position(in), byte_stream_progress(in->stream)->file_bytes))
 		trouble_refuse(in->trouble, EFBIG,
 			       "it inflates past the limit of %s plus %d times its size",
 			       units_size(LIMIT_INFLATION_ALLOWANCE).text, LIMIT_INFLATION_RATIO);
@@ -72,13 +72,13 @@ static bool fill(struct input *in, size_t size)
 		if (!trouble_check_memory(in->trouble, ARRAY_RESERVE(&in->window, READ_SIZE)))
 			return false;
 
-		size_t got =
-			intake_read(in->intake, in->window.items + in->window.count, READ_SIZE);
+		size_t got = byte_stream_read(in->stream, in->window.items + in->window.count,
+					      READ_SIZE);
 		if (!got)
 			return false;
 		in->window.count += got;
-		in->intake_bytes += got;
-		if (intake_progress(in->intake)->is_packed)
+		in->stream_bytes += got;
+		if (byte_stream_progress(in->stream)->is_packed)
 			count_inflated(in, got);
 	}
 	return true;
@@ -200,7 +200,7 @@ static bool next_packet(struct input *in)
 	uint64_t size;
 
 	if (!rest.size) {
-		if (intake_progress(in->intake)->is_broken)
+		if (byte_stream_progress(in->stream)->is_broken)
 			stop_early(in, "truncated or damaged");
 		return false;
 	}
@@ -228,7 +228,7 @@ static bool next_packet(struct input *in)
 
 static const char *why_not_a_trace(const struct input *in)
 {
-	if (!intake_progress(in->intake)->file_bytes)
+	if (!byte_stream_progress(in->stream)->file_bytes)
 		return "it is empty";
 	if (!position(in) &&
 	    (span_starts_with(unread(in), "{") || span_starts_with(unread(in), "[")))
@@ -244,18 +244,18 @@ struct input_totals input_read_packets(int fd, packet_handler handle, void *cont
 
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		in.origin = (uint64_t)lseek(fd, 0, SEEK_CUR);
-	in.intake = intake_open(fd, trouble);
-	if (in.intake && trouble_check_memory(trouble, ARRAY_RESERVE(&in.window, 2 * READ_SIZE))) {
-		if (intake_progress(in.intake)->is_packed)
+	in.stream = byte_stream_open(fd, trouble);
+	if (in.stream && trouble_check_memory(trouble, ARRAY_RESERVE(&in.window, 2 * READ_SIZE))) {
+		if (byte_stream_progress(in.stream)->is_packed)
 			in.origin = NOT_IN_FILE;
 		while (!trouble->failure.code && next_packet(&in))
 			continue;
 		if (!in.is_trace)
 			trouble_refuse(trouble, EINVAL, "not a Perfetto trace: %s",
 				       why_not_a_trace(&in));
-		in.totals.file_bytes = intake_progress(in.intake)->file_bytes;
+		in.totals.file_bytes = byte_stream_progress(in.stream)->file_bytes;
 	}
-	intake_free(in.intake);
+	byte_stream_free(in.stream);
 	free(in.window.items);
 	free(in.inflated.items);
 	libdeflate_free_decompressor(in.deflate);

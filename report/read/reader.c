@@ -4,8 +4,7 @@
 
 #include "base/units.h"
 #include "protos/trace.pb-c.h"
-#include "report/read/polled.h"
-#include "report/read/track_event.h"
+#include "report/read/polled_counters.h"
 
 #define PACKET(field) FIELD_TracePacket_##field
 #define BUNDLE(field) FIELD_FtraceEventBundle_##field
@@ -16,53 +15,16 @@ enum {
 	SEQ_NEEDS_STATE = 2
 };
 
-struct clock_periods {
-	uint32_t clock;
-	bool is_set;
-	struct period all, kernel;
-};
-
-struct packet {
+struct parsed_packet {
 	struct message fields;
 	struct wire_field payload; /* its number is 0 if there is none */
 	uint32_t machine;
 	int32_t trusted_pid;
 	uint64_t offset;
-	struct sequence *sequence;
+	struct sequence_state *sequence;
 };
 
-static void cover(struct reader *reader, uint32_t clock, struct period period, bool is_kernel)
-{
-	struct clock_periods *periods = trouble_put(&reader->trouble, &reader->periods,
-						    KEY_OF(clock), LIMIT_CLOCKS, "clocks");
-
-	if (!periods)
-		return;
-	if (!periods->is_set)
-		*periods = (struct clock_periods){ clock, true, NO_PERIOD, NO_PERIOD };
-	period_widen(is_kernel ? &periods->kernel : &periods->all, period);
-	if (period.last > reader->latest.time)
-		reader->latest = (struct clock_reading){ clock, period.last };
-}
-
-void reader_add_mark(struct reader *reader, struct clock_reading time, const struct mark *mark,
-		     struct event_type *type, size_t packet_size, struct span arguments)
-{
-	struct event event = { .time = time.time,
-			       .payload = span_of(mark, sizeof(*mark)),
-			       .type = type,
-			       .size = (uint32_t)packet_size,
-			       .kind = EVENT_MARK };
-	int64_t duration = mark->kind == MARK_COMPLETE ? mark->duration : 0;
-
-	/* Chromium gives its metadata the time 0. */
-	if (mark->kind != MARK_OTHER || time.time)
-		cover(reader, time.clock,
-		      (struct period){ time.time, time_clamp(time.time + duration) }, false);
-	batches_add_event(&reader->batches, time.clock, &event, arguments);
-}
-
-static void add_event(struct reader *reader, struct clock_reading time, enum event_kind kind,
+static void add_event(struct reader *reader, struct clock_time time, enum event_kind kind,
 		      struct span payload)
 {
 	struct event event = { .time = time.time, .payload = payload, .kind = kind };
@@ -73,7 +35,7 @@ static void add_event(struct reader *reader, struct clock_reading time, enum eve
 static uint32_t read_bundle_clock(struct reader *reader, const struct message *bundle)
 {
 	uint64_t kind = message_number(bundle, BUNDLE(ftrace_clock));
-	struct clock_reading pair[] = {
+	struct clock_time pair[] = {
 		{ ENUM_BuiltinClock_BUILTIN_CLOCK_BOOTTIME,
 		  time_of_wire(message_number(bundle, BUNDLE(boot_timestamp))) },
 		{ kind == ENUM_FtraceClock_FTRACE_CLOCK_MONO_RAW
@@ -89,7 +51,7 @@ static uint32_t read_bundle_clock(struct reader *reader, const struct message *b
 	return pair[1].clock;
 }
 
-static struct span symbols_for(struct reader *reader, const struct packet *packet)
+static struct span symbols_for(struct reader *reader, const struct parsed_packet *packet)
 {
 	struct span symbols =
 		span_of(packet->sequence->symbols.items,
@@ -102,21 +64,20 @@ static struct span symbols_for(struct reader *reader, const struct packet *packe
 	return symbols;
 }
 
-static void index_bundle(struct reader *reader, const struct packet *packet, uint32_t clock,
+static void index_bundle(struct reader *reader, const struct parsed_packet *packet, uint32_t clock,
 			 struct period period)
 {
 	struct span bytes = packet->payload.bytes;
 	uint64_t offset = packet->offset;
 
-	cover(reader, clock, period, true);
+	coverage_add(&reader->batches.coverage, clock, period, true);
 	if (offset != NOT_IN_FILE)
 		offset += (size_t)(bytes.data - packet->fields.whole.data);
 	batches_add_bundle(&reader->batches, bytes, offset,
-			   (struct clock_reading){ clock, period.first },
-			   symbols_for(reader, packet));
+			   (struct clock_time){ clock, period.first }, symbols_for(reader, packet));
 }
 
-static void read_bundle(struct reader *reader, const struct packet *packet)
+static void read_bundle(struct reader *reader, const struct parsed_packet *packet)
 {
 	struct message bundle;
 	struct period period = bundle_survey(packet->payload.bytes, &bundle, &reader->types);
@@ -131,7 +92,7 @@ static void read_bundle(struct reader *reader, const struct packet *packet)
 	if (!cpu)
 		return;
 	if (!cpu->has_bundles)
-		cpu->complete_from = (struct clock_reading){
+		cpu->complete_from = (struct clock_time){
 			clock,
 			time_of_wire(
 				message_number(&bundle, BUNDLE(previous_bundle_end_timestamp)) |
@@ -156,7 +117,7 @@ static void read_namespace(struct reader *reader, struct span entry, uint32_t pi
 				      (int32_t)levels[count - 1]);
 }
 
-static void read_process_tree(struct reader *reader, struct span tree, struct clock_reading time)
+static void read_process_tree(struct reader *reader, struct span tree, struct clock_time time)
 {
 	struct wire_field entry;
 
@@ -176,7 +137,7 @@ static void read_process_tree(struct reader *reader, struct span tree, struct cl
 	}
 }
 
-static void read_track_descriptor(struct reader *reader, const struct packet *packet)
+static void read_track_descriptor(struct reader *reader, const struct parsed_packet *packet)
 {
 	struct span bytes = packet->payload.bytes;
 	struct track *track = tracks_describe(&reader->tracks, bytes, packet->trusted_pid);
@@ -186,7 +147,7 @@ static void read_track_descriptor(struct reader *reader, const struct packet *pa
 		sequence_set_thread(packet->sequence, track, thread);
 }
 
-static void read_service_event(struct reader *reader, const struct packet *packet)
+static void read_service_event(struct reader *reader, const struct parsed_packet *packet)
 {
 	int64_t time = time_of_wire(message_number(&packet->fields, PACKET(timestamp)));
 
@@ -195,22 +156,22 @@ static void read_service_event(struct reader *reader, const struct packet *packe
 		reader->started_at = time;
 }
 
-static void read_timed_packet(struct reader *reader, const struct packet *packet)
+static void read_timed_packet(struct reader *reader, const struct parsed_packet *packet)
 {
 	struct span bytes = packet->payload.bytes;
-	struct clock_reading time = reader->latest;
+	struct clock_time time = reader->batches.coverage.latest;
 	bool has_time = message_has(&packet->fields, PACKET(timestamp));
 	bool is_timed = has_time && sequence_take_time(packet->sequence, &packet->fields, &time);
 
 	if (!is_timed)
-		time = reader->latest;
+		time = reader->batches.coverage.latest;
 	switch (packet->payload.number) {
 	case PACKET(ftrace_events):
 		read_bundle(reader, packet);
 		break;
 	case PACKET(track_event):
-		track_event_read(reader, packet->sequence, bytes, is_timed ? &time : NULL,
-				 packet->fields.whole.size);
+		track_events_read(&reader->track_events, packet->sequence, bytes,
+				  is_timed ? &time : NULL, packet->fields.whole.size);
 		break;
 	case PACKET(track_descriptor):
 		read_track_descriptor(reader, packet);
@@ -226,10 +187,10 @@ static void read_timed_packet(struct reader *reader, const struct packet *packet
 		read_process_tree(reader, bytes, time);
 		break;
 	case PACKET(process_stats):
-		polled_read_processes(reader, bytes, time);
+		polled_read_processes(&reader->batches, bytes, time);
 		break;
 	case PACKET(sys_stats):
-		polled_read_system(reader, bytes, time);
+		polled_read_system(&reader->batches, bytes, time);
 		break;
 	case PACKET(inode_file_map):
 		path_table_read(&reader->paths, bytes);
@@ -245,7 +206,7 @@ static void read_timed_packet(struct reader *reader, const struct packet *packet
 }
 
 /* Returns whether any field is one that packets have, and of the right shape. */
-static bool take_apart(struct packet *packet, struct span bytes)
+static bool take_apart(struct parsed_packet *packet, struct span bytes)
 {
 	struct wire_field field;
 
@@ -272,7 +233,7 @@ static bool take_apart(struct packet *packet, struct span bytes)
 }
 
 /* The ids of two machines have nothing to do with each other, so only the first is read. */
-static bool is_foreign(struct reader *reader, const struct packet *packet)
+static bool is_foreign(struct reader *reader, const struct parsed_packet *packet)
 {
 	if (packet->payload.number == PACKET(synchronization_marker))
 		return false;
@@ -286,7 +247,7 @@ static bool is_foreign(struct reader *reader, const struct packet *packet)
 static bool read_packet(void *context, struct span bytes, uint64_t offset)
 {
 	struct reader *reader = context;
-	struct packet packet;
+	struct parsed_packet packet;
 	bool is_known = take_apart(&packet, bytes);
 	const struct message *fields = &packet.fields;
 
@@ -313,14 +274,6 @@ static bool read_packet(void *context, struct span bytes, uint64_t offset)
 	return is_known;
 }
 
-static void widen_converted(const struct reader *reader, struct period *period, uint32_t clock,
-			    struct period own)
-{
-	if (own.first <= own.last && clock_map_convert(&reader->clocks, clock, &own.first) &&
-	    clock_map_convert(&reader->clocks, clock, &own.last))
-		period_widen(period, own);
-}
-
 static void settle_times(struct reader *reader)
 {
 	struct period *kernel = &reader->covered_by_kernel;
@@ -329,16 +282,13 @@ static void settle_times(struct reader *reader)
 		reader->started_at = 0;
 	reader->complete_from = reader->started_at;
 	for (size_t i = 0; i < reader->facts.cpus.count; i++) {
-		struct clock_reading from = reader->facts.cpus.items[i].complete_from;
+		struct clock_time from = reader->facts.cpus.items[i].complete_from;
 
 		if (from.time && clock_map_convert(&reader->clocks, from.clock, &from.time))
 			reader->complete_from = MAX(reader->complete_from, from.time);
 	}
-	reader->covered = *kernel = NO_PERIOD;
-	MAP_FOR_EACH(struct clock_periods, periods, &reader->periods) {
-		widen_converted(reader, &reader->covered, periods->clock, periods->all);
-		widen_converted(reader, kernel, periods->clock, periods->kernel);
-	}
+	reader->covered = coverage_period(&reader->batches.coverage, false);
+	*kernel = coverage_period(&reader->batches.coverage, true);
 	kernel->first = MAX(kernel->first, reader->started_at);
 	if (kernel->first <= kernel->last)
 		period_widen(&reader->covered, *kernel);
@@ -385,10 +335,9 @@ struct reader *reader_open(int fd, bool wants_details, struct error *err)
 	tracks_init(&reader->tracks, &reader->names);
 	path_table_init(&reader->paths, &reader->names);
 	facts_init(&reader->facts, &reader->names);
-	reader->periods = MAP_OF(struct clock_periods);
 	reader->sequences.wants_details = wants_details;
 	reader->symbol_allowance = 16 * MIB;
-	reader->track_event_name = name_format(&reader->names, "track_event");
+	track_events_init(&reader->track_events, &reader->batches, &reader->tracks);
 
 	reader->totals = input_read_packets(fd, read_packet, reader, &reader->trouble);
 	sequences_clear(&reader->sequences);
@@ -406,7 +355,6 @@ void reader_free(struct reader *reader)
 {
 	if (!reader)
 		return;
-	map_clear(&reader->periods, NULL);
 	facts_clear(&reader->facts);
 	path_table_clear(&reader->paths);
 	tracks_clear(&reader->tracks);

@@ -8,8 +8,7 @@
 #include "report/read/facts.h"
 #include "report/read/inode_paths.h"
 #include "report/read/input.h"
-#include "report/read/sequence.h"
-#include "report/read/tracks.h"
+#include "report/read/track_event.h"
 
 struct reader {
 	struct trouble trouble;
@@ -18,11 +17,10 @@ struct reader {
 	struct event_types types;
 	struct batches batches;
 	struct sequences sequences;
-	struct tracks tracks;
+	struct track_table tracks;
 	struct path_table paths;
 	struct facts facts;
 	struct input_totals totals;
-	const struct name *track_event_name;
 	unsigned replay_count;
 
 	struct period covered, covered_by_kernel;
@@ -31,9 +29,7 @@ struct reader {
 	uint64_t foreign_packets;
 
 	/* For the first pass. */
-	struct map periods; /* by clock */
-	struct clock_reading latest;
-
+	struct track_events track_events;
 	uint64_t symbol_allowance;
 	uint32_t machine;
 	bool knows_machine;
@@ -49,7 +45,3 @@ void reader_free(struct reader *reader); /* NULL is fine */
 /* Damage within bundles is known only after a replay. */
 uint64_t reader_count_damage(const struct reader *reader);
 void reader_warn_of_omissions(struct reader *reader);
-
-/* For the parts of the reader. `type` is NULL for a mark that is not an event of its own. */
-void reader_add_mark(struct reader *reader, struct clock_reading time, const struct mark *mark,
-		     struct event_type *type, size_t packet_size, struct span arguments);

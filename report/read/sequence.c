@@ -12,10 +12,10 @@ enum {
 
 void sequences_init(struct sequences *sequences, struct name_pool *names)
 {
-	*sequences = (struct sequences){ .names = names, .by_id = MAP_OF(struct sequence) };
+	*sequences = (struct sequences){ .names = names, .by_id = MAP_OF(struct sequence_state) };
 }
 
-static void forget_interned(struct sequence *sequence)
+static void forget_interned(struct sequence_state *sequence)
 {
 	sequence->all->interned_count -=
 		map_count(&sequence->interned) + map_count(&sequence->counters);
@@ -28,7 +28,7 @@ static void forget_interned(struct sequence *sequence)
 
 static void release_sequence(void *value)
 {
-	struct sequence *sequence = value;
+	struct sequence_state *sequence = value;
 
 	forget_interned(sequence);
 	free(sequence->clocks.items);
@@ -39,7 +39,7 @@ void sequences_clear(struct sequences *sequences)
 	map_clear(&sequences->by_id, release_sequence);
 }
 
-static void note_gap(struct sequence *sequence)
+static void note_gap(struct sequence_state *sequence)
 {
 	forget_interned(sequence);
 	sequence->is_valid = false;
@@ -49,7 +49,7 @@ static void note_gap(struct sequence *sequence)
 		sequence->clocks.items[i].is_stale = sequence->clocks.items[i].is_incremental;
 }
 
-static void note_clear(struct sequence *sequence)
+static void note_clear(struct sequence_state *sequence)
 {
 	forget_interned(sequence);
 	sequence->is_valid = true;
@@ -57,7 +57,7 @@ static void note_clear(struct sequence *sequence)
 	sequence->defaults = (struct packet_defaults){ 0 };
 }
 
-void sequence_skip(struct sequence *sequence)
+void sequence_skip(struct sequence_state *sequence)
 {
 	sequence->all->skipped++;
 	sequence->has_references = false;
@@ -93,7 +93,7 @@ static void *put_state(struct sequences *all, struct map *map, struct span key)
 	return value;
 }
 
-static bool is_wanted(const struct sequence *sequence, uint32_t kind)
+static bool is_wanted(const struct sequence_state *sequence, uint32_t kind)
 {
 	if (kind == FIELD_InternedData_event_categories || kind == FIELD_InternedData_event_names)
 		return true;
@@ -104,7 +104,7 @@ static bool is_wanted(const struct sequence *sequence, uint32_t kind)
 		 sequence->symbols.count < LIMIT_SYMBOLS));
 }
 
-static void intern(struct sequence *sequence, const struct wire_field *entry)
+static void intern(struct sequence_state *sequence, const struct wire_field *entry)
 {
 	struct name_pool *names = sequence->all->names;
 	uint64_t key[] = { entry->number, wire_find(entry->bytes, FIELD_InternedString_iid).value };
@@ -122,21 +122,21 @@ static void intern(struct sequence *sequence, const struct wire_field *entry)
 			ARRAY_PUSH(&sequence->symbols, (struct kernel_symbol){ key[1], *name }));
 }
 
-struct sequence *sequences_enter(struct sequences *sequences, const struct message *packet)
+struct sequence_state *sequences_enter(struct sequences *sequences, const struct message *packet)
 {
 	uint32_t id =
 		(uint32_t)message_number(packet, FIELD_TracePacket_trusted_packet_sequence_id);
-	struct sequence *sequence = trouble_put(sequences->names->trouble, &sequences->by_id,
-						KEY_OF(id), LIMIT_SEQUENCES, "sequences");
+	struct sequence_state *sequence = trouble_put(sequences->names->trouble, &sequences->by_id,
+						      KEY_OF(id), LIMIT_SEQUENCES, "sequences");
 	struct wire_field data;
 	struct wire_field entry;
 
 	if (!sequence)
 		return NULL;
 	if (!sequence->was_seen)
-		*sequence = (struct sequence){ .all = sequences,
-					       .interned = MAP_OF(const struct name *),
-					       .counters = MAP_OF(double) };
+		*sequence = (struct sequence_state){ .all = sequences,
+						     .interned = MAP_OF(const struct name *),
+						     .counters = MAP_OF(double) };
 	if (message_number(packet, FIELD_TracePacket_previous_packet_dropped)) {
 		sequences->gaps += sequence->was_seen;
 		note_gap(sequence);
@@ -156,7 +156,7 @@ struct sequence *sequences_enter(struct sequences *sequences, const struct messa
 	return sequence;
 }
 
-static struct private_clock *find_clock(const struct sequence *sequence, uint32_t id)
+static struct private_clock *find_clock(const struct sequence_state *sequence, uint32_t id)
 {
 	for (size_t i = 0; i < sequence->clocks.count; i++)
 		if (sequence->clocks.items[i].id == id)
@@ -169,7 +169,7 @@ static bool is_private(uint32_t clock)
 	return clock >= CLOCK_FIRST_PRIVATE && clock < CLOCK_FIRST_GLOBAL;
 }
 
-static void keep_clock(struct sequence *sequence, struct private_clock clock)
+static void keep_clock(struct sequence_state *sequence, struct private_clock clock)
 {
 	struct private_clock *old = find_clock(sequence, clock.id);
 
@@ -196,10 +196,10 @@ static struct private_clock read_clock(struct span bytes)
 	};
 }
 
-void sequence_add_snapshot(struct sequence *sequence, struct span snapshot,
+void sequence_add_snapshot(struct sequence_state *sequence, struct span snapshot,
 			   struct clock_map *clocks)
 {
-	struct clock_reading shared[LIMIT_CLOCKS];
+	struct clock_time shared[LIMIT_CLOCKS];
 	struct private_clock own[MOST_PRIVATE_CLOCKS];
 	size_t shared_count = 0;
 	size_t own_count = 0;
@@ -213,7 +213,7 @@ void sequence_add_snapshot(struct sequence *sequence, struct span snapshot,
 		if ((is_private(clock.id) || clock.unit_ns > 1) && own_count < ARRAY_SIZE(own))
 			own[own_count++] = clock;
 		if (!is_private(clock.id) && shared_count < ARRAY_SIZE(shared))
-			shared[shared_count++] = (struct clock_reading){
+			shared[shared_count++] = (struct clock_time){
 				clock.id, time_of_wire(clock.at_snapshot * clock.unit_ns)
 			};
 	}
@@ -222,7 +222,7 @@ void sequence_add_snapshot(struct sequence *sequence, struct span snapshot,
 	if (!shared_count)
 		return;
 
-	struct clock_reading anchor = shared[0];
+	struct clock_time anchor = shared[0];
 	for (size_t i = 0; i < shared_count; i++)
 		if (shared[i].clock == clocks->trace_clock)
 			anchor = shared[i];
@@ -232,8 +232,8 @@ void sequence_add_snapshot(struct sequence *sequence, struct span snapshot,
 	}
 }
 
-bool sequence_take_time(struct sequence *sequence, const struct message *packet,
-			struct clock_reading *time)
+bool sequence_take_time(struct sequence_state *sequence, const struct message *packet,
+			struct clock_time *time)
 {
 	uint64_t value = message_number(packet, FIELD_TracePacket_timestamp);
 	uint32_t id = (uint32_t)message_number(packet, FIELD_TracePacket_timestamp_clock_id);
@@ -245,7 +245,7 @@ bool sequence_take_time(struct sequence *sequence, const struct message *packet,
 
 	struct private_clock *clock = find_clock(sequence, id);
 	if (!clock) {
-		*time = (struct clock_reading){ id, time_of_wire(value) };
+		*time = (struct clock_time){ id, time_of_wire(value) };
 		return !is_private(id);
 	}
 	if (clock->is_incremental)
@@ -256,7 +256,8 @@ bool sequence_take_time(struct sequence *sequence, const struct message *packet,
 	return !clock->is_stale;
 }
 
-void sequence_set_thread(struct sequence *sequence, struct track *thread, struct span descriptor)
+void sequence_set_thread(struct sequence_state *sequence, struct track *thread,
+			 struct span descriptor)
 {
 	struct message fields;
 
@@ -272,7 +273,7 @@ void sequence_set_thread(struct sequence *sequence, struct track *thread, struct
 		message_number(&fields, FIELD_ThreadDescriptor_reference_thread_instruction_count);
 }
 
-bool sequence_find_name(const struct sequence *sequence, uint32_t kind, uint64_t id,
+bool sequence_find_name(const struct sequence_state *sequence, uint32_t kind, uint64_t id,
 			const struct name **name)
 {
 	uint64_t key[] = { kind, id };
@@ -282,7 +283,8 @@ bool sequence_find_name(const struct sequence *sequence, uint32_t kind, uint64_t
 	return found;
 }
 
-bool sequence_add_to_counter(struct sequence *sequence, const struct track *track, double *value)
+bool sequence_add_to_counter(struct sequence_state *sequence, const struct track *track,
+			     double *value)
 {
 	double *sum = sequence->has_gap
 			      ? NULL

@@ -14,7 +14,7 @@ struct private_clock {
 	bool is_incremental, is_stale;
 	uint64_t unit_ns;
 	uint64_t at_snapshot, latest; /* in its own units */
-	struct clock_reading anchor;  /* a machine clock at the snapshot */
+	struct clock_time anchor;     /* a machine clock at the snapshot */
 };
 
 enum extra_kind {
@@ -31,7 +31,7 @@ struct packet_defaults {
 	bool are_stale;
 };
 
-struct sequence {
+struct sequence_state {
 	struct sequences *all;
 	bool was_seen;
 	bool is_valid; /* cleared, and nothing was lost since */
@@ -59,18 +59,20 @@ struct sequences {
 void sequences_init(struct sequences *sequences, struct name_pool *names);
 void sequences_clear(struct sequences *sequences);
 /* Applies a packet's flags, defaults and interned data. NULL: there are too many sequences. */
-struct sequence *sequences_enter(struct sequences *sequences, const struct message *packet);
+struct sequence_state *sequences_enter(struct sequences *sequences, const struct message *packet);
 /* Counts a packet that cannot be read, which also breaks every chain of deltas that it is in. */
-void sequence_skip(struct sequence *sequence);
+void sequence_skip(struct sequence_state *sequence);
 
-void sequence_add_snapshot(struct sequence *sequence, struct span snapshot,
+void sequence_add_snapshot(struct sequence_state *sequence, struct span snapshot,
 			   struct clock_map *clocks);
 /* The time of a packet that has one. Call it once: it advances an incremental clock. */
-bool sequence_take_time(struct sequence *sequence, const struct message *packet,
-			struct clock_reading *time);
-void sequence_set_thread(struct sequence *sequence, struct track *thread, struct span descriptor);
+bool sequence_take_time(struct sequence_state *sequence, const struct message *packet,
+			struct clock_time *time);
+void sequence_set_thread(struct sequence_state *sequence, struct track *thread,
+			 struct span descriptor);
 /* `kind` is the field of InternedData. False: the id is unknown. */
-bool sequence_find_name(const struct sequence *sequence, uint32_t kind, uint64_t id,
+bool sequence_find_name(const struct sequence_state *sequence, uint32_t kind, uint64_t id,
 			const struct name **name);
 /* Turns the delta of an incremental counter into its value. False: that is unknown. */
-bool sequence_add_to_counter(struct sequence *sequence, const struct track *track, double *value);
+bool sequence_add_to_counter(struct sequence_state *sequence, const struct track *track,
+			     double *value);

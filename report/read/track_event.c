@@ -7,17 +7,17 @@
 #define LEGACY(field) FIELD_TrackEvent_LegacyEvent_##field
 #define MOST_CATEGORIES 8
 
-struct parsing {
-	struct reader *reader;
-	struct sequence *sequence;
+struct track_event_parser {
+	struct track_events *events;
+	struct sequence_state *sequence;
 	struct message event, legacy;
-	struct clock_reading time;
+	struct clock_time time;
 	struct mark mark;
 };
 
 /* False: the value is a delta, and its reference is missing. */
-static bool read_reference(struct parsing *in, uint32_t delta, uint32_t absolute, uint64_t unit,
-			   uint64_t *reference, uint64_t *value)
+static bool read_reference(struct track_event_parser *in, uint32_t delta, uint32_t absolute,
+			   uint64_t unit, uint64_t *reference, uint64_t *value)
 {
 	if (!message_has(&in->event, delta)) {
 		*value = message_number(&in->event, absolute) * unit;
@@ -27,10 +27,10 @@ static bool read_reference(struct parsing *in, uint32_t delta, uint32_t absolute
 	return in->sequence->has_references;
 }
 
-static bool read_clocks(struct parsing *in, const struct clock_reading *packet_time)
+static bool read_clocks(struct track_event_parser *in, const struct clock_time *packet_time)
 {
 	const struct message *event = &in->event;
-	struct sequence *sequence = in->sequence;
+	struct sequence_state *sequence = in->sequence;
 	uint64_t time;
 
 	if (!read_reference(in, EVENT(timestamp_delta_us), EVENT(timestamp_absolute_us), NS_PER_US,
@@ -46,8 +46,8 @@ static bool read_clocks(struct parsing *in, const struct clock_reading *packet_t
 	in->mark.has_instructions = message_has(event, EVENT(thread_instruction_count_delta)) ||
 				    message_has(event, EVENT(thread_instruction_count_absolute));
 	if (time || message_has(event, EVENT(timestamp_delta_us)))
-		in->time = (struct clock_reading){ ENUM_BuiltinClock_BUILTIN_CLOCK_MONOTONIC,
-						   time_of_wire(time) };
+		in->time = (struct clock_time){ ENUM_BuiltinClock_BUILTIN_CLOCK_MONOTONIC,
+						time_of_wire(time) };
 	else if (packet_time)
 		in->time = *packet_time;
 	else
@@ -55,9 +55,9 @@ static bool read_clocks(struct parsing *in, const struct clock_reading *packet_t
 	return true;
 }
 
-static const struct name *read_category(const struct parsing *in)
+static const struct name *read_category(const struct track_event_parser *in)
 {
-	struct name_pool *names = &in->reader->names;
+	struct name_pool *names = in->events->names;
 	const struct name *all = NULL;
 	uint64_t ids[MOST_CATEGORIES];
 
@@ -80,7 +80,7 @@ static const struct name *read_category(const struct parsing *in)
 }
 
 /* False: the name is interned, and the entry is missing. */
-static bool read_name(struct parsing *in)
+static bool read_name(struct track_event_parser *in)
 {
 	uint64_t id = message_number(&in->event, EVENT(name_iid));
 
@@ -89,15 +89,15 @@ static bool read_name(struct parsing *in)
 	if (id)
 		return sequence_find_name(in->sequence, FIELD_InternedData_event_names, id,
 					  &in->mark.name);
-	in->mark.name = name_of(&in->reader->names, message_bytes(&in->event, EVENT(name)));
+	in->mark.name = name_of(in->events->names, message_bytes(&in->event, EVENT(name)));
 	return true;
 }
 
 /* False: the track is a default that may have changed. */
-static bool read_track(struct parsing *in)
+static bool read_track(struct track_event_parser *in)
 {
-	struct tracks *tracks = &in->reader->tracks;
-	const struct sequence *sequence = in->sequence;
+	struct track_table *tracks = in->events->tracks;
+	const struct sequence_state *sequence = in->sequence;
 	bool is_explicit = message_has(&in->event, EVENT(track_uuid));
 	uint64_t uuid = is_explicit ? message_number(&in->event, EVENT(track_uuid))
 				    : sequence->defaults.track;
@@ -114,7 +114,7 @@ static bool read_track(struct parsing *in)
 	return is_explicit || !uuid || !sequence->defaults.are_stale;
 }
 
-static void read_legacy_id(struct parsing *in, bool is_scoped_by_name)
+static void read_legacy_id(struct track_event_parser *in, bool is_scoped_by_name)
 {
 	const struct message *legacy = &in->legacy;
 	struct mark *mark = &in->mark;
@@ -127,11 +127,11 @@ static void read_legacy_id(struct parsing *in, bool is_scoped_by_name)
 	mark->id_scope = is_scoped_by_name ? mark->name : mark->category;
 	if (scope.size)
 		mark->id_scope =
-			name_format(&in->reader->names, "%s:%.*s", name_text(mark->category),
+			name_format(in->events->names, "%s:%.*s", name_text(mark->category),
 				    (int)scope.size, scope.data);
 }
 
-static void read_legacy_duration(struct parsing *in)
+static void read_legacy_duration(struct track_event_parser *in)
 {
 	struct mark *mark = &in->mark;
 
@@ -141,7 +141,7 @@ static void read_legacy_duration(struct parsing *in)
 }
 
 /* Phases are the letters of Chromium's JSON format. */
-static enum mark_kind read_legacy_kind(struct parsing *in)
+static enum mark_kind read_legacy_kind(struct track_event_parser *in)
 {
 	uint64_t phase = message_number(&in->legacy, LEGACY(phase));
 
@@ -171,7 +171,7 @@ static enum mark_kind read_legacy_kind(struct parsing *in)
 	}
 }
 
-static enum mark_kind read_kind(struct parsing *in)
+static enum mark_kind read_kind(struct track_event_parser *in)
 {
 	uint64_t type = message_number(&in->event, EVENT(type));
 
@@ -187,7 +187,7 @@ static enum mark_kind read_kind(struct parsing *in)
 }
 
 /* False: the track, which says how to read the value, or the value before it is missing. */
-static bool make_absolute(struct parsing *in, const struct track *track, double *value)
+static bool make_absolute(struct track_event_parser *in, const struct track *track, double *value)
 {
 	if (!track->is_described)
 		return false;
@@ -196,7 +196,7 @@ static bool make_absolute(struct parsing *in, const struct track *track, double 
 	return !track->is_incremental || sequence_add_to_counter(in->sequence, track, value);
 }
 
-static bool read_counter(struct parsing *in)
+static bool read_counter(struct track_event_parser *in)
 {
 	const struct message *event = &in->event;
 
@@ -207,9 +207,9 @@ static bool read_counter(struct parsing *in)
 	return make_absolute(in, in->mark.track, &in->mark.value);
 }
 
-static void add_extra_counter(struct parsing *in, uint64_t uuid, double value)
+static void add_extra_counter(struct track_event_parser *in, uint64_t uuid, double value)
 {
-	struct track *track = tracks_of_uuid(&in->reader->tracks, uuid);
+	struct track *track = tracks_of_uuid(in->events->tracks, uuid);
 
 	if (!track || !make_absolute(in, track, &value))
 		return;
@@ -224,11 +224,11 @@ static void add_extra_counter(struct parsing *in, uint64_t uuid, double value)
 	} else {
 		struct mark mark = { .kind = MARK_COUNTER, .track = track, .value = value };
 
-		reader_add_mark(in->reader, in->time, &mark, NULL, 0, span_of(NULL, 0));
+		batches_add_mark(in->events->batches, in->time, &mark, NULL, 0, span_of(NULL, 0));
 	}
 }
 
-static void read_extra_counters(struct parsing *in, enum extra_kind kind)
+static void read_extra_counters(struct track_event_parser *in, enum extra_kind kind)
 {
 	bool is_real = kind == EXTRA_REALS;
 	uint32_t field = is_real ? EVENT(extra_double_counter_values) : EVENT(extra_counter_values);
@@ -252,26 +252,33 @@ static void read_extra_counters(struct parsing *in, enum extra_kind kind)
 				  is_real ? double_of_bits(values[i]) : (double)(int64_t)values[i]);
 }
 
-static void add_mark(struct parsing *in, size_t packet_size)
+static void add_mark(struct track_event_parser *in, size_t packet_size)
 {
-	struct reader *reader = in->reader;
+	struct track_events *events = in->events;
 	struct event_type *type =
-		event_types_of_name(&reader->types, reader->track_event_name, in->mark.category);
+		event_types_of_name(events->batches->types, events->group, in->mark.category);
 	struct annotations arguments;
 
 	arguments.size = 0;
-	if (reader->sequences.wants_details && message_has(&in->event, EVENT(debug_annotations)))
+	if (in->sequence->all->wants_details && message_has(&in->event, EVENT(debug_annotations)))
 		annotations_flatten(&arguments, in->event.whole, in->sequence);
-	reader_add_mark(reader, in->time, &in->mark, type, packet_size,
-			span_of(arguments.bytes, arguments.size));
+	batches_add_mark(events->batches, in->time, &in->mark, type, packet_size,
+			 span_of(arguments.bytes, arguments.size));
 }
 
-void track_event_read(struct reader *reader, struct sequence *sequence, struct span track_event,
-		      const struct clock_reading *time, size_t packet_size)
+void track_events_init(struct track_events *events, struct batches *batches,
+		       struct track_table *tracks)
 {
-	struct parsing in;
+	*events = (struct track_events){ batches, tracks, tracks->names,
+					 name_format(tracks->names, "track_event") };
+}
 
-	in.reader = reader;
+void track_events_read(struct track_events *events, struct sequence_state *sequence,
+		       struct span track_event, const struct clock_time *time, size_t packet_size)
+{
+	struct track_event_parser in;
+
+	in.events = events;
 	in.sequence = sequence;
 	memset(&in.mark, 0, sizeof(in.mark));
 	message_read(&in.event, track_event);
@@ -291,11 +298,11 @@ void track_event_read(struct reader *reader, struct sequence *sequence, struct s
 	read_extra_counters(&in, EXTRA_REALS);
 	in.mark.kind = read_kind(&in);
 	if (!has_track || (in.mark.kind == MARK_COUNTER && !read_counter(&in))) {
-		reader->sequences.skipped++;
+		sequence->all->skipped++;
 		return;
 	}
 	/* A slice without its name is not shown, but must not leave its end to close another. */
 	in.mark.is_hidden = !has_name;
-	reader->sequences.skipped += !has_name;
+	sequence->all->skipped += !has_name;
 	add_mark(&in, packet_size);
 }

@@ -8,28 +8,28 @@ enum {
 	CHROME_TID_IS_SANDBOXED = 3
 };
 
-void tracks_init(struct tracks *tracks, struct name_pool *names)
+void tracks_init(struct track_table *tracks, struct name_pool *names)
 {
-	*tracks = (struct tracks){ names, MAP_OF(struct track), MAP_OF(int32_t) };
+	*tracks = (struct track_table){ names, MAP_OF(struct track), MAP_OF(int32_t) };
 }
 
-void tracks_clear(struct tracks *tracks)
+void tracks_clear(struct track_table *tracks)
 {
 	map_clear(&tracks->by_key, NULL);
 	map_clear(&tracks->outer_tids, NULL);
 }
 
-static struct track *put_track(struct tracks *tracks, struct span key)
+static struct track *put_track(struct track_table *tracks, struct span key)
 {
 	return trouble_put(tracks->names->trouble, &tracks->by_key, key, LIMIT_TRACKS, "tracks");
 }
 
-struct track *tracks_of_uuid(struct tracks *tracks, uint64_t uuid)
+struct track *tracks_of_uuid(struct track_table *tracks, uint64_t uuid)
 {
 	return put_track(tracks, KEY_OF(uuid));
 }
 
-struct track *tracks_of_task(struct tracks *tracks, int32_t pid, int32_t tid)
+struct track *tracks_of_task(struct track_table *tracks, int32_t pid, int32_t tid)
 {
 	int32_t key[] = { pid, tid, 0 }; /* longer than any uuid */
 	struct track *track = put_track(tracks, KEY_OF(key));
@@ -41,13 +41,13 @@ struct track *tracks_of_task(struct tracks *tracks, int32_t pid, int32_t tid)
 	return track;
 }
 
-static void name_owner(struct tracks *tracks, struct track *track, struct span name)
+static void name_owner(struct track_table *tracks, struct track *track, struct span name)
 {
 	if (track && name.size)
 		track->owner_name = name_of(tracks->names, name);
 }
 
-struct track *tracks_describe_thread(struct tracks *tracks, struct span descriptor)
+struct track *tracks_describe_thread(struct track_table *tracks, struct span descriptor)
 {
 	struct message thread;
 
@@ -70,14 +70,15 @@ static struct span process_name(struct span descriptor)
 	return name;
 }
 
-void tracks_describe_process(struct tracks *tracks, struct span descriptor)
+void tracks_describe_process(struct track_table *tracks, struct span descriptor)
 {
 	int32_t pid = (int32_t)wire_find(descriptor, FIELD_ProcessDescriptor_pid).value;
 
 	name_owner(tracks, tracks_of_task(tracks, pid, 0), process_name(descriptor));
 }
 
-static void describe_counter(struct tracks *tracks, struct track *track, struct span descriptor)
+static void describe_counter(struct track_table *tracks, struct track *track,
+			     struct span descriptor)
 {
 	static const char *const units[] = {
 		[ENUM_CounterDescriptor_UNIT_TIME_NS] = "ns",
@@ -103,7 +104,7 @@ static void describe_counter(struct tracks *tracks, struct track *track, struct 
 		track->name = name_format(tracks->names, "thread_instruction_count");
 }
 
-static void describe_first_time(struct tracks *tracks, struct track *track,
+static void describe_first_time(struct track_table *tracks, struct track *track,
 				const struct message *fields)
 {
 	uint64_t parent = message_number(fields, FIELD_TrackDescriptor_parent_uuid);
@@ -125,7 +126,8 @@ static void describe_first_time(struct tracks *tracks, struct track *track,
 				 message_bytes(fields, FIELD_TrackDescriptor_counter));
 }
 
-struct track *tracks_describe(struct tracks *tracks, struct span descriptor, int32_t trusted_pid)
+struct track *tracks_describe(struct track_table *tracks, struct span descriptor,
+			      int32_t trusted_pid)
 {
 	static const uint32_t name_fields[] = { FIELD_TrackDescriptor_name,
 						FIELD_TrackDescriptor_static_name,
@@ -152,7 +154,7 @@ struct track *tracks_describe(struct tracks *tracks, struct span descriptor, int
 	return track;
 }
 
-void tracks_add_namespaced(struct tracks *tracks, int32_t pid, int32_t tid, int32_t inner_tid)
+void tracks_add_namespaced(struct track_table *tracks, int32_t pid, int32_t tid, int32_t inner_tid)
 {
 	int32_t key[] = { pid, inner_tid };
 	int32_t *outer = trouble_put(tracks->names->trouble, &tracks->outer_tids, KEY_OF(key),
@@ -162,7 +164,7 @@ void tracks_add_namespaced(struct tracks *tracks, int32_t pid, int32_t tid, int3
 		*outer = tid;
 }
 
-static int32_t outer_tid(const struct tracks *tracks, int32_t pid, int32_t inner_tid)
+static int32_t outer_tid(const struct track_table *tracks, int32_t pid, int32_t inner_tid)
 {
 	int32_t key[] = { pid, inner_tid };
 	const int32_t *outer = map_find(&tracks->outer_tids, key, sizeof(key));
@@ -170,7 +172,7 @@ static int32_t outer_tid(const struct tracks *tracks, int32_t pid, int32_t inner
 	return outer ? *outer : 0;
 }
 
-void tracks_outer_ids(const struct tracks *tracks, const struct track *track, int32_t *pid,
+void tracks_outer_ids(const struct track_table *tracks, const struct track *track, int32_t *pid,
 		      int32_t *tid)
 {
 	bool is_inside = track->trusted_pid &&

@@ -23,23 +23,24 @@ struct track {
 	struct process *process;
 };
 
-struct tracks {
+struct track_table {
 	struct name_pool *names;
 	struct map by_key;
 	struct map outer_tids; /* of int32_t, by the outer pid and the tid inside its namespace */
 };
 
-void tracks_init(struct tracks *tracks, struct name_pool *names);
-void tracks_clear(struct tracks *tracks);
+void tracks_init(struct track_table *tracks, struct name_pool *names);
+void tracks_clear(struct track_table *tracks);
 /* These add the track if it is new, and give NULL if there are too many. */
-struct track *tracks_of_uuid(struct tracks *tracks, uint64_t uuid);
-struct track *tracks_of_task(struct tracks *tracks, int32_t pid, int32_t tid);
+struct track *tracks_of_uuid(struct track_table *tracks, uint64_t uuid);
+struct track *tracks_of_task(struct track_table *tracks, int32_t pid, int32_t tid);
 /* Each takes the message of its name. */
-struct track *tracks_describe(struct tracks *tracks, struct span descriptor, int32_t trusted_pid);
-struct track *tracks_describe_thread(struct tracks *tracks, struct span descriptor);
-void tracks_describe_process(struct tracks *tracks, struct span descriptor);
+struct track *tracks_describe(struct track_table *tracks, struct span descriptor,
+			      int32_t trusted_pid);
+struct track *tracks_describe_thread(struct track_table *tracks, struct span descriptor);
+void tracks_describe_process(struct track_table *tracks, struct span descriptor);
 
-void tracks_add_namespaced(struct tracks *tracks, int32_t pid, int32_t tid, int32_t inner_tid);
+void tracks_add_namespaced(struct track_table *tracks, int32_t pid, int32_t tid, int32_t inner_tid);
 /* The ids by which the kernel knows a track's process and thread. 0: there is none. */
-void tracks_outer_ids(const struct tracks *tracks, const struct track *track, int32_t *pid,
+void tracks_outer_ids(const struct track_table *tracks, const struct track *track, int32_t *pid,
 		      int32_t *tid);

@@ -83,7 +83,8 @@ static json_t *event_type_json(struct reader *reader, const struct event_type *t
 	if (type->group && type->name)
 		name = name_format(&reader->names, "%s/%s", name_text(type->group),
 				   name_text(type->name));
-	return tally_json(name, type->group == reader->track_event_name ? "application" : "kernel",
+	return tally_json(name,
+			  type->group == reader->track_events.group ? "application" : "kernel",
 			  type->count, type->bytes);
 }
 

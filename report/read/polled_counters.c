@@ -1,4 +1,4 @@
-#include "report/read/polled.h"
+#include "report/read/polled_counters.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -10,13 +10,13 @@
 #define SUBJECT_FIELD 1
 #define LONGEST_PREFIX 128
 
-struct poll {
-	struct reader *reader;
-	struct clock_reading time;
+struct counter_poll {
+	struct batches *batches;
+	struct clock_time time;
 	int32_t pid;
 };
 
-static void add_counter(const struct poll *poll, const struct name *name, uint64_t value)
+static void add_counter(const struct counter_poll *poll, const struct name *name, uint64_t value)
 {
 	struct mark mark = { .kind = MARK_COUNTER,
 			     .name = name,
@@ -24,13 +24,13 @@ static void add_counter(const struct poll *poll, const struct name *name, uint64
 			     .value = (double)(int64_t)value,
 			     .is_polled = true };
 
-	reader_add_mark(poll->reader, poll->time, &mark, NULL, 0, span_of(NULL, 0));
+	batches_add_mark(poll->batches, poll->time, &mark, NULL, 0, span_of(NULL, 0));
 }
 
-static void add_members(const struct poll *poll, const char *prefix,
+static void add_members(const struct counter_poll *poll, const char *prefix,
 			const ProtobufCMessageDescriptor *type, struct span message)
 {
-	struct name_pool *names = &poll->reader->names;
+	struct name_pool *names = poll->batches->types->names;
 	struct wire_field field;
 
 	WIRE_FOR_EACH(field, message) {
@@ -59,7 +59,7 @@ static void name_by_enum(char *prefix, const char *constant)
 		*prefix = '.';
 }
 
-static void add_entry(const struct poll *poll, const ProtobufCFieldDescriptor *list,
+static void add_entry(const struct counter_poll *poll, const ProtobufCFieldDescriptor *list,
 		      struct span entry)
 {
 	const ProtobufCFieldDescriptor *subject_type =
@@ -82,9 +82,9 @@ static void add_entry(const struct poll *poll, const ProtobufCFieldDescriptor *l
 	add_members(poll, prefix, list->descriptor, entry);
 }
 
-void polled_read_system(struct reader *reader, struct span sys_stats, struct clock_reading time)
+void polled_read_system(struct batches *batches, struct span sys_stats, struct clock_time time)
 {
-	struct poll poll = { reader, time };
+	struct counter_poll poll = { batches, time };
 	struct wire_field field;
 	uint32_t last_number = 0;
 	unsigned index = 0;
@@ -103,20 +103,21 @@ void polled_read_system(struct reader *reader, struct span sys_stats, struct clo
 			add_counter(
 				&poll,
 				member->label == PROTOBUF_C_LABEL_REPEATED
-					? name_format(&reader->names, "%s.%u", member->name, index)
-					: name_format(&reader->names, "%s", member->name),
+					? name_format(batches->types->names, "%s.%u", member->name,
+						      index)
+					: name_format(batches->types->names, "%s", member->name),
 				field.value);
 	}
 }
 
-void polled_read_processes(struct reader *reader, struct span process_stats,
-			   struct clock_reading time)
+void polled_read_processes(struct batches *batches, struct span process_stats,
+			   struct clock_time time)
 {
 	struct wire_field field;
 
 	WIRE_FOR_EACH(field, process_stats) {
-		struct poll poll = {
-			reader, time,
+		struct counter_poll poll = {
+			batches, time,
 			(int32_t)wire_find(field.bytes, FIELD_ProcessStats_Process_pid).value
 		};
 
