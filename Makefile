@@ -117,6 +117,9 @@ $(BUILD)/libtracetap.so: $(BUILD)/libtracetap.so.0
 
 # Tests, fuzzers and benchmarks
 
+# The tests themselves take longer to optimise than to run.
+$(call objects_of,$(TEST_SOURCES)): ALL_CFLAGS += -O0 -U_FORTIFY_SOURCE
+
 $(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(BUILD)/core.a
 	@$(CC) $(ALL_LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs check) $(ALL_LDLIBS)
 
@@ -134,8 +137,10 @@ $(FUZZERS): %: %.o $(BUILD)/core.a
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
+# Line numbers are all that a sanitizer's report needs, and -g doubles the time to compile.
+VARIANT_CFLAGS ?= -O1 -g1
 # $(call variant,FOLDER,INSTRUMENTATION) starts a build of its own in build/FOLDER.
-variant = $(MAKE) --no-print-directory BUILD=build/$(1) CFLAGS='-O1 -g' INSTRUMENT='$(2)'
+variant = $(MAKE) --no-print-directory BUILD=build/$(1) CFLAGS='$(VARIANT_CFLAGS)' INSTRUMENT='$(2)'
 
 .PHONY: test-programs sanitized test test-threads test-guest test-cross
 test-programs: all $(BUILD)/run-tests $(TEST_PROGRAMS) $(EXAMPLES)
