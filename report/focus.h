@@ -26,7 +26,7 @@ struct focus {
 
 /* Whether the replay for focus_init must have hindsight. */
 bool focus_needs_hindsight(const struct focus_options *options, const struct reader *reader);
-/* False: the trace has no such period or process, and the reader's trouble says so. */
+/* False: the trace has no such period or process, and the reader's diagnostics say so. */
 bool focus_init(struct focus *focus, const struct focus_options *options,
 		const struct replay *replay);
 

@@ -25,16 +25,16 @@ int report_print(struct reader *reader, const struct report_options *options, FI
 	if (summary && options->as_json) {
 		if (options->top)
 			cut_lists(summary, options->top);
-		trouble_check_memory(&reader->trouble,
-				     json_dumpf(summary, out, JSON_OUTPUT_FLAGS | JSON_INDENT(2)) ==
-						     0 ||
-					     ferror(out));
+		diagnostics_check_memory(
+			&reader->diagnostics,
+			json_dumpf(summary, out, JSON_OUTPUT_FLAGS | JSON_INDENT(2)) == 0 ||
+				ferror(out));
 		fputc('\n', out);
 	} else if (summary) {
-		sections_print(&(struct screen){ out, options->width, options->has_colour },
+		sections_print(&(struct terminal){ out, options->width, options->has_colour },
 			       summary, options->top);
 	}
 	json_decref(summary);
-	*err = reader->trouble.failure;
+	*err = reader->diagnostics.failure;
 	return -err->code;
 }

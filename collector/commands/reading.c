@@ -152,7 +152,7 @@ static int print_trace(const struct reading_command *command, int fd,
 
 	int result = command->print(reader, options, stdout, err);
 	fflush(stdout);
-	MAP_FOR_EACH(struct note, note, &reader->trouble.warnings.kept)
+	MAP_FOR_EACH(struct note, note, &reader->diagnostics.warnings.kept)
 		cli_say("warning: %s", note_text(note));
 	reader_free(reader);
 	return result;

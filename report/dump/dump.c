@@ -254,8 +254,8 @@ static void print_steps(struct dump *dump, bool as_json, FILE *out)
 			add_number(dump, "duration_ns", slice.duration);
 		}
 		if (as_json)
-			trouble_check_memory(&dump->reader->trouble,
-					     dump_line_print_json(&dump->line, out));
+			diagnostics_check_memory(&dump->reader->diagnostics,
+						 dump_line_print_json(&dump->line, out));
 		else
 			dump_line_print(&dump->line, out);
 	}
@@ -269,11 +269,11 @@ int dump_print(struct reader *reader, const struct report_options *options, FILE
 			     .syscall_names = { reader },
 			     .codes = state_codes_of(&reader->facts) };
 
-	nesting_init(&dump.nesting, &reader->trouble);
+	nesting_init(&dump.nesting, &reader->diagnostics);
 	if (dump.replay && focus_init(&dump.focus, &options->focus, dump.replay))
 		print_steps(&dump, options->as_json, out);
 	nesting_clear(&dump.nesting);
 	replay_free(dump.replay);
-	*err = reader->trouble.failure;
+	*err = reader->diagnostics.failure;
 	return -err->code;
 }

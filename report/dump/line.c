@@ -5,8 +5,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/json_values.h"
 #include "report/read/message.h"
-#include "report/values.h"
 
 #define NAME_WIDTH 15
 

@@ -30,13 +30,13 @@ struct unsorted {
 void batches_init(struct batches *batches, int trace_fd, struct clock_map *clocks,
 		  struct event_types *types)
 {
-	*batches = (struct batches){ .trouble = clocks->trouble,
+	*batches = (struct batches){ .diagnostics = clocks->diagnostics,
 				     .clocks = clocks,
 				     .types = types,
 				     .trace_fd = trace_fd,
 				     .unsorted = MAP_OF(struct unsorted) };
 	coverage_init(&batches->coverage, clocks);
-	scratch_init(&batches->scratch, batches->trouble);
+	scratch_init(&batches->scratch, batches->diagnostics);
 }
 
 static void release_unsorted(void *value)
@@ -59,10 +59,11 @@ static void add_batch(struct batches *batches, struct batch batch)
 {
 	batch.order = (uint32_t)batches->all.count;
 	if (batches->all.count >= LIMIT_BATCHES)
-		trouble_refuse(batches->trouble, EFBIG, "it is past the limit of %s bundles",
-			       units_count(LIMIT_BATCHES).text);
+		diagnostics_refuse(batches->diagnostics, EFBIG,
+				   "it is past the limit of %s bundles",
+				   units_count(LIMIT_BATCHES).text);
 	else
-		trouble_check_memory(batches->trouble, ARRAY_PUSH(&batches->all, batch));
+		diagnostics_check_memory(batches->diagnostics, ARRAY_PUSH(&batches->all, batch));
 }
 
 void batches_add_bundle(struct batches *batches, struct span bundle, uint64_t offset,
@@ -122,8 +123,8 @@ static void sort_into_batches(struct batches *batches, struct unsorted *unsorted
 void batches_add_event(struct batches *batches, uint32_t clock, const struct event *event,
 		       struct span more)
 {
-	struct unsorted *unsorted = trouble_put(batches->trouble, &batches->unsorted, KEY_OF(clock),
-						LIMIT_CLOCKS, "clocks");
+	struct unsorted *unsorted = diagnostics_put(batches->diagnostics, &batches->unsorted,
+						    KEY_OF(clock), LIMIT_CLOCKS, "clocks");
 	size_t payload_size = event->payload.size + more.size;
 	struct stored_event stored = { event->time, event->type, event->size, event->kind,
 				       (uint32_t)payload_size };
@@ -134,8 +135,9 @@ void batches_add_event(struct batches *batches, uint32_t clock, const struct eve
 
 	struct sort_key key = { event->time, (uint32_t)unsorted->bytes.count,
 				(uint32_t)(sizeof(stored) + payload_size) };
-	if (!trouble_check_memory(batches->trouble, ARRAY_RESERVE(&unsorted->bytes, key.size) &&
-							    ARRAY_PUSH(&unsorted->keys, key)))
+	if (!diagnostics_check_memory(batches->diagnostics,
+				      ARRAY_RESERVE(&unsorted->bytes, key.size) &&
+					      ARRAY_PUSH(&unsorted->keys, key)))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		if (parts[i].size)
@@ -195,7 +197,8 @@ void batches_finish(struct batches *batches)
 		qsort(batches->all.items, kept, sizeof(struct batch), compare_batches);
 }
 
-static void list_stored_events(struct span bytes, struct event_list *list, struct trouble *trouble)
+static void list_stored_events(struct span bytes, struct event_list *list,
+			       struct diagnostics *diagnostics)
 {
 	struct stored_event stored;
 
@@ -210,7 +213,7 @@ static void list_stored_events(struct span bytes, struct event_list *list, struc
 			.size = stored.size,
 			.kind = stored.kind,
 		};
-		trouble_check_memory(trouble, ARRAY_PUSH(&list->events, event));
+		diagnostics_check_memory(diagnostics, ARRAY_PUSH(&list->events, event));
 	}
 }
 
@@ -224,15 +227,16 @@ static int compare_symbols(const void *left, const void *right)
 
 bool batches_load(struct batches *batches, struct batch *batch, struct loaded_batch *loaded)
 {
-	struct trouble *trouble = batches->trouble;
+	struct diagnostics *diagnostics = batches->diagnostics;
 
-	if (!trouble_check_memory(trouble, ARRAY_RESERVE(&loaded->bytes, batch->size)))
+	if (!diagnostics_check_memory(diagnostics, ARRAY_RESERVE(&loaded->bytes, batch->size)))
 		return false;
 
 	uint8_t *bytes = loaded->bytes.items;
 	if (batch->is_in_scratch
 		    ? !scratch_read(&batches->scratch, batch->offset, bytes, batch->size)
-		    : !reread_file(batches->trace_fd, batch->offset, bytes, batch->size, trouble))
+		    : !reread_file(batches->trace_fd, batch->offset, bytes, batch->size,
+				   diagnostics))
 		return false;
 
 	size_t skipped = batch->symbol_count * sizeof(struct kernel_symbol);
@@ -242,7 +246,7 @@ bool batches_load(struct batches *batches, struct batch *batch, struct loaded_ba
 	if (batch->is_bundle)
 		bundle_list_events(events, &loaded->list, batches->types);
 	else
-		list_stored_events(events, &loaded->list, trouble);
+		list_stored_events(events, &loaded->list, diagnostics);
 	if (batch->is_bundle && loaded->list.is_damaged && !batch->is_damaged) {
 		batch->is_damaged = true;
 		batches->damaged++;
@@ -251,7 +255,7 @@ bool batches_load(struct batches *batches, struct batch *batch, struct loaded_ba
 		for (size_t i = 0; i < loaded->list.events.count; i++)
 			clock_map_convert(batches->clocks, batch->clock,
 					  &loaded->list.events.items[i].time);
-	return !trouble->failure.code;
+	return !diagnostics->failure.code;
 }
 
 const struct name *loaded_batch_symbol(const struct loaded_batch *loaded, uint64_t index)

@@ -20,7 +20,7 @@ struct batch {
 };
 
 struct batches {
-	struct trouble *trouble;
+	struct diagnostics *diagnostics;
 	struct clock_map *clocks;
 	struct event_types *types;
 	int trace_fd;

@@ -10,7 +10,7 @@
 struct decoding {
 	struct event_list *list;
 	struct event_types *types;
-	struct trouble *trouble;
+	struct diagnostics *diagnostics;
 };
 
 /* The packed arrays that hold one kind of compact event. */
@@ -39,9 +39,10 @@ static const struct columns switch_columns = {
 static bool make_room(struct decoding *in)
 {
 	if (in->list->events.count < LIMIT_BUNDLE_EVENTS)
-		return trouble_check_memory(in->trouble, ARRAY_RESERVE(&in->list->events, 1));
-	trouble_refuse(in->trouble, EFBIG, "a bundle is past the limit of %s events",
-		       units_count(LIMIT_BUNDLE_EVENTS).text);
+		return diagnostics_check_memory(in->diagnostics,
+						ARRAY_RESERVE(&in->list->events, 1));
+	diagnostics_refuse(in->diagnostics, EFBIG, "a bundle is past the limit of %s events",
+			   units_count(LIMIT_BUNDLE_EVENTS).text);
 	return false;
 }
 
@@ -180,7 +181,8 @@ static void add_compact_sched(struct decoding *in, struct span bytes)
 		} else if (in->list->comms.count < LIMIT_BUNDLE_EVENTS) {
 			const struct name *comm = name_of(in->types->names, field.bytes);
 
-			trouble_check_memory(in->trouble, ARRAY_PUSH(&in->list->comms, comm));
+			diagnostics_check_memory(in->diagnostics,
+						 ARRAY_PUSH(&in->list->comms, comm));
 		}
 	}
 	/* Of events with the same time, a switch is last: the others are the old thread's. */
@@ -207,7 +209,7 @@ static void add_loss(struct decoding *in)
 
 void bundle_list_events(struct span bundle, struct event_list *list, struct event_types *types)
 {
-	struct decoding in = { list, types, types->names->trouble };
+	struct decoding in = { list, types, types->names->diagnostics };
 	struct message header;
 	struct wire_field field;
 

@@ -12,7 +12,7 @@
 
 struct byte_stream {
 	int fd;
-	struct trouble *trouble;
+	struct diagnostics *diagnostics;
 	struct byte_stream_progress progress;
 	/* Moves what it can from `unread` to `out`. False: the data is corrupt. */
 	bool (*unpack)(struct byte_stream *stream, ZSTD_outBuffer *out);
@@ -28,7 +28,7 @@ static size_t read_file(struct byte_stream *stream, uint8_t *bytes, size_t size)
 	ssize_t got = stream->has_ended ? 0 : TEMP_FAILURE_RETRY(read(stream->fd, bytes, size));
 
 	if (got < 0)
-		trouble_refuse(stream->trouble, errno, "%s", strerror(errno));
+		diagnostics_refuse(stream->diagnostics, errno, "%s", strerror(errno));
 	stream->has_ended = got <= 0;
 	stream->progress.file_bytes += (size_t)MAX(got, 0);
 	return (size_t)MAX(got, 0);
@@ -67,15 +67,15 @@ static bool unpack_zstd(struct byte_stream *stream, ZSTD_outBuffer *out)
 	return !ZSTD_isError(result);
 }
 
-struct byte_stream *byte_stream_open(int fd, struct trouble *trouble)
+struct byte_stream *byte_stream_open(int fd, struct diagnostics *diagnostics)
 {
 	struct byte_stream *stream = calloc(1, sizeof(*stream));
 	bool has_memory = true;
 
-	if (!trouble_check_memory(trouble, stream))
+	if (!diagnostics_check_memory(diagnostics, stream))
 		return NULL;
 	stream->fd = fd;
-	stream->trouble = trouble;
+	stream->diagnostics = diagnostics;
 	stream->unread.data = stream->buffer;
 	while (stream->unread.size < strlen(ZSTD_MAGIC) && !stream->has_ended)
 		stream->unread.size += read_file(stream, stream->buffer + stream->unread.size,
@@ -89,7 +89,7 @@ struct byte_stream *byte_stream_open(int fd, struct trouble *trouble)
 		has_memory = stream->zstd;
 	}
 	stream->progress.is_packed = stream->unpack;
-	if (trouble_check_memory(trouble, has_memory))
+	if (diagnostics_check_memory(diagnostics, has_memory))
 		return stream;
 	byte_stream_free(stream);
 	return NULL;

@@ -1,12 +1,13 @@
 /* The bytes of a file or a pipe, unpacked if the whole of it went through gzip or zstd. */
 #pragma once
 
-#include "report/trouble.h"
+#include "report/diagnostics.h"
 
 struct byte_stream;
 
-struct byte_stream *byte_stream_open(int fd, struct trouble *trouble); /* NULL: see the trouble */
-void byte_stream_free(struct byte_stream *stream);		       /* NULL is fine */
+struct byte_stream *
+byte_stream_open(int fd, struct diagnostics *diagnostics); /* NULL: see the diagnostics */
+void byte_stream_free(struct byte_stream *stream);	   /* NULL is fine */
 /* At least one byte. 0 at the end, at damage, and after a failure. */
 size_t byte_stream_read(struct byte_stream *stream, uint8_t *bytes, size_t size);
 

@@ -13,9 +13,10 @@ struct linked_clock {
 	ARRAY(struct clock_link) links; /* ascending */
 };
 
-void clock_map_init(struct clock_map *map, struct trouble *trouble)
+void clock_map_init(struct clock_map *map, struct diagnostics *diagnostics)
 {
-	*map = (struct clock_map){ .trouble = trouble, .clocks = MAP_OF(struct linked_clock) };
+	*map = (struct clock_map){ .diagnostics = diagnostics,
+				   .clocks = MAP_OF(struct linked_clock) };
 }
 
 static void release_clock(void *value)
@@ -31,14 +32,14 @@ void clock_map_clear(struct clock_map *map)
 static void add_link(struct clock_map *map, uint32_t id, struct clock_link link)
 {
 	struct linked_clock *clock =
-		trouble_put(map->trouble, &map->clocks, KEY_OF(id), LIMIT_CLOCKS, "clocks");
+		diagnostics_put(map->diagnostics, &map->clocks, KEY_OF(id), LIMIT_CLOCKS, "clocks");
 
 	if (!clock ||
 	    (clock->links.count && link.own <= clock->links.items[clock->links.count - 1].own))
 		return;
-	if (trouble_has_room(map->trouble, clock->links.count, LIMIT_CLOCK_SNAPSHOTS,
-			     "clock snapshots"))
-		trouble_check_memory(map->trouble, ARRAY_PUSH(&clock->links, link));
+	if (diagnostics_has_room(map->diagnostics, clock->links.count, LIMIT_CLOCK_SNAPSHOTS,
+				 "clock snapshots"))
+		diagnostics_check_memory(map->diagnostics, ARRAY_PUSH(&clock->links, link));
 }
 
 static bool is_linked(const struct clock_map *map, uint32_t clock)

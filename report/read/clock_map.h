@@ -1,7 +1,7 @@
 /* Turns times of the machine's clocks into times of the trace's own clock. */
 #pragma once
 
-#include "report/trouble.h"
+#include "report/diagnostics.h"
 
 #define CLOCK_OF_TRACE 0
 /* Ids from here up to 127 belong to one sequence, so the map can use this one for its own end. */
@@ -27,13 +27,13 @@ static inline void period_widen(struct period *period, struct period other)
 }
 
 struct clock_map {
-	struct trouble *trouble;
+	struct diagnostics *diagnostics;
 	struct map clocks;
 	uint32_t trace_clock; /* 0 until a snapshot decides it */
 	bool was_declared;
 };
 
-void clock_map_init(struct clock_map *map, struct trouble *trouble);
+void clock_map_init(struct clock_map *map, struct diagnostics *diagnostics);
 void clock_map_clear(struct clock_map *map);
 /* Readings of one moment. `primary` is the clock that the snapshot gives the trace, or 0. */
 void clock_map_add(struct clock_map *map, const struct clock_time *readings, size_t count,

@@ -18,8 +18,9 @@ void coverage_clear(struct coverage *coverage)
 
 void coverage_add(struct coverage *coverage, uint32_t clock, struct period period, bool is_kernel)
 {
-	struct clock_periods *periods = trouble_put(coverage->clocks->trouble, &coverage->by_clock,
-						    KEY_OF(clock), LIMIT_CLOCKS, "clocks");
+	struct clock_periods *periods =
+		diagnostics_put(coverage->clocks->diagnostics, &coverage->by_clock, KEY_OF(clock),
+				LIMIT_CLOCKS, "clocks");
 
 	if (!periods)
 		return;

@@ -51,8 +51,8 @@ void event_types_clear(struct event_types *types)
 
 static struct event_type *put_type(struct event_types *types, struct span key)
 {
-	return trouble_put(types->names->trouble, &types->by_key, key, LIMIT_EVENT_TYPES,
-			   "kinds of event");
+	return diagnostics_put(types->names->diagnostics, &types->by_key, key, LIMIT_EVENT_TYPES,
+			       "kinds of event");
 }
 
 static void name_type(struct event_type *type, const struct name *group, const struct name *name)
@@ -71,7 +71,8 @@ static void add_field_type(struct event_types *types, struct event_type *type, s
 	struct field_type field = { name_of(types->names, name), number, kind };
 
 	if (type->fields.count < LIMIT_FIELDS)
-		trouble_check_memory(types->names->trouble, ARRAY_PUSH(&type->fields, field));
+		diagnostics_check_memory(types->names->diagnostics,
+					 ARRAY_PUSH(&type->fields, field));
 	type->may_name_file |= span_is(name, INODE_FIELD) || span_is(name, OTHER_INODE_FIELD);
 }
 

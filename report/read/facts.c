@@ -33,12 +33,12 @@ void facts_clear(struct facts *facts)
 
 static bool add_cpu(struct facts *facts, uint64_t cpu)
 {
-	struct trouble *trouble = facts->names->trouble;
-	bool has_room = trouble_has_room(trouble, MIN(cpu, LIMIT_CPUS), LIMIT_CPUS, "CPUs");
+	struct diagnostics *diagnostics = facts->names->diagnostics;
+	bool has_room = diagnostics_has_room(diagnostics, MIN(cpu, LIMIT_CPUS), LIMIT_CPUS, "CPUs");
 
 	while (has_room && facts->cpus.count <= cpu)
-		has_room = trouble_check_memory(trouble,
-						ARRAY_PUSH(&facts->cpus, (struct cpu_facts){ 0 }));
+		has_room = diagnostics_check_memory(
+			diagnostics, ARRAY_PUSH(&facts->cpus, (struct cpu_facts){ 0 }));
 	return has_room;
 }
 
@@ -92,8 +92,8 @@ static void read_config(struct facts *facts, struct span config)
 		const struct name *name =
 			name_of(facts->names, wire_find(source, FIELD_DataSourceConfig_name).bytes);
 		if (name)
-			trouble_put(facts->names->trouble, &facts->sources, name_span(name),
-				    MOST_SOURCES, "data sources");
+			diagnostics_put(facts->names->diagnostics, &facts->sources, name_span(name),
+					MOST_SOURCES, "data sources");
 		read_pid_filter(facts, source);
 	}
 }
@@ -134,8 +134,8 @@ static void read_cpu_stats(struct facts *facts, uint32_t sequence, struct span b
 
 	message_read(&stats, bytes);
 	uint32_t key[] = { sequence, (uint32_t)message_number(&stats, FIELD_FtraceCpuStats_cpu) };
-	struct kernel_loss *loss = trouble_put(facts->names->trouble, &facts->kernel_loss,
-					       KEY_OF(key), LIMIT_SEQUENCES, "kernel buffers");
+	struct kernel_loss *loss = diagnostics_put(facts->names->diagnostics, &facts->kernel_loss,
+						   KEY_OF(key), LIMIT_SEQUENCES, "kernel buffers");
 	if (!loss)
 		return;
 	loss->cpu = key[1];
@@ -194,8 +194,8 @@ void facts_read_packet(struct facts *facts, uint32_t sequence, uint32_t number, 
 		       size_t packet_size)
 {
 	struct packet_tally *tally =
-		trouble_put(facts->names->trouble, &facts->packets, KEY_OF(number),
-			    MOST_PACKET_KINDS, "kinds of packet");
+		diagnostics_put(facts->names->diagnostics, &facts->packets, KEY_OF(number),
+				MOST_PACKET_KINDS, "kinds of packet");
 	struct wire_field field;
 
 	if (tally) {

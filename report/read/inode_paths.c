@@ -22,19 +22,19 @@ void path_table_clear(struct path_table *table)
 
 static void add_path(struct path_table *table, struct file_id file, struct span path)
 {
-	struct trouble *trouble = table->names->trouble;
+	struct diagnostics *diagnostics = table->names->diagnostics;
 	const struct name *name = name_of(table->names, path);
 	uint64_t pair[] = { file.device, file.inode, (uintptr_t)name };
-	bool *is_known =
-		name ? trouble_put(trouble, &table->pairs, KEY_OF(pair), LIMIT_FILES, "paths")
-		     : NULL;
+	bool *is_known = name ? diagnostics_put(diagnostics, &table->pairs, KEY_OF(pair),
+						LIMIT_FILES, "paths")
+			      : NULL;
 
 	if (!is_known || *is_known)
 		return;
 	*is_known = true;
 
 	struct inode_paths *paths = map_put(&table->by_file, &file, sizeof(file), NULL);
-	trouble_check_memory(trouble, paths && ARRAY_PUSH(&paths->names, name));
+	diagnostics_check_memory(diagnostics, paths && ARRAY_PUSH(&paths->names, name));
 }
 
 void path_table_read(struct path_table *table, struct span inode_file_map)

@@ -23,7 +23,7 @@ struct input {
 	uint64_t origin; /* the file offset of the first byte, or NOT_IN_FILE */
 	packet_handler handle;
 	void *context;
-	struct trouble *trouble;
+	struct diagnostics *diagnostics;
 	ARRAY(uint8_t) window, inflated;
 	size_t taken; /* of the window */
 	uint64_t stream_bytes, inflated_bytes;
@@ -56,9 +56,10 @@ static void count_inflated(struct input *in, size_t size)
 	    LIMIT_INFLATION_ALLOWANCE +
 		    LIMIT_INFLATION_RATIO *
 			    MIN(position(in), byte_stream_progress(in->stream)->file_bytes))
-		trouble_refuse(in->trouble, EFBIG,
-			       "it inflates past the limit of %s plus %d times its size",
-			       units_size(LIMIT_INFLATION_ALLOWANCE).text, LIMIT_INFLATION_RATIO);
+		diagnostics_refuse(in->diagnostics, EFBIG,
+				   "it inflates past the limit of %s plus %d times its size",
+				   units_size(LIMIT_INFLATION_ALLOWANCE).text,
+				   LIMIT_INFLATION_RATIO);
 }
 
 /* False if the input ends before `size` bytes are unread. */
@@ -69,7 +70,8 @@ static bool fill(struct input *in, size_t size)
 			memmove(in->window.items, unread(in).data, unread(in).size);
 		in->window.count -= in->taken;
 		in->taken = 0;
-		if (!trouble_check_memory(in->trouble, ARRAY_RESERVE(&in->window, READ_SIZE)))
+		if (!diagnostics_check_memory(in->diagnostics,
+					      ARRAY_RESERVE(&in->window, READ_SIZE)))
 			return false;
 
 		size_t got = byte_stream_read(in->stream, in->window.items + in->window.count,
@@ -88,7 +90,7 @@ static enum inflation try_deflate(struct input *in, struct span packed, size_t r
 {
 	if (!in->deflate)
 		in->deflate = libdeflate_alloc_decompressor();
-	if (!trouble_check_memory(in->trouble, in->deflate))
+	if (!diagnostics_check_memory(in->diagnostics, in->deflate))
 		return CORRUPT;
 
 	enum libdeflate_result result =
@@ -105,7 +107,7 @@ static enum inflation try_zstd(struct input *in, struct span packed, size_t room
 {
 	if (!in->zstd)
 		in->zstd = ZSTD_createDCtx();
-	if (!trouble_check_memory(in->trouble, in->zstd))
+	if (!diagnostics_check_memory(in->diagnostics, in->zstd))
 		return CORRUPT;
 
 	size_t size =
@@ -124,12 +126,12 @@ static bool inflate_packets(struct input *in, const struct wire_field *packed)
 	for (size_t room = MAX(in->inflated.capacity, 2 * MIB); result == NEEDS_ROOM; room *= 2) {
 		in->inflated.count = 0;
 		if (room > LIMIT_PACKET_BYTES) {
-			trouble_refuse(in->trouble, EFBIG,
-				       "a compressed packet inflates past the limit of %s",
-				       units_size(LIMIT_PACKET_BYTES).text);
+			diagnostics_refuse(in->diagnostics, EFBIG,
+					   "a compressed packet inflates past the limit of %s",
+					   units_size(LIMIT_PACKET_BYTES).text);
 			return false;
 		}
-		if (!trouble_check_memory(in->trouble, ARRAY_RESERVE(&in->inflated, room)))
+		if (!diagnostics_check_memory(in->diagnostics, ARRAY_RESERVE(&in->inflated, room)))
 			return false;
 		result = packed->number == FIELD_TracePacket_compressed_packets
 				 ? try_deflate(in, packed->bytes, room)
@@ -159,7 +161,7 @@ static void take_inflated(struct input *in)
 	struct wire_field field;
 	struct wire_field nested;
 
-	while (!in->trouble->failure.code && wire_take_field(&rest, &field)) {
+	while (!in->diagnostics->failure.code && wire_take_field(&rest, &field)) {
 		if (field.number != FIELD_Trace_packet || !inspect(field.bytes, &nested) ||
 		    nested.number)
 			in->totals.damaged_packets++;
@@ -187,7 +189,7 @@ static void take_packet(struct input *in, size_t size)
 static void stop_early(struct input *in, const char *how)
 {
 	in->totals.is_truncated = true;
-	notes_add(&in->trouble->warnings, NOTE_SHORTFALL,
+	notes_add(&in->diagnostics->warnings, NOTE_SHORTFALL,
 		  "the trace is %s after byte %s; what comes before is shown", how,
 		  units_count(position(in)).text);
 }
@@ -237,22 +239,23 @@ static const char *why_not_a_trace(const struct input *in)
 }
 
 struct input_totals input_read_packets(int fd, packet_handler handle, void *context,
-				       struct trouble *trouble)
+				       struct diagnostics *diagnostics)
 {
-	struct input in = { NULL, NOT_IN_FILE, handle, context, trouble };
+	struct input in = { NULL, NOT_IN_FILE, handle, context, diagnostics };
 	struct stat status;
 
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		in.origin = (uint64_t)lseek(fd, 0, SEEK_CUR);
-	in.stream = byte_stream_open(fd, trouble);
-	if (in.stream && trouble_check_memory(trouble, ARRAY_RESERVE(&in.window, 2 * READ_SIZE))) {
+	in.stream = byte_stream_open(fd, diagnostics);
+	if (in.stream &&
+	    diagnostics_check_memory(diagnostics, ARRAY_RESERVE(&in.window, 2 * READ_SIZE))) {
 		if (byte_stream_progress(in.stream)->is_packed)
 			in.origin = NOT_IN_FILE;
-		while (!trouble->failure.code && next_packet(&in))
+		while (!diagnostics->failure.code && next_packet(&in))
 			continue;
 		if (!in.is_trace)
-			trouble_refuse(trouble, EINVAL, "not a Perfetto trace: %s",
-				       why_not_a_trace(&in));
+			diagnostics_refuse(diagnostics, EINVAL, "not a Perfetto trace: %s",
+					   why_not_a_trace(&in));
 		in.totals.file_bytes = byte_stream_progress(in.stream)->file_bytes;
 	}
 	byte_stream_free(in.stream);

@@ -1,7 +1,7 @@
 /* Cuts a file or a pipe into packets, and expands the compressed ones. */
 #pragma once
 
-#include "report/trouble.h"
+#include "report/diagnostics.h"
 
 #define NOT_IN_FILE UINT64_MAX
 
@@ -19,4 +19,4 @@ struct input_totals {
 
 /* Hands on each whole packet, up to the end or to damage. A file that is no trace is refused. */
 struct input_totals input_read_packets(int fd, packet_handler handle, void *context,
-				       struct trouble *trouble);
+				       struct diagnostics *diagnostics);

@@ -99,7 +99,7 @@ static void add_run(struct merge *merge, struct merge_run run)
 		merge->runs.items[index] = run;
 	} else if ((index == merge->leaf_count && !double_leaves(merge)) ||
 		   !ARRAY_PUSH(&merge->runs, run)) {
-		trouble_check_memory(merge->batches->trouble, false);
+		diagnostics_check_memory(merge->batches->diagnostics, false);
 		return;
 	}
 	merge->live_runs++;
@@ -125,7 +125,8 @@ static struct merge_slot *take_slot(struct merge *merge)
 		return slot;
 	}
 	slot = calloc(1, sizeof(*slot));
-	if (trouble_check_memory(merge->batches->trouble, slot && ARRAY_PUSH(&merge->slots, slot)))
+	if (diagnostics_check_memory(merge->batches->diagnostics,
+				     slot && ARRAY_PUSH(&merge->slots, slot)))
 		return slot;
 	free(slot);
 	return NULL;
@@ -139,9 +140,10 @@ static void start_batch(struct merge *merge, struct batch *batch)
 		return;
 	merge->memory += loaded_batch_memory(&slot->batch);
 	if (merge->memory > LIMIT_OVERLAP_BYTES)
-		trouble_refuse(merge->batches->trouble, EFBIG,
-			       "putting its events in time order needs more than the limit of %s",
-			       units_size(LIMIT_OVERLAP_BYTES).text);
+		diagnostics_refuse(
+			merge->batches->diagnostics, EFBIG,
+			"putting its events in time order needs more than the limit of %s",
+			units_size(LIMIT_OVERLAP_BYTES).text);
 	slot->order = batch->order;
 
 	struct event *events = slot->batch.list.events.items;
@@ -187,11 +189,11 @@ const struct event *merge_next(struct merge *merge)
 
 	if (merge->has_current)
 		drop_current(merge);
-	while (merge->next_batch < batches->all.count && !batches->trouble->failure.code &&
+	while (merge->next_batch < batches->all.count && !batches->diagnostics->failure.code &&
 	       (!merge->live_runs ||
 		batches->all.items[merge->next_batch].first_time <= merge->nodes[1].time))
 		start_batch(merge, &batches->all.items[merge->next_batch++]);
-	merge->has_current = merge->live_runs && !batches->trouble->failure.code;
+	merge->has_current = merge->live_runs && !batches->diagnostics->failure.code;
 	if (!merge->has_current)
 		return NULL;
 

@@ -7,9 +7,9 @@
 
 #define ENTRY_OVERHEAD 80
 
-void name_pool_init(struct name_pool *pool, struct trouble *trouble)
+void name_pool_init(struct name_pool *pool, struct diagnostics *diagnostics)
 {
-	*pool = (struct name_pool){ .trouble = trouble, .names = MAP_OF(char) };
+	*pool = (struct name_pool){ .diagnostics = diagnostics, .names = MAP_OF(char) };
 }
 
 void name_pool_clear(struct name_pool *pool)
@@ -24,12 +24,12 @@ const struct name *name_of(struct name_pool *pool, struct span text)
 	text.size = MIN(text.size, LIMIT_NAME_LENGTH);
 
 	const struct name *name = map_find(&pool->names, text.data, text.size);
-	if (name ||
-	    !trouble_has_room(pool->trouble, pool->bytes, LIMIT_NAME_BYTES, "bytes of names"))
+	if (name || !diagnostics_has_room(pool->diagnostics, pool->bytes, LIMIT_NAME_BYTES,
+					  "bytes of names"))
 		return name;
 	pool->bytes += text.size + ENTRY_OVERHEAD;
 	name = map_put(&pool->names, text.data, text.size, NULL);
-	trouble_check_memory(pool->trouble, name);
+	diagnostics_check_memory(pool->diagnostics, name);
 	return name;
 }
 

@@ -1,17 +1,17 @@
 /* One copy of each text in a trace, so that names compare as pointers. NULL is no name. */
 #pragma once
 
-#include "report/trouble.h"
+#include "report/diagnostics.h"
 
 struct name;
 
 struct name_pool {
-	struct trouble *trouble;
+	struct diagnostics *diagnostics;
 	struct map names;
 	size_t bytes;
 };
 
-void name_pool_init(struct name_pool *pool, struct trouble *trouble);
+void name_pool_init(struct name_pool *pool, struct diagnostics *diagnostics);
 void name_pool_clear(struct name_pool *pool);
 /* NULL for an empty text, and when the pool is full. */
 const struct name *name_of(struct name_pool *pool, struct span text);

@@ -299,7 +299,7 @@ static void settle_times(struct reader *reader)
 static void warn_of(struct reader *reader, const char *what, uint64_t count)
 {
 	if (count)
-		notes_add(&reader->trouble.warnings, NOTE_SHORTFALL, "%s: %s", what,
+		notes_add(&reader->diagnostics.warnings, NOTE_SHORTFALL, "%s: %s", what,
 			  units_count(count).text);
 }
 
@@ -326,9 +326,9 @@ struct reader *reader_open(int fd, bool wants_details, struct error *err)
 		error_no_memory(err);
 		return NULL;
 	}
-	reader->trouble.warnings = NOTES_INIT;
-	name_pool_init(&reader->names, &reader->trouble);
-	clock_map_init(&reader->clocks, &reader->trouble);
+	reader->diagnostics.warnings = NOTES_INIT;
+	name_pool_init(&reader->names, &reader->diagnostics);
+	clock_map_init(&reader->clocks, &reader->diagnostics);
 	event_types_init(&reader->types, &reader->names);
 	batches_init(&reader->batches, fd, &reader->clocks, &reader->types);
 	sequences_init(&reader->sequences, &reader->names);
@@ -339,14 +339,14 @@ struct reader *reader_open(int fd, bool wants_details, struct error *err)
 	reader->symbol_allowance = 16 * MIB;
 	track_events_init(&reader->track_events, &reader->batches, &reader->tracks);
 
-	reader->totals = input_read_packets(fd, read_packet, reader, &reader->trouble);
+	reader->totals = input_read_packets(fd, read_packet, reader, &reader->diagnostics);
 	sequences_clear(&reader->sequences);
 	facts_finish(&reader->facts);
 	batches_finish(&reader->batches);
 	settle_times(reader);
-	if (!reader->trouble.failure.code)
+	if (!reader->diagnostics.failure.code)
 		return reader;
-	*err = reader->trouble.failure;
+	*err = reader->diagnostics.failure;
 	reader_free(reader);
 	return NULL;
 }
@@ -362,6 +362,6 @@ void reader_free(struct reader *reader)
 	event_types_clear(&reader->types);
 	clock_map_clear(&reader->clocks);
 	name_pool_clear(&reader->names);
-	notes_clear(&reader->trouble.warnings);
+	notes_clear(&reader->diagnostics.warnings);
 	free(reader);
 }

@@ -11,7 +11,7 @@
 #include "report/read/track_event.h"
 
 struct reader {
-	struct trouble trouble;
+	struct diagnostics diagnostics;
 	struct name_pool names;
 	struct clock_map clocks;
 	struct event_types types;
@@ -37,7 +37,7 @@ struct reader {
 
 /*
  * Reads to the end of `fd`, which must stay open. NULL: the trace was refused. Later failures, and
- * all warnings, are in `trouble`.
+ * all warnings, are in `diagnostics`.
  */
 struct reader *reader_open(int fd, bool wants_details, struct error *err);
 void reader_free(struct reader *reader); /* NULL is fine */

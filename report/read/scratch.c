@@ -7,9 +7,9 @@
 
 #define MEMORY_BYTES (4 * MIB)
 
-void scratch_init(struct scratch *scratch, struct trouble *trouble)
+void scratch_init(struct scratch *scratch, struct diagnostics *diagnostics)
 {
-	*scratch = (struct scratch){ .trouble = trouble, .fd = -1 };
+	*scratch = (struct scratch){ .diagnostics = diagnostics, .fd = -1 };
 }
 
 void scratch_clear(struct scratch *scratch)
@@ -46,9 +46,10 @@ static void spill(struct scratch *scratch)
 				     : file_write_all(scratch->fd, scratch->newest.items,
 						      scratch->newest.count);
 	if (result < 0)
-		trouble_refuse(scratch->trouble, -result,
-			       "write a temporary file in %s: %s; set TMPDIR to a folder with room",
-			       folder, strerror(-result));
+		diagnostics_refuse(
+			scratch->diagnostics, -result,
+			"write a temporary file in %s: %s; set TMPDIR to a folder with room",
+			folder, strerror(-result));
 	scratch->file_size += scratch->newest.count;
 	scratch->newest.count = 0;
 }
@@ -57,21 +58,22 @@ void scratch_append(struct scratch *scratch, struct span bytes)
 {
 	if (scratch->newest.count && scratch->newest.count + bytes.size > MEMORY_BYTES)
 		spill(scratch);
-	if (!bytes.size ||
-	    !trouble_check_memory(scratch->trouble, ARRAY_RESERVE(&scratch->newest, bytes.size)))
+	if (!bytes.size || !diagnostics_check_memory(scratch->diagnostics,
+						     ARRAY_RESERVE(&scratch->newest, bytes.size)))
 		return;
 	memcpy(scratch->newest.items + scratch->newest.count, bytes.data, bytes.size);
 	scratch->newest.count += bytes.size;
 }
 
-bool reread_file(int fd, uint64_t offset, uint8_t *bytes, size_t size, struct trouble *trouble)
+bool reread_file(int fd, uint64_t offset, uint8_t *bytes, size_t size,
+		 struct diagnostics *diagnostics)
 {
 	ssize_t got = pread(fd, bytes, size, (off_t)offset);
 
 	if (got < 0)
-		trouble_refuse(trouble, errno, "%s", strerror(errno));
+		diagnostics_refuse(diagnostics, errno, "%s", strerror(errno));
 	else if ((size_t)got < size)
-		trouble_refuse(trouble, EIO, "the file shrank while it was being read");
+		diagnostics_refuse(diagnostics, EIO, "the file shrank while it was being read");
 	return got >= 0 && (size_t)got == size;
 }
 
@@ -79,7 +81,7 @@ bool scratch_read(const struct scratch *scratch, uint64_t offset, uint8_t *bytes
 {
 	size_t in_file = offset < scratch->file_size ? MIN(size, scratch->file_size - offset) : 0;
 
-	if (in_file && !reread_file(scratch->fd, offset, bytes, in_file, scratch->trouble))
+	if (in_file && !reread_file(scratch->fd, offset, bytes, in_file, scratch->diagnostics))
 		return false;
 	if (in_file < size)
 		memcpy(bytes + in_file,

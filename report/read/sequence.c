@@ -85,11 +85,11 @@ static void *put_state(struct sequences *all, struct map *map, struct span key)
 {
 	void *value = map_find(map, key.data, key.size);
 
-	if (value || !trouble_has_room(all->names->trouble, all->interned_count, LIMIT_INTERNED,
-				       "interned names"))
+	if (value || !diagnostics_has_room(all->names->diagnostics, all->interned_count,
+					   LIMIT_INTERNED, "interned names"))
 		return value;
 	value = map_put(map, key.data, key.size, NULL);
-	all->interned_count += trouble_check_memory(all->names->trouble, value);
+	all->interned_count += diagnostics_check_memory(all->names->diagnostics, value);
 	return value;
 }
 
@@ -117,8 +117,8 @@ static void intern(struct sequence_state *sequence, const struct wire_field *ent
 		return;
 	*name = name_of(names, wire_find(entry->bytes, FIELD_InternedString_str).bytes);
 	if (*name && entry->number == FIELD_InternedData_kernel_symbols)
-		trouble_check_memory(
-			names->trouble,
+		diagnostics_check_memory(
+			names->diagnostics,
 			ARRAY_PUSH(&sequence->symbols, (struct kernel_symbol){ key[1], *name }));
 }
 
@@ -126,8 +126,9 @@ struct sequence_state *sequences_enter(struct sequences *sequences, const struct
 {
 	uint32_t id =
 		(uint32_t)message_number(packet, FIELD_TracePacket_trusted_packet_sequence_id);
-	struct sequence_state *sequence = trouble_put(sequences->names->trouble, &sequences->by_id,
-						      KEY_OF(id), LIMIT_SEQUENCES, "sequences");
+	struct sequence_state *sequence =
+		diagnostics_put(sequences->names->diagnostics, &sequences->by_id, KEY_OF(id),
+				LIMIT_SEQUENCES, "sequences");
 	struct wire_field data;
 	struct wire_field entry;
 
@@ -176,8 +177,8 @@ static void keep_clock(struct sequence_state *sequence, struct private_clock clo
 	if (old)
 		*old = clock;
 	else if (sequence->clocks.count < MOST_PRIVATE_CLOCKS)
-		trouble_check_memory(sequence->all->names->trouble,
-				     ARRAY_PUSH(&sequence->clocks, clock));
+		diagnostics_check_memory(sequence->all->names->diagnostics,
+					 ARRAY_PUSH(&sequence->clocks, clock));
 }
 
 static struct private_clock read_clock(struct span bytes)

@@ -21,7 +21,8 @@ void tracks_clear(struct track_table *tracks)
 
 static struct track *put_track(struct track_table *tracks, struct span key)
 {
-	return trouble_put(tracks->names->trouble, &tracks->by_key, key, LIMIT_TRACKS, "tracks");
+	return diagnostics_put(tracks->names->diagnostics, &tracks->by_key, key, LIMIT_TRACKS,
+			       "tracks");
 }
 
 struct track *tracks_of_uuid(struct track_table *tracks, uint64_t uuid)
@@ -157,8 +158,8 @@ struct track *tracks_describe(struct track_table *tracks, struct span descriptor
 void tracks_add_namespaced(struct track_table *tracks, int32_t pid, int32_t tid, int32_t inner_tid)
 {
 	int32_t key[] = { pid, inner_tid };
-	int32_t *outer = trouble_put(tracks->names->trouble, &tracks->outer_tids, KEY_OF(key),
-				     LIMIT_TRACKS, "threads in pid namespaces");
+	int32_t *outer = diagnostics_put(tracks->names->diagnostics, &tracks->outer_tids,
+					 KEY_OF(key), LIMIT_TRACKS, "threads in pid namespaces");
 
 	if (outer)
 		*outer = tid;

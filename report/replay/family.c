@@ -2,10 +2,10 @@
 
 #define VISITED 0x80
 
-void family_add(struct census *census, enum family family, const struct pid_set *pids)
+void family_add(struct task_table *tasks, enum family family, const struct pid_set *pids)
 {
-	for (size_t i = 0; i < census->threads.count; i++) {
-		const struct thread *thread = census->threads.items[i];
+	for (size_t i = 0; i < tasks->threads.count; i++) {
+		const struct thread *thread = tasks->threads.items[i];
 		struct process *process = process_of(thread);
 
 		if (pid_set_has(pids, family == FAMILY_TRACED ? thread->tid : process->pid))
@@ -14,10 +14,10 @@ void family_add(struct census *census, enum family family, const struct pid_set 
 }
 
 /* Each process is climbed past once, even where a trace's parents form a circle. */
-void family_add_descendants(struct census *census, enum family family)
+void family_add_descendants(struct task_table *tasks, enum family family)
 {
-	for (size_t i = 0; i < census->processes.count; i++) {
-		struct process *process = census->processes.items[i];
+	for (size_t i = 0; i < tasks->processes.count; i++) {
+		struct process *process = tasks->processes.items[i];
 		struct process *top = process;
 
 		for (; !(top->families & (family | VISITED)) && top->parent; top = top->parent)
@@ -25,6 +25,6 @@ void family_add_descendants(struct census *census, enum family family)
 		for (; top->families & family && process != top; process = process->parent)
 			process->families |= family;
 	}
-	for (size_t i = 0; i < census->processes.count; i++)
-		census->processes.items[i]->families &= ~VISITED;
+	for (size_t i = 0; i < tasks->processes.count; i++)
+		tasks->processes.items[i]->families &= ~VISITED;
 }

@@ -1,7 +1,7 @@
-/* Picks processes out of a finished census, by number and by descent. */
+/* Picks processes out of a finished task table, by number and by descent. */
 #pragma once
 
-#include "report/replay/census.h"
+#include "report/replay/task_table.h"
 
 /* The bits of a process's `families`. */
 enum family {
@@ -10,5 +10,5 @@ enum family {
 	FAMILY_TREE = 4,   /* of the command that a report has a section on */
 };
 
-void family_add(struct census *census, enum family family, const struct pid_set *pids);
-void family_add_descendants(struct census *census, enum family family);
+void family_add(struct task_table *tasks, enum family family, const struct pid_set *pids);
+void family_add_descendants(struct task_table *tasks, enum family family);

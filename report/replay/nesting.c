@@ -17,9 +17,9 @@ struct stack {
 	size_t too_deep; /* beginnings that were left out, whose ends must be too */
 };
 
-void nesting_init(struct nesting *nesting, struct trouble *trouble)
+void nesting_init(struct nesting *nesting, struct diagnostics *diagnostics)
 {
-	*nesting = (struct nesting){ trouble, MAP_OF(struct stack) };
+	*nesting = (struct nesting){ diagnostics, MAP_OF(struct stack) };
 }
 
 static void release_stack(void *value)
@@ -69,17 +69,18 @@ static struct slice slice_of(const struct step *step)
 static void begin(struct nesting *nesting, const struct step *step)
 {
 	struct stack_key key = key_of(step);
-	struct stack *stack = trouble_put(nesting->trouble, &nesting->stacks, KEY_OF(key),
-					  LIMIT_OPEN_SLICES, "open slices");
+	struct stack *stack = diagnostics_put(nesting->diagnostics, &nesting->stacks, KEY_OF(key),
+					      LIMIT_OPEN_SLICES, "open slices");
 
 	if (!stack || (step->mark.ignores_repeats && stack->open.count))
 		return;
-	if (!trouble_has_room(nesting->trouble, stack->open.count, LIMIT_SLICE_DEPTH,
-			      "slices inside one another") ||
-	    !trouble_has_room(nesting->trouble, nesting->open_count, LIMIT_OPEN_SLICES,
-			      "open slices"))
+	if (!diagnostics_has_room(nesting->diagnostics, stack->open.count, LIMIT_SLICE_DEPTH,
+				  "slices inside one another") ||
+	    !diagnostics_has_room(nesting->diagnostics, nesting->open_count, LIMIT_OPEN_SLICES,
+				  "open slices"))
 		stack->too_deep++;
-	else if (trouble_check_memory(nesting->trouble, ARRAY_PUSH(&stack->open, slice_of(step))))
+	else if (diagnostics_check_memory(nesting->diagnostics,
+					  ARRAY_PUSH(&stack->open, slice_of(step))))
 		nesting->open_count++;
 }
 

@@ -11,12 +11,12 @@ struct slice {
 };
 
 struct nesting {
-	struct trouble *trouble;
+	struct diagnostics *diagnostics;
 	struct map stacks; /* only those with open slices */
 	size_t open_count;
 };
 
-void nesting_init(struct nesting *nesting, struct trouble *trouble);
+void nesting_init(struct nesting *nesting, struct diagnostics *diagnostics);
 void nesting_clear(struct nesting *nesting);
 /* True if the step finishes a slice. An instant is one that takes no time. */
 bool nesting_take(struct nesting *nesting, const struct step *step, struct slice *slice);

@@ -20,7 +20,7 @@ static const struct name *name_in(struct replay *replay, const struct message *m
 static inline struct thread *named_thread(struct replay *replay, int32_t tid,
 					  const struct name *comm)
 {
-	struct thread *thread = census_thread(&replay->census, tid);
+	struct thread *thread = task_table_thread(&replay->tasks, tid);
 
 	if (comm && !thread->has_own_name)
 		thread->name = comm;
@@ -76,10 +76,10 @@ static void follow_new_task(struct replay *replay, struct step *step, const stru
 		step->role = ROLE_NONE;
 	} else if (message_number(fields, FIELD_TaskNewtaskFtraceEvent_clone_flags) &
 		   CLONE_THREAD) {
-		census_clone(&replay->census, step->thread, tid);
+		task_table_clone(&replay->tasks, step->thread, tid);
 	} else {
-		name_process(process_of(census_fork(&replay->census, step->thread, tid,
-						    step->event->time)),
+		name_process(process_of(task_table_fork(&replay->tasks, step->thread, tid,
+							step->event->time)),
 			     comm, NULL);
 	}
 	step->other = named_thread(replay, tid, comm);
@@ -108,7 +108,7 @@ static void follow_exec(struct replay *replay, const struct step *step,
 			const struct message *fields)
 {
 	const struct name *path = name_in(replay, fields, EXEC_FILENAME);
-	struct process *process = census_process(&replay->census, step->event->tid);
+	struct process *process = task_table_process(&replay->tasks, step->event->tid);
 
 	/* The rename that comes first has dropped the old command line, so this one is new. */
 	if (replay->has_renames && process->command_line)
@@ -130,10 +130,10 @@ static void follow_marker(struct replay *replay, struct step *step, const struct
 	 * which process the thread is in, that stands.
 	 */
 	if (marker.is_of_thread && process_of(step->thread)->is_guess)
-		step->thread = census_thread_in(&replay->census, step->event->tid, marker.pid);
+		step->thread = task_table_thread_in(&replay->tasks, step->event->tid, marker.pid);
 	step->process = marker.is_of_thread || !marker.pid
 				? process_of(step->thread)
-				: census_process(&replay->census, marker.pid);
+				: task_table_process(&replay->tasks, marker.pid);
 }
 
 static void follow_kernel_event(struct replay *replay, struct step *step)
@@ -164,9 +164,9 @@ static void follow_kernel_event(struct replay *replay, struct step *step)
 		follow_exec(replay, step, &fields);
 		break;
 	case ROLE_FREE:
-		census_free_thread(&replay->census,
-				   message_int(&fields, FIELD_SchedProcessFreeFtraceEvent_pid),
-				   step->event->time);
+		task_table_free_thread(&replay->tasks,
+				       message_int(&fields, FIELD_SchedProcessFreeFtraceEvent_pid),
+				       step->event->time);
 		break;
 	default:
 		follow_marker(replay, step, &fields);
@@ -209,8 +209,8 @@ static void follow_process_entry(struct replay *replay, struct step *step)
 {
 	struct name_pool *names = &replay->reader->names;
 	struct span entry = step->event->payload;
-	struct process *process = census_latest_process(
-		&replay->census, (int32_t)wire_find(entry, FIELD_ProcessTree_Process_pid).value);
+	struct process *process = task_table_latest_process(
+		&replay->tasks, (int32_t)wire_find(entry, FIELD_ProcessTree_Process_pid).value);
 
 	name_process(process, name_of(names, program_of(entry)),
 		     name_join(names, entry, FIELD_ProcessTree_Process_cmdline, ' '));
@@ -225,9 +225,9 @@ static void follow_thread_entry(struct replay *replay, struct step *step)
 	struct message entry;
 
 	message_read(&entry, step->event->payload);
-	step->other = census_latest_thread_in(&replay->census,
-					      message_int(&entry, FIELD_ProcessTree_Thread_tid),
-					      message_int(&entry, FIELD_ProcessTree_Thread_tgid));
+	step->other = task_table_latest_thread_in(
+		&replay->tasks, message_int(&entry, FIELD_ProcessTree_Thread_tid),
+		message_int(&entry, FIELD_ProcessTree_Thread_tgid));
 	if (!step->other->name)
 		step->other->name = name_in(replay, &entry, FIELD_ProcessTree_Thread_name);
 }
@@ -243,14 +243,14 @@ static void find_owner(struct replay *replay, struct track *track, int depth)
 	track->process = NULL;
 	tracks_outer_ids(&replay->reader->tracks, track, &pid, &tid);
 	if (pid && tid) {
-		track->thread = census_thread_in(&replay->census, tid, pid);
+		track->thread = task_table_thread_in(&replay->tasks, tid, pid);
 		track->process = process_of(track->thread);
 		if (track->owner_name) {
 			track->thread->name = track->owner_name;
 			track->thread->has_own_name = true;
 		}
 	} else if (pid) {
-		track->process = census_latest_process(&replay->census, pid);
+		track->process = task_table_latest_process(&replay->tasks, pid);
 		if (!track->tid && track->owner_name && !track->process->is_named_by_system)
 			track->process->name = track->owner_name;
 	} else if (track->parent && depth < MOST_TRACK_DEPTH) {
@@ -272,7 +272,7 @@ static void follow_mark(struct replay *replay, struct step *step)
 		if (mark->kind == MARK_COUNTER && mark->track->name)
 			mark->name = mark->track->name;
 	} else if (mark->id) {
-		step->process = census_latest_process(&replay->census, (int32_t)mark->id);
+		step->process = task_table_latest_process(&replay->tasks, (int32_t)mark->id);
 	}
 }
 
@@ -291,7 +291,7 @@ ALWAYS_INLINE void prefetch_threads(const struct replay *replay)
 {
 	const struct event *upcoming = replay->merge.upcoming;
 
-	if (replay->census.threads.count < CACHED_THREADS || !upcoming)
+	if (replay->tasks.threads.count < CACHED_THREADS || !upcoming)
 		return;
 
 	const struct event *near = &upcoming[1];
@@ -299,8 +299,9 @@ ALWAYS_INLINE void prefetch_threads(const struct replay *replay)
 	if (!event_is_compact(near) || !event_is_compact(far))
 		return;
 
-	const char *thread = (const char *)census_paged_thread(&replay->census, near->compact.tid);
-	__builtin_prefetch(census_slot(&replay->census, far->compact.tid));
+	const char *thread =
+		(const char *)task_table_paged_thread(&replay->tasks, near->compact.tid);
+	__builtin_prefetch(task_table_slot(&replay->tasks, far->compact.tid));
 	for (size_t at = 0; thread && at < sizeof(struct thread) + CACHE_LINE; at += CACHE_LINE)
 		__builtin_prefetch(thread + at);
 }
@@ -345,7 +346,7 @@ static void gain_hindsight(struct replay *replay)
 		return;
 	while (replay_next(first))
 		continue;
-	census_total(&first->census);
+	task_table_total(&first->tasks);
 	merge_clear(&first->merge);
 }
 
@@ -353,16 +354,16 @@ struct replay *replay_new(struct reader *reader, bool with_hindsight)
 {
 	struct replay *replay = calloc(1, sizeof(*replay));
 
-	if (!trouble_check_memory(&reader->trouble, replay))
+	if (!diagnostics_check_memory(&reader->diagnostics, replay))
 		return NULL;
 	replay->reader = reader;
 	replay->number = ++reader->replay_count;
 	merge_init(&replay->merge, &reader->batches);
-	census_init(&replay->census, &reader->names);
+	task_table_init(&replay->tasks, &reader->names);
 	replay->running = calloc(LIMIT_CPUS, sizeof(struct thread *));
-	if (trouble_check_memory(&reader->trouble, replay->running) && with_hindsight)
+	if (diagnostics_check_memory(&reader->diagnostics, replay->running) && with_hindsight)
 		gain_hindsight(replay);
-	if (!reader->trouble.failure.code)
+	if (!reader->diagnostics.failure.code)
 		return replay;
 	replay_free(replay);
 	return NULL;
@@ -373,7 +374,7 @@ void replay_free(struct replay *replay)
 	if (!replay)
 		return;
 	merge_clear(&replay->merge);
-	census_clear(&replay->census);
+	task_table_clear(&replay->tasks);
 	free(replay->running);
 	replay_free(replay->hindsight);
 	free(replay);

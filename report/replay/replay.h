@@ -3,7 +3,7 @@
 
 #include "report/read/merge.h"
 #include "report/read/reader.h"
-#include "report/replay/census.h"
+#include "report/replay/task_table.h"
 
 /* One event. What it points to lasts until the next step, but threads and processes stay. */
 struct step {
@@ -22,22 +22,22 @@ struct step {
 struct replay {
 	struct reader *reader;
 	struct merge merge;
-	struct census census;
+	struct task_table tasks;
 	struct thread **running; /* by CPU; NULL before its first switch */
 	unsigned number;
 	bool has_renames;
-	struct replay *hindsight; /* an earlier run, of which the finished census is left */
+	struct replay *hindsight; /* an earlier run, of which the finished table is left */
 	struct step step;
 };
 
 /*
  * A trace often says which process a thread is in only after its first events. `with_hindsight`
  * runs through it once beforehand, so that replay_hindsight is right from the start.
- * NULL: see the reader's trouble.
+ * NULL: see the reader's diagnostics.
  */
 struct replay *replay_new(struct reader *reader, bool with_hindsight);
 void replay_free(struct replay *replay); /* NULL is fine */
-/* NULL at the end, when the census is complete, and after a failure. */
+/* NULL at the end, when the task table is complete, and after a failure. */
 const struct step *replay_next(struct replay *replay);
 
 /* The thread as it is at the end of the trace. Both runs meet threads in the same order. */
@@ -46,7 +46,7 @@ static inline const struct thread *replay_hindsight(const struct replay *replay,
 {
 	const struct replay *first = replay->hindsight;
 
-	return first && thread->tid && thread->serial < first->census.threads.count
-		       ? first->census.threads.items[thread->serial]
+	return first && thread->tid && thread->serial < first->tasks.threads.count
+		       ? first->tasks.threads.items[thread->serial]
 		       : thread;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/read/facts.h"
-#include "report/replay/census.h"
+#include "report/replay/task_table.h"
 
 struct state_codes {
 	uint16_t preempted;

@@ -1,7 +1,7 @@
 /* How the values of a summary read in a table. Null, and a time or count of 0, give no text. */
 #pragma once
 
-#include "report/show/screen.h"
+#include "report/show/terminal.h"
 
 void cell_text_value(struct cell *cell, const json_t *value);
 void cell_integer(struct cell *cell, const json_t *value);

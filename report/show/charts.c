@@ -36,7 +36,8 @@ static size_t step_count(const json_t *cpus)
 	return json_array_size(json_object_get(json_array_get(cpus, 0), "load"));
 }
 
-static void print_strip(const struct screen *screen, const json_t *cpus, size_t first, size_t end)
+static void print_strip(const struct terminal *terminal, const json_t *cpus, size_t first,
+			size_t end)
 {
 	char label[48];
 	double busy = 0;
@@ -46,23 +47,23 @@ static void print_strip(const struct screen *screen, const json_t *cpus, size_t 
 		snprintf(label, sizeof(label), "%zu-%zu", first, end - 1);
 	else
 		snprintf(label, sizeof(label), "cpu %zu", first);
-	fprintf(screen->out, "  %-*s", LABEL_WIDTH, label);
-	screen_ink(screen, INK_CYAN);
+	fprintf(terminal->out, "  %-*s", LABEL_WIDTH, label);
+	terminal_ink(terminal, INK_CYAN);
 	for (size_t step = 0; step < step_count(cpus); step++)
-		fputs(glyph_of(mean_load(cpus, first, end, step)), screen->out);
-	screen_ink(screen, INK_PLAIN);
+		fputs(glyph_of(mean_load(cpus, first, end, step)), terminal->out);
+	terminal_ink(terminal, INK_PLAIN);
 	for (size_t i = first; i < end; i++) {
 		busy += (double)member_integer(json_array_get(cpus, i), "busy_ns");
 		known += (double)member_integer(json_array_get(cpus, i), "known_ns");
 	}
 	if (known > 0)
-		fprintf(screen->out, "  %3.0f%%\n", 100 * busy / known);
+		fprintf(terminal->out, "  %3.0f%%\n", 100 * busy / known);
 	else
-		fputs("     -\n", screen->out);
+		fputs("     -\n", terminal->out);
 }
 
 /* A full block is the longest queue, or one thread for each CPU if that is more. */
-static void print_queue(const struct screen *screen, const json_t *waiting, size_t cpu_count)
+static void print_queue(const struct terminal *terminal, const json_t *waiting, size_t cpu_count)
 {
 	double most = 0;
 
@@ -70,18 +71,18 @@ static void print_queue(const struct screen *screen, const json_t *waiting, size
 		most = MAX(most, json_number_value(json_array_get(waiting, i)));
 	if (most < 0.05)
 		return;
-	fprintf(screen->out, "  %-*s", LABEL_WIDTH, "waiting");
-	screen_ink(screen, INK_YELLOW);
+	fprintf(terminal->out, "  %-*s", LABEL_WIDTH, "waiting");
+	terminal_ink(terminal, INK_YELLOW);
 	for (size_t i = 0; i < json_array_size(waiting); i++)
 		fputs(glyph_of(json_number_value(json_array_get(waiting, i)) /
 			       MAX(most, (double)cpu_count)),
-		      screen->out);
-	screen_ink(screen, INK_PLAIN);
-	fprintf(screen->out, " max %.*f\n", most < 9.95, MIN(most, 999));
+		      terminal->out);
+	terminal_ink(terminal, INK_PLAIN);
+	fprintf(terminal->out, " max %.*f\n", most < 9.95, MIN(most, 999));
 }
 
 /* Labels the start, the middle and the end, with enough digits to tell them apart. */
-static void print_axis(const struct screen *screen, double from, double to, int width)
+static void print_axis(const struct terminal *terminal, double from, double to, int width)
 {
 	char labels[3][48];
 	int decimals = 1;
@@ -93,40 +94,40 @@ static void print_axis(const struct screen *screen, double from, double to, int 
 			 from + (to - from) * i / 2);
 
 	int left = (width - (int)strlen(labels[1])) / 2;
-	screen_ink(screen, INK_DIM);
-	fprintf(screen->out, "  %*s%-*s%s%*s", LABEL_WIDTH, "", left, labels[0], labels[1],
+	terminal_ink(terminal, INK_DIM);
+	fprintf(terminal->out, "  %*s%-*s%s%*s", LABEL_WIDTH, "", left, labels[0], labels[1],
 		width - left - (int)strlen(labels[1]), labels[2]);
-	screen_ink(screen, INK_PLAIN);
-	fputc('\n', screen->out);
+	terminal_ink(terminal, INK_PLAIN);
+	fputc('\n', terminal->out);
 }
 
-void chart_load(const struct screen *screen, const json_t *load, size_t most_rows)
+void chart_load(const struct terminal *terminal, const json_t *load, size_t most_rows)
 {
 	const json_t *cpus = json_object_get(load, "cpus");
 	size_t count = json_array_size(cpus);
 	size_t per_row = (count - 1) / most_rows + 1;
 
 	for (size_t first = 0; first < count; first += per_row)
-		print_strip(screen, cpus, first, MIN(first + per_row, count));
-	print_queue(screen, json_object_get(load, "waiting"), count);
-	print_axis(screen, (double)member_integer(load, "from_ns") / 1e9,
+		print_strip(terminal, cpus, first, MIN(first + per_row, count));
+	print_queue(terminal, json_object_get(load, "waiting"), count);
+	print_axis(terminal, (double)member_integer(load, "from_ns") / 1e9,
 		   (double)member_integer(load, "to_ns") / 1e9, (int)step_count(cpus));
 }
 
-static void print_bar(const struct screen *screen, double share)
+static void print_bar(const struct terminal *terminal, double share)
 {
 	static const char *const parts[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
 	size_t eighths = MAX((size_t)(share * BAR_WIDTH * 8), 1);
 
-	fputs("  ", screen->out);
-	screen_ink(screen, INK_CYAN);
+	fputs("  ", terminal->out);
+	terminal_ink(terminal, INK_CYAN);
 	for (size_t i = 0; i < eighths / 8; i++)
-		fputs("█", screen->out);
-	fputs(parts[eighths % 8], screen->out);
-	screen_ink(screen, INK_PLAIN);
+		fputs("█", terminal->out);
+	fputs(parts[eighths % 8], terminal->out);
+	terminal_ink(terminal, INK_PLAIN);
 }
 
-static void print_class_label(const struct screen *screen, const json_t *row)
+static void print_class_label(const struct terminal *terminal, const json_t *row)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
 	json_int_t limit = member_integer(row, "to_ns");
@@ -135,10 +136,10 @@ static void print_class_label(const struct screen *screen, const json_t *row)
 
 	for (; value >= 1000 && unit + 1 < ARRAY_SIZE(units); unit++)
 		value /= 1000;
-	fprintf(screen->out, "  %-2s%3d %-2s", limit ? "<" : ">=", (int)value, units[unit]);
+	fprintf(terminal->out, "  %-2s%3d %-2s", limit ? "<" : ">=", (int)value, units[unit]);
 }
 
-void chart_histogram(const struct screen *screen, const json_t *wakeups)
+void chart_histogram(const struct terminal *terminal, const json_t *wakeups)
 {
 	const json_t *rows = json_object_get(wakeups, "histogram");
 	json_int_t most = 1;
@@ -148,11 +149,11 @@ void chart_histogram(const struct screen *screen, const json_t *wakeups)
 	for (size_t i = 0; i < json_array_size(rows); i++) {
 		json_int_t count = member_integer(json_array_get(rows, i), "count");
 
-		print_class_label(screen, json_array_get(rows, i));
-		fprintf(screen->out, "  %*s", (int)strlen(units_count((uint64_t)most).text),
+		print_class_label(terminal, json_array_get(rows, i));
+		fprintf(terminal->out, "  %*s", (int)strlen(units_count((uint64_t)most).text),
 			units_count((uint64_t)count).text);
 		if (count)
-			print_bar(screen, (double)count / (double)most);
-		fputc('\n', screen->out);
+			print_bar(terminal, (double)count / (double)most);
+		fputc('\n', terminal->out);
 	}
 }

@@ -9,7 +9,7 @@
 #define CHART_ROWS 16
 
 struct page {
-	const struct screen *screen;
+	const struct terminal *terminal;
 	const json_t *summary;
 	size_t top;
 };
@@ -133,7 +133,7 @@ static void print_title(const struct page *page)
 		   units_size((uint64_t)member_integer(trace, "bytes")).text);
 	if (*date)
 		cell_print(&line, ", from %.10s %.8s UTC", date, date + strlen("YYYY-MM-DDT"));
-	screen_paragraph(page->screen, INK_BOLD, "Trace: ", line.text);
+	terminal_paragraph(page->terminal, INK_BOLD, "Trace: ", line.text);
 	line.text[0] = '\0';
 	if (*member_text(trace, "system"))
 		cell_print(&line, "%s %s %s%s", member_text(trace, "system"),
@@ -141,7 +141,7 @@ static void print_title(const struct page *page)
 			   *member_text(trace, "recorder") ? "; " : "");
 	cell_print(&line, "%s", member_text(trace, "recorder"));
 	if (line.text[0])
-		screen_paragraph(page->screen, INK_DIM, "  ", line.text);
+		terminal_paragraph(page->terminal, INK_DIM, "  ", line.text);
 }
 
 static void print_notes(const struct page *page, const char *key, enum ink ink, const char *label)
@@ -152,11 +152,11 @@ static void print_notes(const struct page *page, const char *key, enum ink ink, 
 	char more[64];
 
 	for (size_t i = 0; i < shown; i++)
-		screen_paragraph(page->screen, ink, label,
-				 json_string_value(json_array_get(notes, i)));
+		terminal_paragraph(page->terminal, ink, label,
+				   json_string_value(json_array_get(notes, i)));
 	snprintf(more, sizeof(more), "and %zu more; --top 0 shows all", count - shown);
 	if (shown < count)
-		screen_paragraph(page->screen, ink, label, more);
+		terminal_paragraph(page->terminal, ink, label, more);
 }
 
 static void print_triggers(const struct page *page)
@@ -168,7 +168,7 @@ static void print_triggers(const struct page *page)
 
 		cell_print(&line, "%s at ", member_text(json_array_get(triggers, i), "name"));
 		cell_moment(&line, json_object_get(json_array_get(triggers, i), "time_ns"));
-		screen_paragraph(page->screen, INK_CYAN, "  trigger: ", line.text);
+		terminal_paragraph(page->terminal, INK_CYAN, "  trigger: ", line.text);
 	}
 }
 
@@ -191,7 +191,7 @@ static void print_focus(const struct page *page)
 	if (json_is_true(json_object_get(focus, "children")))
 		cell_print(&line, " and descendants");
 	if (line.text[0])
-		screen_paragraph(page->screen, INK_CYAN, "  showing: ", line.text);
+		terminal_paragraph(page->terminal, INK_CYAN, "  showing: ", line.text);
 }
 
 static void print_trust(const struct page *page)
@@ -199,7 +199,7 @@ static void print_trust(const struct page *page)
 	print_title(page);
 	print_notes(page, "remarks", INK_DIM, "  ");
 	if (json_is_true(json_object_get(part(page, "trust"), "complete")))
-		screen_paragraph(page->screen, INK_GREEN, "  ok: ", "no losses");
+		terminal_paragraph(page->terminal, INK_GREEN, "  ok: ", "no losses");
 	print_notes(page, "problems", INK_RED, "  problem: ");
 	print_notes(page, "warnings", INK_YELLOW, "  note: ");
 	print_triggers(page);
@@ -217,8 +217,8 @@ static void print_list(const struct page *page, const struct list_section *secti
 	if (shown < count)
 		cell_print(&detail, "top %zu of %s by %s", shown, units_count(count).text,
 			   section->order);
-	screen_heading(page->screen, section->title, detail.text);
-	screen_table(page->screen, section->columns, part(page, section->key), shown);
+	terminal_heading(page->terminal, section->title, detail.text);
+	terminal_table(page->terminal, section->columns, part(page, section->key), shown);
 }
 
 /* A thread that never leaves its state has no finished stretch, and must not go unseen for that. */
@@ -246,7 +246,7 @@ static void print_unfinished(const struct page *page, const char *key, const cha
 	if (count > rows_for(page, MANY_ROWS))
 		cell_print(&line, ", and %zu more", count - rows_for(page, MANY_ROWS));
 	if (count)
-		screen_paragraph(page->screen, INK_PLAIN, "  ", line.text);
+		terminal_paragraph(page->terminal, INK_PLAIN, "  ", line.text);
 }
 
 static struct units_text time_in(const json_t *object, const char *key)
@@ -267,7 +267,7 @@ static void print_tree_shares(const struct page *page, const json_t *tree)
 	cell_print(&line,
 		   "It had %.0f%% of the CPUs, other processes had %.0f%%, and %.0f%% was idle.",
 		   own / percent, others / percent, idle / percent);
-	screen_paragraph(page->screen, INK_PLAIN, "  ", line.text);
+	terminal_paragraph(page->terminal, INK_PLAIN, "  ", line.text);
 }
 
 static void print_tree(const struct page *page, const json_t *tree)
@@ -279,15 +279,15 @@ static void print_tree(const struct page *page, const json_t *tree)
 	cell_task(&line, json_object_get(tree, "root"));
 	cell_print(&line, ", in %s %s", units_count(count).text,
 		   count == 1 ? "process" : "processes");
-	screen_heading(page->screen, "Command", line.text);
+	terminal_heading(page->terminal, "Command", line.text);
 	line.text[0] = '\0';
 	cell_print(&line, "It spent %s on a CPU, %s waiting for one, and %s in D state.",
 		   time_in(tree, "cpu_ns").text, time_in(tree, "wait_ns").text,
 		   time_in(tree, "uninterruptible_ns").text);
-	screen_paragraph(page->screen, INK_PLAIN, "  ", line.text);
+	terminal_paragraph(page->terminal, INK_PLAIN, "  ", line.text);
 	print_tree_shares(page, tree);
 	if (json_array_size(steps))
-		screen_table(page->screen, step_columns, steps, rows_for(page, FEW_ROWS));
+		terminal_table(page->terminal, step_columns, steps, rows_for(page, FEW_ROWS));
 }
 
 static bool has_switches(const struct page *page)
@@ -300,8 +300,8 @@ static void print_scheduling(const struct page *page)
 	const json_t *processes = part(page, "processes");
 	size_t ran = 0;
 
-	screen_heading(page->screen, "CPU load", "");
-	chart_load(page->screen, part(page, "load"), MAX(page->top, CHART_ROWS));
+	terminal_heading(page->terminal, "CPU load", "");
+	chart_load(page->terminal, part(page, "load"), MAX(page->top, CHART_ROWS));
 	if (json_is_object(part(page, "tree")))
 		print_tree(page, part(page, "tree"));
 	while (member_integer(json_array_get(processes, ran), "cpu_ns") > 0)
@@ -320,11 +320,11 @@ static void print_wakeups(const struct page *page)
 	cell_print(&detail, "p50 %s, p99 %s, of %s", time_in(wakeups, "p50_ns").text,
 		   time_in(wakeups, "p99_ns").text,
 		   units_count((uint64_t)member_integer(wakeups, "count")).text);
-	screen_heading(page->screen, "Wake-up latency", detail.text);
-	chart_histogram(page->screen, wakeups);
-	fputc('\n', page->screen->out);
-	screen_table(page->screen, wakeup_columns, json_object_get(wakeups, "worst"),
-		     rows_for(page, FEW_ROWS));
+	terminal_heading(page->terminal, "Wake-up latency", detail.text);
+	chart_histogram(page->terminal, wakeups);
+	fputc('\n', page->terminal->out);
+	terminal_table(page->terminal, wakeup_columns, json_object_get(wakeups, "worst"),
+		       rows_for(page, FEW_ROWS));
 }
 
 static void print_hints(const struct page *page)
@@ -348,16 +348,16 @@ static void print_hints(const struct page *page)
 		if (hints[i].has_data)
 			continue;
 		if (!has_heading)
-			screen_heading(page->screen, "No data",
-				       "what to record for the other sections");
+			terminal_heading(page->terminal, "No data",
+					 "what to record for the other sections");
 		has_heading = true;
-		screen_paragraph(page->screen, INK_DIM, hints[i].label, hints[i].text);
+		terminal_paragraph(page->terminal, INK_DIM, hints[i].label, hints[i].text);
 	}
 }
 
-void sections_print(const struct screen *screen, const json_t *summary, size_t top)
+void sections_print(const struct terminal *terminal, const json_t *summary, size_t top)
 {
-	const struct page page = { screen, summary, top };
+	const struct page page = { terminal, summary, top };
 
 	print_trust(&page);
 	if (has_switches(&page))

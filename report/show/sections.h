@@ -1,7 +1,7 @@
 /* Lays a summary out for people. */
 #pragma once
 
-#include "report/show/screen.h"
+#include "report/show/terminal.h"
 
 /* `top` is the most rows that a table has; with 0, each has its own usual number. */
-void sections_print(const struct screen *screen, const json_t *summary, size_t top);
+void sections_print(const struct terminal *terminal, const json_t *summary, size_t top);

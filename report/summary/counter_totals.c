@@ -2,7 +2,7 @@
 
 #include "report/summary/process_list.h"
 
-struct counter {
+struct counter_total {
 	const struct name *name, *unit;
 	const struct process *process;
 	bool is_polled;
@@ -12,7 +12,7 @@ struct counter {
 
 void counter_totals_init(struct counter_totals *totals, const struct focus *focus)
 {
-	*totals = (struct counter_totals){ focus, MAP_OF(struct counter) };
+	*totals = (struct counter_totals){ focus, MAP_OF(struct counter_total) };
 }
 
 void counter_totals_clear(struct counter_totals *totals)
@@ -29,19 +29,19 @@ void counter_totals_take(struct counter_totals *totals, const struct step *step)
 	    !focus_has_step(totals->focus, step))
 		return;
 
-	struct counter *counter =
-		trouble_put(&totals->focus->replay->reader->trouble, &totals->counters, KEY_OF(key),
-			    LIMIT_GROUPS, "counters");
+	struct counter_total *counter =
+		diagnostics_put(&totals->focus->replay->reader->diagnostics, &totals->counters,
+				KEY_OF(key), LIMIT_GROUPS, "counters");
 
 	if (!counter)
 		return;
 	if (!counter->count)
-		*counter = (struct counter){ .name = mark->name,
-					     .unit = mark->track ? mark->track->unit : NULL,
-					     .process = step->process,
-					     .is_polled = mark->is_polled,
-					     .min = mark->value,
-					     .max = mark->value };
+		*counter = (struct counter_total){ .name = mark->name,
+						   .unit = mark->track ? mark->track->unit : NULL,
+						   .process = step->process,
+						   .is_polled = mark->is_polled,
+						   .min = mark->value,
+						   .max = mark->value };
 	counter->count++;
 	counter->min = MIN(counter->min, mark->value);
 	counter->max = MAX(counter->max, mark->value);
@@ -49,7 +49,7 @@ void counter_totals_take(struct counter_totals *totals, const struct step *step)
 	counter->last = mark->value;
 }
 
-static json_t *counter_json(const struct counter *counter)
+static json_t *counter_json(const struct counter_total *counter)
 {
 	return json_pack("{so so so sb so so so so so}", "name",
 			 json_of_text(name_span(counter->name)), "process",
@@ -61,7 +61,7 @@ static json_t *counter_json(const struct counter *counter)
 }
 
 /* Applications' own come first. A poll gives hundreds, of which those that moved matter. */
-static int rank_of(const struct counter *counter)
+static int rank_of(const struct counter_total *counter)
 {
 	return counter->is_polled + (counter->is_polled && counter->min == counter->max);
 }
@@ -73,7 +73,7 @@ json_t *counter_list_json(const struct counter_totals *totals)
 	for (int rank = 0; rank < 3; rank++) {
 		json_t *list = json_array();
 
-		MAP_FOR_EACH(struct counter, counter, &totals->counters)
+		MAP_FOR_EACH(struct counter_total, counter, &totals->counters)
 			if (rank_of(counter) == rank)
 				json_list_add(&list, counter_json(counter));
 		list = json_list_sorted(list, "count");

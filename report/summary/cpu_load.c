@@ -30,7 +30,7 @@ void cpu_loads_init(struct cpu_loads *loads, const struct focus *focus)
 		loads->edges[i] = first + (last - first) / LOAD_STEPS * i +
 				  (last - first) % LOAD_STEPS * i / LOAD_STEPS;
 	loads->cpus = calloc(reader->facts.cpus.count + 1, sizeof(*loads->cpus));
-	if (trouble_check_memory(&reader->trouble, loads->cpus))
+	if (diagnostics_check_memory(&reader->diagnostics, loads->cpus))
 		loads->count = reader->facts.cpus.count;
 }
 

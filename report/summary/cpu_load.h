@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/focus.h"
-#include "report/values.h"
+#include "report/json_values.h"
 
 #define LOAD_STEPS 60
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "report/values.h"
+#include "report/json_values.h"
 
 /* All zero is an empty one. */
 struct durations {

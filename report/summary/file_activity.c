@@ -43,15 +43,15 @@ void file_activity_clear(struct file_activity *activity)
 	map_clear(&activity->users, NULL);
 }
 
-static struct trouble *trouble_of(const struct file_activity *activity)
+static struct diagnostics *diagnostics_of(const struct file_activity *activity)
 {
-	return &activity->focus->replay->reader->trouble;
+	return &activity->focus->replay->reader->diagnostics;
 }
 
 static void count_user(struct file_activity *activity, struct user_key key, uint64_t events)
 {
-	struct user *user = trouble_put(trouble_of(activity), &activity->users, KEY_OF(key),
-					LIMIT_FILE_USERS, "pairs of a file and a process");
+	struct user *user = diagnostics_put(diagnostics_of(activity), &activity->users, KEY_OF(key),
+					    LIMIT_FILE_USERS, "pairs of a file and a process");
 
 	if (user)
 		*user = (struct user){ key, user->events + events };
@@ -79,7 +79,7 @@ static void end_sync(struct file_activity *activity, const struct step *step, st
 
 	if (!file || file != step->thread->syncing_file)
 		return;
-	trouble_check_memory(trouble_of(activity), durations_add(&file->syncs, ns));
+	diagnostics_check_memory(diagnostics_of(activity), durations_add(&file->syncs, ns));
 	step->thread->syncing_file = NULL;
 }
 
@@ -97,8 +97,8 @@ void file_activity_take(struct file_activity *activity, const struct step *step)
 	if (!focus_has_time(activity->focus, step->event->time))
 		return;
 
-	struct file *file = trouble_put(trouble_of(activity), &activity->files, KEY_OF(id),
-					LIMIT_FILES, "files");
+	struct file *file = diagnostics_put(diagnostics_of(activity), &activity->files, KEY_OF(id),
+					    LIMIT_FILES, "files");
 	if (!file)
 		return;
 	if (file->events++ == 0) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/focus.h"
-#include "report/values.h"
+#include "report/json_values.h"
 
 struct file_activity {
 	const struct focus *focus;

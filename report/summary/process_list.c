@@ -45,12 +45,12 @@ json_t *process_json(const struct focus *focus, const struct process *process)
 
 json_t *process_list_json(const struct focus *focus)
 {
-	const struct census *census = &focus->replay->census;
+	const struct task_table *tasks = &focus->replay->tasks;
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < census->processes.count; i++)
-		if (process_is_listed(focus, census->processes.items[i]))
-			json_list_add(&list, process_json(focus, census->processes.items[i]));
+	for (size_t i = 0; i < tasks->processes.count; i++)
+		if (process_is_listed(focus, tasks->processes.items[i]))
+			json_list_add(&list, process_json(focus, tasks->processes.items[i]));
 	return json_list_sorted(list, "cpu_ns");
 }
 
@@ -65,19 +65,19 @@ static json_t *command_json(const struct command_total *total)
 
 json_t *command_list_json(const struct focus *focus, bool has_births)
 {
-	const struct census *census = &focus->replay->census;
+	const struct task_table *tasks = &focus->replay->tasks;
 	struct map totals = MAP_OF(struct command_total);
 	json_t *list = json_array();
 
-	for (size_t i = 0; i < census->processes.count; i++) {
-		const struct process *process = census->processes.items[i];
+	for (size_t i = 0; i < tasks->processes.count; i++) {
+		const struct process *process = tasks->processes.items[i];
 
 		if (!process_is_listed(focus, process) || process->died_at == NEVER ||
 		    (has_births && process->born_at == NEVER))
 			continue;
 
-		struct command_total *total = trouble_put(
-			census->trouble, &totals, name_without_folder(name_span(process->name)),
+		struct command_total *total = diagnostics_put(
+			tasks->diagnostics, &totals, name_without_folder(name_span(process->name)),
 			LIMIT_GROUPS, "commands");
 		if (!total)
 			continue;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/focus.h"
-#include "report/values.h"
+#include "report/json_values.h"
 
 /* Whether it is chosen, and lived during the period. */
 bool process_is_listed(const struct focus *focus, const struct process *process);

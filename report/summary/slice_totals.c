@@ -19,11 +19,11 @@ void slice_totals_init(struct slice_totals *totals, const struct focus *focus)
 	struct reader *reader = focus->replay->reader;
 
 	*totals = (struct slice_totals){ .focus = focus,
-					 .trouble = &reader->trouble,
+					 .diagnostics = &reader->diagnostics,
 					 .syscall_names = { reader },
 					 .slices = MAP_OF(struct group),
 					 .syscalls = MAP_OF(struct group) };
-	nesting_init(&totals->nesting, totals->trouble);
+	nesting_init(&totals->nesting, totals->diagnostics);
 }
 
 static void release_group(void *value)
@@ -44,8 +44,8 @@ static struct group *add_to_group(struct slice_totals *totals, struct map *group
 	if (!focus_has_time(totals->focus, slice->start))
 		return NULL;
 
-	struct group *group = trouble_put(totals->trouble, groups, KEY_OF(slice->name),
-					  LIMIT_GROUPS, "names of slices");
+	struct group *group = diagnostics_put(totals->diagnostics, groups, KEY_OF(slice->name),
+					      LIMIT_GROUPS, "names of slices");
 	if (!group)
 		return NULL;
 	if (!group->durations.count || (uint64_t)slice->duration > group->durations.max) {
@@ -55,8 +55,8 @@ static struct group *add_to_group(struct slice_totals *totals, struct map *group
 	group->name = slice->name;
 	group->thread_time += slice->thread_time;
 	group->instructions += slice->instructions;
-	trouble_check_memory(totals->trouble,
-			     durations_add(&group->durations, (uint64_t)slice->duration));
+	diagnostics_check_memory(totals->diagnostics,
+				 durations_add(&group->durations, (uint64_t)slice->duration));
 	return group;
 }
 

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "report/focus.h"
+#include "report/json_values.h"
 #include "report/replay/nesting.h"
 #include "report/replay/syscall_names.h"
-#include "report/values.h"
 
 struct slice_totals {
 	const struct focus *focus;
-	struct trouble *trouble;
+	struct diagnostics *diagnostics;
 	struct nesting nesting;
 	struct syscall_names syscall_names;
 	struct map slices, syscalls;

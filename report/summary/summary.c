@@ -5,11 +5,11 @@
 
 #include "base/clock.h"
 #include "protos/trace.pb-c.h"
+#include "report/summary/command_tree.h"
 #include "report/summary/counter_totals.h"
 #include "report/summary/file_activity.h"
 #include "report/summary/process_list.h"
 #include "report/summary/slice_totals.h"
-#include "report/summary/tree.h"
 #include "report/summary/trust.h"
 #include "report/summary/waits.h"
 
@@ -32,8 +32,8 @@ static void take_trigger(struct summary *summary, const struct event *event)
 	struct span name = event->payload;
 
 	name.size = MIN(name.size, LIMIT_NAME_LENGTH);
-	if (trouble_has_room(&summary->reader->trouble, json_array_size(summary->triggers),
-			     LIMIT_TRIGGERS, "triggers"))
+	if (diagnostics_has_room(&summary->reader->diagnostics, json_array_size(summary->triggers),
+				 LIMIT_TRIGGERS, "triggers"))
 		json_list_add(&summary->triggers,
 			      json_pack("{so sI}", "name", json_of_text(name), "time_ns",
 					(json_int_t)(event->time - summary->focus.origin)));
@@ -175,8 +175,8 @@ static uint64_t count_unnamed(const json_t *files)
 static json_t *describe(struct summary *summary, size_t worst)
 {
 	cpu_loads_finish(&summary->loads);
-	waits_finish(&summary->waits, &summary->replay->census);
-	census_total(&summary->replay->census);
+	waits_finish(&summary->waits, &summary->replay->tasks);
+	task_table_total(&summary->replay->tasks);
 
 	json_t *files = file_activity_json(&summary->files);
 	json_t *commands = command_list_json(&summary->focus, summary->has_births);
@@ -184,9 +184,9 @@ static json_t *describe(struct summary *summary, size_t worst)
 	return json_pack("{so so so so so so so so so so so so so}", "trace", trace_json(summary),
 			 "focus", focus_json(&summary->focus), "trust", trust, "load",
 			 cpu_loads_json(&summary->loads), "tree",
-			 tree_json(&summary->focus, &summary->replay->census, worst), "processes",
-			 process_list_json(&summary->focus), "commands", commands, "wakeups",
-			 waits_json(&summary->waits), "files", files, "slices",
+			 command_tree_json(&summary->focus, &summary->replay->tasks, worst),
+			 "processes", process_list_json(&summary->focus), "commands", commands,
+			 "wakeups", waits_json(&summary->waits), "files", files, "slices",
 			 slice_list_json(&summary->slices), "counters",
 			 counter_list_json(&summary->counters), "syscalls",
 			 syscall_list_json(&summary->slices), "events", event_list_json(summary));
@@ -194,7 +194,7 @@ static json_t *describe(struct summary *summary, size_t worst)
 
 static json_t *summarise(struct summary *summary, size_t worst)
 {
-	struct trouble *trouble = &summary->reader->trouble;
+	struct diagnostics *diagnostics = &summary->reader->diagnostics;
 	json_t *result = NULL;
 
 	cpu_loads_init(&summary->loads, &summary->focus);
@@ -205,16 +205,16 @@ static json_t *summarise(struct summary *summary, size_t worst)
 	summary->triggers = json_array();
 	for (const struct step *step; (step = replay_next(summary->replay));)
 		take_step(summary, step);
-	if (!trouble->failure.code)
+	if (!diagnostics->failure.code)
 		result = describe(summary, worst);
-	trouble_check_memory(trouble, result);
+	diagnostics_check_memory(diagnostics, result);
 	json_decref(summary->triggers);
 	counter_totals_clear(&summary->counters);
 	slice_totals_clear(&summary->slices);
 	file_activity_clear(&summary->files);
 	waits_clear(&summary->waits);
 	cpu_loads_clear(&summary->loads);
-	if (!trouble->failure.code)
+	if (!diagnostics->failure.code)
 		return result;
 	json_decref(result);
 	return NULL;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/focus.h"
-#include "report/values.h"
+#include "report/json_values.h"
 
-/* Lists are whole, but for the `worst` wake-ups and steps. NULL: see the reader's trouble. */
+/* Lists are whole, but for the `worst` wake-ups and steps. NULL: see the reader's diagnostics. */
 json_t *summary_make(struct reader *reader, const struct focus_options *options, size_t worst);

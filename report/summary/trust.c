@@ -188,15 +188,15 @@ static void say_losses(const struct reader *reader, json_t **problems, json_t **
 		    units_time((uint64_t)incomplete).text);
 }
 
-static json_t *unnamed_pids(const struct census *census, const struct facts *facts,
+static json_t *unnamed_pids(const struct task_table *tasks, const struct facts *facts,
 			    json_t **warnings)
 {
 	json_t *list = json_array();
 	uint64_t unnamed = 0;
 	uint64_t active = 0;
 
-	for (size_t i = 0; i < census->threads.count; i++) {
-		const struct thread *thread = census->threads.items[i];
+	for (size_t i = 0; i < tasks->threads.count; i++) {
+		const struct thread *thread = tasks->threads.items[i];
 		const struct process *process = process_of(thread);
 
 		active += thread->was_active;
@@ -221,7 +221,7 @@ json_t *trust_json(const struct replay *replay, uint64_t unnamed_inodes)
 	json_t *warnings = json_array();
 	json_t *remarks = json_array();
 
-	add_notes(&problems, &reader->trouble.warnings, NOTE_SHORTFALL);
+	add_notes(&problems, &reader->diagnostics.warnings, NOTE_SHORTFALL);
 	add_notes(&problems, &facts->recorder_notes, NOTE_SHORTFALL);
 	add_notes(&warnings, &facts->recorder_notes, NOTE_WARNING);
 	add_notes(&remarks, &facts->recorder_notes, NOTE_REMARK);
@@ -233,7 +233,7 @@ json_t *trust_json(const struct replay *replay, uint64_t unnamed_inodes)
 		say(&warnings, "recorded with a pid filter: other processes have no times");
 
 	json_t *silent = silent_sources(reader, &warnings);
-	json_t *pids = unnamed_pids(&replay->census, facts, &warnings);
+	json_t *pids = unnamed_pids(&replay->tasks, facts, &warnings);
 	if (!has_own_summary(facts, PACKET(inode_file_map)))
 		say_count(&warnings, "inodes without a path", unnamed_inodes,
 			  facts_count_packets(facts, PACKET(inode_file_map))

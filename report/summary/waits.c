@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* A thread with the name that it had then. */
-struct party {
+struct named_thread {
 	const struct thread *thread;
 	const struct name *name;
 };
@@ -12,7 +12,7 @@ struct wakeup {
 	int64_t time;
 	uint64_t latency, held_ns;
 	unsigned cpu;
-	struct party woken, waker, holder;
+	struct named_thread woken, waker, holder;
 };
 
 static const uint64_t class_limits[LATENCY_CLASSES] = {
@@ -29,7 +29,7 @@ void waits_init(struct waits *waits, struct cpu_loads *loads, size_t worst_wante
 				 .codes = state_codes_of(&reader->facts),
 				 .worst = calloc(worst_wanted, sizeof(struct wakeup)),
 				 .worst_wanted = worst_wanted };
-	trouble_check_memory(&reader->trouble, waits->worst);
+	diagnostics_check_memory(&reader->diagnostics, waits->worst);
 }
 
 void waits_clear(struct waits *waits)
@@ -38,9 +38,9 @@ void waits_clear(struct waits *waits)
 	free(waits->worst);
 }
 
-static struct party party_of(const struct thread *thread)
+static struct named_thread named_thread_of(const struct thread *thread)
 {
-	return (struct party){ thread, thread ? thread->name : NULL };
+	return (struct named_thread){ thread, thread ? thread->name : NULL };
 }
 
 static void keep_among_worst(struct waits *waits, const struct step *step, uint64_t latency)
@@ -58,9 +58,9 @@ static void keep_among_worst(struct waits *waits, const struct step *step, uint6
 					    .latency = latency,
 					    .held_ns = holder.ns,
 					    .cpu = step->event->cpu,
-					    .woken = party_of(thread),
-					    .waker = party_of(thread->waker),
-					    .holder = party_of(holder.thread) };
+					    .woken = named_thread_of(thread),
+					    .waker = named_thread_of(thread->waker),
+					    .holder = named_thread_of(holder.thread) };
 }
 
 static void count_latency(struct waits *waits, const struct step *step)
@@ -69,7 +69,7 @@ static void count_latency(struct waits *waits, const struct step *step)
 	size_t index = 0;
 
 	if (UNLIKELY(!durations_add(&waits->latencies, latency)))
-		trouble_check_memory(&waits->focus->replay->reader->trouble, false);
+		diagnostics_check_memory(&waits->focus->replay->reader->diagnostics, false);
 	while (latency >= class_limits[index])
 		index++;
 	waits->histogram[index]++;
@@ -127,12 +127,12 @@ void waits_wake(struct waits *waits, const struct step *step)
 	woken->waker = step->thread;
 }
 
-void waits_finish(struct waits *waits, const struct census *census)
+void waits_finish(struct waits *waits, const struct task_table *tasks)
 {
 	int64_t end = waits->loads->edges[LOAD_STEPS];
 
-	for (size_t i = 0; i < census->threads.count; i++) {
-		struct thread *thread = census->threads.items[i];
+	for (size_t i = 0; i < tasks->threads.count; i++) {
+		struct thread *thread = tasks->threads.items[i];
 
 		if (thread->state == THREAD_UNINTERRUPTIBLE && !thread_is_gone(thread) &&
 		    focus_sees_turns(waits->focus, thread))
@@ -141,21 +141,23 @@ void waits_finish(struct waits *waits, const struct census *census)
 	}
 }
 
-static json_t *party_json(struct party party)
+static json_t *named_thread_json(struct named_thread named_thread)
 {
-	if (!party.thread)
+	if (!named_thread.thread)
 		return json_null();
-	return json_pack("{si si so}", "pid", process_of(party.thread)->pid, "tid",
-			 party.thread->tid, "name",
-			 json_of_name(party.name ? party.name : party.thread->name));
+	return json_pack(
+		"{si si so}", "pid", process_of(named_thread.thread)->pid, "tid",
+		named_thread.thread->tid, "name",
+		json_of_name(named_thread.name ? named_thread.name : named_thread.thread->name));
 }
 
 static json_t *wakeup_json(const struct wakeup *wakeup, int64_t origin)
 {
 	return json_pack("{so sI si so so so so}", "latency_ns", json_of_count(wakeup->latency),
 			 "time_ns", (json_int_t)(wakeup->time - origin), "cpu", (int)wakeup->cpu,
-			 "thread", party_json(wakeup->woken), "waker", party_json(wakeup->waker),
-			 "held_by", party_json(wakeup->holder), "held_ns",
+			 "thread", named_thread_json(wakeup->woken), "waker",
+			 named_thread_json(wakeup->waker), "held_by",
+			 named_thread_json(wakeup->holder), "held_ns",
 			 json_of_count(wakeup->held_ns));
 }
 

@@ -24,5 +24,5 @@ void waits_clear(struct waits *waits);
 void waits_switch(struct waits *waits, const struct step *step);
 /* For a waking, and for the creation of a thread. */
 void waits_wake(struct waits *waits, const struct step *step);
-void waits_finish(struct waits *waits, const struct census *census);
+void waits_finish(struct waits *waits, const struct task_table *tasks);
 json_t *waits_json(struct waits *waits);

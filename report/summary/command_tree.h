@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/focus.h"
-#include "report/values.h"
+#include "report/json_values.h"
 
 /* Of the recorded command, or of --pid with --children. Null if there is neither. */
-json_t *tree_json(const struct focus *focus, struct census *census, size_t most_steps);
+json_t *command_tree_json(const struct focus *focus, struct task_table *tasks, size_t most_steps);

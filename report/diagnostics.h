@@ -8,19 +8,21 @@
 #include "base/notes.h"
 #include "report/limits.h"
 
-struct trouble {
+struct diagnostics {
 	struct error failure; /* its code is 0 while there is none */
 	struct notes warnings;
 	const char *last_full; /* the table that was last warned of */
 };
 
-void trouble_refuse(struct trouble *trouble, int code, const char *format, ...) PRINTF_LIKE(3, 4);
+void diagnostics_refuse(struct diagnostics *diagnostics, int code, const char *format, ...)
+	PRINTF_LIKE(3, 4);
 /* Returns `succeeded`, after noting that memory ran out if it is false. */
-bool trouble_check_memory(struct trouble *trouble, bool succeeded);
+bool diagnostics_check_memory(struct diagnostics *diagnostics, bool succeeded);
 /* True if a table of `count` things, called `what`, may take another. Else it warns. */
-bool trouble_has_room(struct trouble *trouble, size_t count, size_t limit, const char *what);
+bool diagnostics_has_room(struct diagnostics *diagnostics, size_t count, size_t limit,
+			  const char *what);
 /* map_put for a bounded table. NULL: it is full, or memory ran out. */
-void *trouble_put(struct trouble *trouble, struct map *map, struct span key, size_t limit,
-		  const char *what);
+void *diagnostics_put(struct diagnostics *diagnostics, struct map *map, struct span key,
+		      size_t limit, const char *what);
 
 #define KEY_OF(variable) span_of(&(variable), sizeof(__typeof__(variable)))

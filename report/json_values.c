@@ -1,4 +1,4 @@
-#include "report/values.h"
+#include "report/json_values.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -11,8 +11,8 @@
 #define NEVER (-1)
 
 /* The tids that Linux can give, below its PID_MAX_LIMIT, are looked up in pages of a table. */
-#define CENSUS_PAGE_TIDS 512
-#define CENSUS_PAGES ((1U << 22) / CENSUS_PAGE_TIDS)
+#define TASK_TABLE_PAGE_TIDS 512
+#define TASK_TABLE_PAGES ((1U << 22) / TASK_TABLE_PAGE_TIDS)
 
 struct usage {
 	uint64_t cpu, wait, uninterruptible;
@@ -29,13 +29,13 @@ struct process {
 	bool is_gone;		     /* its number is free */
 
 	int32_t pid, parent_pid;
-	struct process *parent;		   /* may be NULL; final after census_total */
+	struct process *parent;		   /* may be NULL; final after task_table_total */
 	const struct thread *first_thread; /* the main one, unless this is a guess */
 	const struct name *name;
 	const struct name *command_line;
 	bool is_named_by_system; /* which outranks what it calls itself */
 	int64_t born_at, died_at;
-	/* Set by census_total. */
+	/* Set by task_table_total. */
 	uint32_t thread_count;
 	bool has_children;
 	uint8_t families; /* see family.h */
@@ -71,21 +71,21 @@ struct thread {
 	const void *syncing_file;
 };
 
-struct census {
-	struct trouble *trouble;
-	struct thread **pages[CENSUS_PAGES]; /* the latest thread of each tid */
-	struct map odd_tids;		     /* of struct thread *, for those past the pages */
-	ARRAY(struct thread *) threads;	     /* in the order of their appearance, without `idle` */
+struct task_table {
+	struct diagnostics *diagnostics;
+	struct thread **pages[TASK_TABLE_PAGES]; /* the latest thread of each tid */
+	struct map odd_tids;			 /* of struct thread *, for those past the pages */
+	ARRAY(struct thread *) threads; /* in the order of their appearance, without `idle` */
 	ARRAY(struct process *) processes;
-	ARRAY(struct task *) slabs; /* where threads and processes live */
-	struct task *spare_tasks;
+	ARRAY(struct task_slot *) slabs; /* where threads and processes live */
+	struct task_slot *spare_tasks;
 	size_t spare_count;
 	struct thread idle; /* tid 0; also stands in after a failure */
 	struct process idle_process;
 };
 
-void census_init(struct census *census, struct name_pool *names);
-void census_clear(struct census *census);
+void task_table_init(struct task_table *tasks, struct name_pool *names);
+void task_table_clear(struct task_table *tasks);
 
 static inline struct process *process_of(const struct thread *thread)
 {
@@ -98,42 +98,43 @@ static inline bool thread_is_gone(const struct thread *thread)
 }
 
 /* NULL if the tid has no page. */
-static inline struct thread **census_slot(const struct census *census, int32_t tid)
+static inline struct thread **task_table_slot(const struct task_table *tasks, int32_t tid)
 {
-	uint32_t number = (uint32_t)tid / CENSUS_PAGE_TIDS;
-	struct thread **page = number < CENSUS_PAGES ? census->pages[number] : NULL;
+	uint32_t number = (uint32_t)tid / TASK_TABLE_PAGE_TIDS;
+	struct thread **page = number < TASK_TABLE_PAGES ? tasks->pages[number] : NULL;
 
-	return page ? &page[(uint32_t)tid % CENSUS_PAGE_TIDS] : NULL;
+	return page ? &page[(uint32_t)tid % TASK_TABLE_PAGE_TIDS] : NULL;
 }
 
-static inline struct thread *census_paged_thread(const struct census *census, int32_t tid)
+static inline struct thread *task_table_paged_thread(const struct task_table *tasks, int32_t tid)
 {
-	struct thread **slot = census_slot(census, tid);
+	struct thread **slot = task_table_slot(tasks, tid);
 
 	return slot ? *slot : NULL;
 }
 
-struct thread *census_find_thread(struct census *census, int32_t tid);
+struct thread *task_table_find_thread(struct task_table *tasks, int32_t tid);
 
 /* The living thread with this number, which is added if there is none. */
-static inline struct thread *census_thread(struct census *census, int32_t tid)
+static inline struct thread *task_table_thread(struct task_table *tasks, int32_t tid)
 {
-	struct thread *thread = census_paged_thread(census, tid);
+	struct thread *thread = task_table_paged_thread(tasks, tid);
 
-	return thread && !thread_is_gone(thread) ? thread : census_find_thread(census, tid);
+	return thread && !thread_is_gone(thread) ? thread : task_table_find_thread(tasks, tid);
 }
 
 /* Likewise, and they now know that `pid` is a process and that `tid` is in it. */
-struct process *census_process(struct census *census, int32_t pid);
-struct thread *census_thread_in(struct census *census, int32_t tid, int32_t pid);
+struct process *task_table_process(struct task_table *tasks, int32_t pid);
+struct thread *task_table_thread_in(struct task_table *tasks, int32_t tid, int32_t pid);
 /* For descriptions, which may come late: the last holder of the number, even if it is gone. */
-struct process *census_latest_process(struct census *census, int32_t pid);
-struct thread *census_latest_thread_in(struct census *census, int32_t tid, int32_t pid);
+struct process *task_table_latest_process(struct task_table *tasks, int32_t pid);
+struct thread *task_table_latest_thread_in(struct task_table *tasks, int32_t tid, int32_t pid);
 
-struct thread *census_fork(struct census *census, const struct thread *parent, int32_t pid,
-			   int64_t time);
-struct thread *census_clone(struct census *census, const struct thread *sibling, int32_t tid);
-void census_free_thread(struct census *census, int32_t tid, int64_t time);
+struct thread *task_table_fork(struct task_table *tasks, const struct thread *parent, int32_t pid,
+			       int64_t time);
+struct thread *task_table_clone(struct task_table *tasks, const struct thread *sibling,
+				int32_t tid);
+void task_table_free_thread(struct task_table *tasks, int32_t tid, int64_t time);
 
 /* At the end: adds up each process's threads, and names those that only their threads name. */
-void census_total(struct census *census);
+void task_table_total(struct task_table *tasks);

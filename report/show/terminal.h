@@ -8,7 +8,7 @@
 
 #include "report/limits.h"
 
-struct screen {
+struct terminal {
 	FILE *out;
 	size_t width;
 	bool has_colour;
@@ -24,12 +24,12 @@ enum ink {
 	INK_CYAN
 };
 
-void screen_ink(const struct screen *screen, enum ink ink);
+void terminal_ink(const struct terminal *terminal, enum ink ink);
 /* After an empty line. `detail` may be empty. */
-void screen_heading(const struct screen *screen, const char *title, const char *detail);
+void terminal_heading(const struct terminal *terminal, const char *title, const char *detail);
 /* Wraps the text, and indents it past the label, which is ASCII. */
-void screen_paragraph(const struct screen *screen, enum ink ink, const char *label,
-		      const char *text);
+void terminal_paragraph(const struct terminal *terminal, enum ink ink, const char *label,
+			const char *text);
 
 struct cell {
 	char text[LIMIT_NAME_LENGTH + 128];
@@ -56,5 +56,5 @@ struct column {
 
 /* Shows the first `most` rows. `columns` ends with an empty one; those with no cells are left out.
  */
-void screen_table(const struct screen *screen, const struct column *columns, const json_t *rows,
-		  size_t most);
+void terminal_table(const struct terminal *terminal, const struct column *columns,
+		    const json_t *rows, size_t most);

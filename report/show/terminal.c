@@ -1,4 +1,4 @@
-#include "report/show/screen.h"
+#include "report/show/terminal.h"
 
 #include <stdarg.h>
 #include <unistr.h>
@@ -12,15 +12,15 @@
 #define NARROWEST 8
 #define ASIDE_WIDTH 14
 
-void screen_ink(const struct screen *screen, enum ink ink)
+void terminal_ink(const struct terminal *terminal, enum ink ink)
 {
 	static const char *const codes[] = {
 		[INK_PLAIN] = "0",  [INK_BOLD] = "1",	 [INK_DIM] = "2",   [INK_RED] = "1;31",
 		[INK_GREEN] = "32", [INK_YELLOW] = "33", [INK_CYAN] = "36",
 	};
 
-	if (screen->has_colour)
-		fprintf(screen->out, "\033[%sm", codes[ink]);
+	if (terminal->has_colour)
+		fprintf(terminal->out, "\033[%sm", codes[ink]);
 }
 
 static size_t width_of(const char *text)
@@ -45,39 +45,39 @@ static size_t fitting_bytes(const char *text, size_t width, size_t *used)
 	return (size_t)((const char *)at - text);
 }
 
-void screen_paragraph(const struct screen *screen, enum ink ink, const char *label,
-		      const char *text)
+void terminal_paragraph(const struct terminal *terminal, enum ink ink, const char *label,
+			const char *text)
 {
 	AUTO_FREE char *escaped = text_escape(span_of_text(text));
 	size_t indent = strlen(label);
 	size_t used;
 
-	screen_ink(screen, ink);
-	fputs(label, screen->out);
+	terminal_ink(terminal, ink);
+	fputs(label, terminal->out);
 	if (ink != INK_DIM)
-		screen_ink(screen, INK_PLAIN);
+		terminal_ink(terminal, INK_PLAIN);
 	for (const char *rest = escaped; rest && *rest;) {
-		size_t size = fitting_bytes(rest, screen->width - indent, &used);
+		size_t size = fitting_bytes(rest, terminal->width - indent, &used);
 		const char *space = rest[size] ? memrchr(rest, ' ', size + 1) : NULL;
 
 		if (space && space > rest)
 			size = (size_t)(space - rest);
-		fwrite(rest, 1, size, screen->out);
+		fwrite(rest, 1, size, terminal->out);
 		rest += size + strspn(rest + size, " ");
 		if (*rest)
-			fprintf(screen->out, "\n%*s", (int)indent, "");
+			fprintf(terminal->out, "\n%*s", (int)indent, "");
 	}
-	screen_ink(screen, INK_PLAIN);
-	fputc('\n', screen->out);
+	terminal_ink(terminal, INK_PLAIN);
+	fputc('\n', terminal->out);
 }
 
-void screen_heading(const struct screen *screen, const char *title, const char *detail)
+void terminal_heading(const struct terminal *terminal, const char *title, const char *detail)
 {
 	char label[64];
 
 	snprintf(label, sizeof(label), "%s%s", title, *detail ? ": " : "");
-	fputc('\n', screen->out);
-	screen_paragraph(screen, INK_BOLD, label, detail);
+	fputc('\n', terminal->out);
+	terminal_paragraph(terminal, INK_BOLD, label, detail);
 }
 
 void cell_print(struct cell *cell, const char *format, ...)
@@ -121,13 +121,14 @@ static size_t slack_of(const struct column *column, size_t width)
 	return column->fit == FIT_ASIDE && width > ASIDE_WIDTH ? 8 * width : width;
 }
 
-static void fit_widths(const struct screen *screen, const struct column *columns, size_t *widths)
+static void fit_widths(const struct terminal *terminal, const struct column *columns,
+		       size_t *widths)
 {
 	size_t total = 0;
 
 	for (size_t i = 0; columns[i].title; i++)
 		total += widths[i] ? widths[i] + GAP : 0;
-	for (; total > screen->width; total--) {
+	for (; total > terminal->width; total--) {
 		size_t widest = 0;
 
 		for (size_t i = 1; columns[i].title; i++)
@@ -184,21 +185,21 @@ static void print_row(FILE *out, const struct column *columns, const size_t *wid
 	}
 }
 
-void screen_table(const struct screen *screen, const struct column *columns, const json_t *rows,
-		  size_t most)
+void terminal_table(const struct terminal *terminal, const struct column *columns,
+		    const json_t *rows, size_t most)
 {
 	size_t count = MIN(json_array_size(rows), most);
 	size_t widths[MOST_COLUMNS] = { 0 };
 
 	for (size_t i = 0; columns[i].title; i++)
 		widths[i] = natural_width(&columns[i], rows, count);
-	fit_widths(screen, columns, widths);
-	screen_ink(screen, INK_DIM);
-	print_row(screen->out, columns, widths, NULL);
-	screen_ink(screen, INK_PLAIN);
-	fputc('\n', screen->out);
+	fit_widths(terminal, columns, widths);
+	terminal_ink(terminal, INK_DIM);
+	print_row(terminal->out, columns, widths, NULL);
+	terminal_ink(terminal, INK_PLAIN);
+	fputc('\n', terminal->out);
 	for (size_t i = 0; i < count; i++) {
-		print_row(screen->out, columns, widths, json_array_get(rows, i));
-		fputc('\n', screen->out);
+		print_row(terminal->out, columns, widths, json_array_get(rows, i));
+		fputc('\n', terminal->out);
 	}
 }

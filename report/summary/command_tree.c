@@ -1,4 +1,4 @@
-#include "report/summary/tree.h"
+#include "report/summary/command_tree.h"
 
 #include "report/summary/process_list.h"
 
@@ -13,12 +13,12 @@ static uint64_t all_cpu(const struct usage *usage)
 	return usage->cpu + usage->unfinished_cpu;
 }
 
-static struct tree add_up(const struct census *census, const struct pid_set *roots)
+static struct tree add_up(const struct task_table *tasks, const struct pid_set *roots)
 {
 	struct tree tree = { 0 };
 
-	for (size_t i = 0; i < census->processes.count; i++) {
-		const struct process *process = census->processes.items[i];
+	for (size_t i = 0; i < tasks->processes.count; i++) {
+		const struct process *process = tasks->processes.items[i];
 
 		if (!(process->families & FAMILY_TREE)) {
 			tree.other_cpu += all_cpu(&process->usage);
@@ -33,12 +33,12 @@ static struct tree add_up(const struct census *census, const struct pid_set *roo
 }
 
 /* A shell or a compiler's driver lives as long as its children, and explains nothing. */
-static json_t *longest_steps(const struct focus *focus, const struct census *census, size_t most)
+static json_t *longest_steps(const struct focus *focus, const struct task_table *tasks, size_t most)
 {
 	json_t *steps = json_array();
 
-	for (size_t i = 0; i < census->processes.count; i++) {
-		const struct process *process = census->processes.items[i];
+	for (size_t i = 0; i < tasks->processes.count; i++) {
+		const struct process *process = tasks->processes.items[i];
 
 		if (process->families & FAMILY_TREE && !process->has_children &&
 		    process->born_at != NEVER && process_is_listed(focus, process))
@@ -49,7 +49,7 @@ static json_t *longest_steps(const struct focus *focus, const struct census *cen
 	return steps;
 }
 
-json_t *tree_json(const struct focus *focus, struct census *census, size_t most_steps)
+json_t *command_tree_json(const struct focus *focus, struct task_table *tasks, size_t most_steps)
 {
 	const struct facts *facts = &focus->replay->reader->facts;
 	struct pid_set roots = { { facts->command_pid }, 1 };
@@ -58,10 +58,10 @@ json_t *tree_json(const struct focus *focus, struct census *census, size_t most_
 		roots = focus->options->pids;
 	else if (focus->options->pids.count || !facts->command_pid)
 		return json_null();
-	family_add(census, FAMILY_TREE, &roots);
-	family_add_descendants(census, FAMILY_TREE);
+	family_add(tasks, FAMILY_TREE, &roots);
+	family_add_descendants(tasks, FAMILY_TREE);
 
-	struct tree tree = add_up(census, &roots);
+	struct tree tree = add_up(tasks, &roots);
 	bool sees_others = !facts->traced_pids.count;
 	if (!tree.root)
 		return json_null();
@@ -71,6 +71,6 @@ json_t *tree_json(const struct focus *focus, struct census *census, size_t most_
 			 json_of_count(tree.usage.wait), "uninterruptible_ns",
 			 json_of_count(tree.usage.uninterruptible), "other_cpu_ns",
 			 sees_others ? json_of_count(tree.other_cpu) : json_null(), "idle_ns",
-			 sees_others ? json_of_count(all_cpu(&census->idle.usage)) : json_null(),
-			 "steps", longest_steps(focus, census, most_steps));
+			 sees_others ? json_of_count(all_cpu(&tasks->idle.usage)) : json_null(),
+			 "steps", longest_steps(focus, tasks, most_steps));
 }
