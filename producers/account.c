@@ -7,65 +7,65 @@
 #define LEDGER_MOST_CONNECTIONS 2048
 #define MAP_ENTRY_OVERHEAD 96
 
-void ledger_init(struct ledger *ledger)
+void user_limits_init(struct user_limits *user_limits)
 {
 	struct rlimit files = { .rlim_cur = 1024 };
 
 	/* Half of the descriptors stay free for the other sources and the output. */
 	getrlimit(RLIMIT_NOFILE, &files);
-	*ledger = (struct ledger){
+	*user_limits = (struct user_limits){
 		.accounts = MAP_OF(struct account),
 		.most_connections = MIN(files.rlim_cur / 2, LEDGER_MOST_CONNECTIONS),
 	};
 }
 
-unsigned ledger_connections_per_user(const struct ledger *ledger)
+unsigned user_limits_connections_per_user(const struct user_limits *user_limits)
 {
-	return ledger->most_connections / 2;
+	return user_limits->most_connections / 2;
 }
 
-struct account *account_connect(struct ledger *ledger, uid_t uid)
+struct account *account_connect(struct user_limits *user_limits, uid_t uid)
 {
-	if (ledger->connections >= ledger->most_connections)
+	if (user_limits->connections >= user_limits->most_connections)
 		return NULL;
 
-	struct account *account = map_put(&ledger->accounts, &uid, sizeof(uid), NULL);
-	if (!account || account->connections >= ledger_connections_per_user(ledger))
+	struct account *account = map_put(&user_limits->accounts, &uid, sizeof(uid), NULL);
+	if (!account || account->connections >= user_limits_connections_per_user(user_limits))
 		return NULL;
-	account->ledger = ledger;
+	account->user_limits = user_limits;
 	account->uid = uid;
 	account->connections++;
-	ledger->connections++;
+	user_limits->connections++;
 	return account;
 }
 
 static void close_if_unused(struct account *account)
 {
 	if (!account->connections && !account->bytes)
-		map_remove(&account->ledger->accounts, account);
+		map_remove(&account->user_limits->accounts, account);
 }
 
 void account_disconnect(struct account *account)
 {
 	account->connections--;
-	account->ledger->connections--;
+	account->user_limits->connections--;
 	close_if_unused(account);
 }
 
 bool account_charge(struct account *account, size_t bytes)
 {
 	if (bytes > ACCOUNT_MOST_BYTES - account->bytes ||
-	    bytes > LEDGER_MOST_BYTES - account->ledger->bytes)
+	    bytes > LEDGER_MOST_BYTES - account->user_limits->bytes)
 		return false;
 	account->bytes += bytes;
-	account->ledger->bytes += bytes;
+	account->user_limits->bytes += bytes;
 	return true;
 }
 
 void account_refund(struct account *account, size_t bytes)
 {
 	account->bytes -= bytes;
-	account->ledger->bytes -= bytes;
+	account->user_limits->bytes -= bytes;
 	close_if_unused(account);
 }
 
@@ -86,54 +86,54 @@ void account_remove(struct account *account, struct map *map, void *value)
 	account_refund(account, map->value_size + MAP_ENTRY_OVERHEAD);
 }
 
-bool stash_reserve(struct stash *stash, struct account *account, size_t extra)
+bool user_bytes_reserve(struct user_bytes *store, struct account *account, size_t extra)
 {
-	if (extra <= stash->capacity - stash->size)
+	if (extra <= store->capacity - store->size)
 		return true;
 
-	size_t growth = MAX(stash->size + extra - stash->capacity, stash->capacity / 2);
+	size_t growth = MAX(store->size + extra - store->capacity, store->capacity / 2);
 	if (!account_charge(account, growth))
 		return false;
-	uint8_t *data = realloc(stash->data, stash->capacity + growth);
+	uint8_t *data = realloc(store->data, store->capacity + growth);
 	if (!data) {
 		account_refund(account, growth);
 		return false;
 	}
-	stash->data = data;
-	stash->capacity += growth;
+	store->data = data;
+	store->capacity += growth;
 	return true;
 }
 
-bool stash_append(struct stash *stash, struct account *account, struct span bytes)
+bool user_bytes_append(struct user_bytes *store, struct account *account, struct span bytes)
 {
 	if (!bytes.size)
 		return true;
-	if (!stash_reserve(stash, account, bytes.size))
+	if (!user_bytes_reserve(store, account, bytes.size))
 		return false;
-	memcpy(stash->data + stash->size, bytes.data, bytes.size);
-	stash->size += bytes.size;
+	memcpy(store->data + store->size, bytes.data, bytes.size);
+	store->size += bytes.size;
 	return true;
 }
 
-bool stash_set(struct stash *stash, struct account *account, struct span bytes)
+bool user_bytes_set(struct user_bytes *store, struct account *account, struct span bytes)
 {
-	stash->size = 0;
-	return stash_append(stash, account, bytes);
+	store->size = 0;
+	return user_bytes_append(store, account, bytes);
 }
 
-void stash_drop_front(struct stash *stash, size_t size)
+void user_bytes_drop_front(struct user_bytes *store, size_t size)
 {
 	if (!size)
 		return;
-	stash->size -= size;
-	memmove(stash->data, stash->data + size, stash->size);
+	store->size -= size;
+	memmove(store->data, store->data + size, store->size);
 }
 
-void stash_clear(struct stash *stash, struct account *account)
+void user_bytes_clear(struct user_bytes *store, struct account *account)
 {
-	if (!stash->data)
+	if (!store->data)
 		return;
-	free(stash->data);
-	account_refund(account, stash->capacity);
-	*stash = (struct stash){ 0 };
+	free(store->data);
+	account_refund(account, store->capacity);
+	*store = (struct user_bytes){ 0 };
 }

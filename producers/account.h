@@ -8,7 +8,7 @@
 
 #define ACCOUNT_MOST_BYTES (256 * MIB)
 
-struct ledger {
+struct user_limits {
 	struct map accounts;
 	unsigned connections, most_connections;
 	size_t bytes;
@@ -16,17 +16,17 @@ struct ledger {
 
 /* Lives while it has a connection or a byte charged to it. */
 struct account {
-	struct ledger *ledger;
+	struct user_limits *user_limits;
 	uid_t uid;
 	unsigned connections;
 	size_t bytes;
 };
 
-void ledger_init(struct ledger *ledger);
-unsigned ledger_connections_per_user(const struct ledger *ledger);
+void user_limits_init(struct user_limits *user_limits);
+unsigned user_limits_connections_per_user(const struct user_limits *user_limits);
 
 /* Counts in a connection. NULL: the user, or all users together, have too many. */
-struct account *account_connect(struct ledger *ledger, uid_t uid);
+struct account *account_connect(struct user_limits *user_limits, uid_t uid);
 void account_disconnect(struct account *account);
 bool account_charge(struct account *account, size_t bytes);
 void account_refund(struct account *account, size_t bytes);
@@ -36,19 +36,19 @@ void *account_put(struct account *account, struct map *map, const void *key, siz
 void account_remove(struct account *account, struct map *map, void *value);
 
 /* Growing bytes that are charged to an account. All zero is an empty one. */
-struct stash {
+struct user_bytes {
 	uint8_t *data;
 	size_t size, capacity;
 };
 
 /* False: out of memory, or over the account's limit. */
-bool stash_reserve(struct stash *stash, struct account *account, size_t extra);
-bool stash_append(struct stash *stash, struct account *account, struct span bytes);
-bool stash_set(struct stash *stash, struct account *account, struct span bytes);
-void stash_drop_front(struct stash *stash, size_t size);
-void stash_clear(struct stash *stash, struct account *account);
+bool user_bytes_reserve(struct user_bytes *store, struct account *account, size_t extra);
+bool user_bytes_append(struct user_bytes *store, struct account *account, struct span bytes);
+bool user_bytes_set(struct user_bytes *store, struct account *account, struct span bytes);
+void user_bytes_drop_front(struct user_bytes *store, size_t size);
+void user_bytes_clear(struct user_bytes *store, struct account *account);
 
-static inline struct span stash_span(const struct stash *stash)
+static inline struct span user_bytes_span(const struct user_bytes *store)
 {
-	return span_of(stash->data, stash->size);
+	return span_of(store->data, store->size);
 }

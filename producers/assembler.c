@@ -7,7 +7,7 @@
 
 struct held_chunk {
 	struct shm_chunk_header header;
-	struct stash payload;
+	struct user_bytes payload;
 };
 
 static bool is_before(uint32_t id, uint32_t other)
@@ -21,9 +21,9 @@ static bool is_middle_of_packet(struct shm_chunk_header header)
 	       header.flags & SHM_CONTINUES_ON_NEXT;
 }
 
-static void lose(struct assembler *assembler, enum loss cause)
+static void lose(struct assembler *assembler, enum producer_loss cause)
 {
-	stash_clear(&assembler->joined, assembler->account);
+	user_bytes_clear(&assembler->joined, assembler->account);
 	assembler->state = SKIPPING_PACKET;
 	assembler->lost(assembler, cause);
 }
@@ -37,17 +37,17 @@ static void move_to(struct assembler *assembler, uint32_t id)
 
 static void join(struct assembler *assembler, struct span fragment, bool is_last)
 {
-	struct stash *joined = &assembler->joined;
+	struct user_bytes *joined = &assembler->joined;
 
 	assembler->state = JOINING_PACKET;
 	if (fragment.size > LARGEST_PACKET - joined->size ||
-	    !stash_append(joined, assembler->account, fragment))
+	    !user_bytes_append(joined, assembler->account, fragment))
 		lose(assembler, LOSS_NO_MEMORY);
 	if (!is_last)
 		return;
 	if (joined->size)
-		assembler->packet(assembler, stash_span(joined));
-	stash_clear(joined, assembler->account);
+		assembler->packet(assembler, user_bytes_span(joined));
+	user_bytes_clear(joined, assembler->account);
 }
 
 static void read_fragment(struct assembler *assembler, struct span fragment, bool is_first,
@@ -75,7 +75,7 @@ static void read_run(struct assembler *assembler, struct shm_chunk_header header
 }
 
 /* Reads on in chunk next_id. False: its last fragment is not ready. */
-static bool read_chunk(struct assembler *assembler, const struct chunk *chunk)
+static bool read_chunk(struct assembler *assembler, const struct chunk_copy *chunk)
 {
 	struct shm_chunk_header header = chunk->header;
 	bool is_skipped = assembler->state == SKIPPING_PACKET && is_middle_of_packet(header);
@@ -116,11 +116,11 @@ static void release_held(struct assembler *assembler, struct held_chunk *held)
 {
 	assembler->held_ending -= !is_middle_of_packet(held->header);
 	assembler->held_bytes -= held->payload.size;
-	stash_clear(&held->payload, assembler->account);
+	user_bytes_clear(&held->payload, assembler->account);
 	account_remove(assembler->account, &assembler->held, held);
 }
 
-static bool hold(struct assembler *assembler, const struct chunk *chunk)
+static bool hold(struct assembler *assembler, const struct chunk_copy *chunk)
 {
 	uint32_t id = chunk->header.chunk_id;
 
@@ -132,7 +132,7 @@ static bool hold(struct assembler *assembler, const struct chunk *chunk)
 		return false;
 	held->header = chunk->header;
 	assembler->held_ending += !is_middle_of_packet(held->header);
-	if (!stash_append(&held->payload, assembler->account, chunk->payload)) {
+	if (!user_bytes_append(&held->payload, assembler->account, chunk->payload)) {
 		release_held(assembler, held);
 		return false;
 	}
@@ -146,7 +146,8 @@ static void read_held(struct assembler *assembler)
 
 	while ((held = find_held(assembler, assembler->next_id)) &&
 	       read_chunk(assembler,
-			  &(struct chunk){ held->header, stash_span(&held->payload), true })) {
+			  &(struct chunk_copy){ held->header, user_bytes_span(&held->payload),
+						true })) {
 		release_held(assembler, held);
 		move_to(assembler, assembler->next_id + 1);
 	}
@@ -200,7 +201,7 @@ static bool is_news(struct assembler *assembler, uint32_t id)
 	return false;
 }
 
-void assembler_commit(struct assembler *assembler, const struct chunk *chunk)
+void assembler_commit(struct assembler *assembler, const struct chunk_copy *chunk)
 {
 	uint32_t id = chunk->header.chunk_id;
 
@@ -221,7 +222,8 @@ void assembler_commit(struct assembler *assembler, const struct chunk *chunk)
 		skip_next_obstacle(assembler);
 }
 
-void assembler_scrape(struct assembler *assembler, const struct chunk *chunk, bool is_last_chance)
+void assembler_scrape(struct assembler *assembler, const struct chunk_copy *chunk,
+		      bool is_last_chance)
 {
 	uint32_t id = chunk->header.chunk_id;
 

@@ -10,13 +10,13 @@
 #define LARGEST_PACKET (32 * MIB)
 
 /* A private copy: the producer can change the original at any time. */
-struct chunk {
+struct chunk_copy {
 	struct shm_chunk_header header;
 	struct span payload;
 	bool is_complete; /* else its last fragment is still being written */
 };
 
-enum loss {
+enum producer_loss {
 	LOSS_PRODUCER_FULL, /* the producer had no room in its shared memory */
 	LOSS_MISSING_PART,  /* a chunk, a patch or the end of a packet never came */
 	LOSS_MALFORMED,
@@ -39,22 +39,23 @@ struct assembler {
 	/* May take up to `most` whole packets, each after its length; returns how many. Or NULL. */
 	uint32_t (*run)(struct assembler *assembler, struct span *fragments, uint32_t most);
 	void (*packet)(struct assembler *assembler, struct span packet);
-	void (*lost)(struct assembler *assembler, enum loss cause);
+	void (*lost)(struct assembler *assembler, enum producer_loss cause);
 	struct account *account;
 
 	uint32_t next_id;
 	uint32_t fragments_read, bytes_read; /* of chunk next_id */
 	uint32_t commits_due;		     /* chunks that scraping has read to their end */
 	enum assembler_state state;
-	struct stash joined;
+	struct user_bytes joined;
 	struct map held; /* by chunk id */
 	size_t held_bytes;
 	unsigned held_ending; /* those that are more than the middle of one packet */
 };
 
-void assembler_commit(struct assembler *assembler, const struct chunk *chunk);
+void assembler_commit(struct assembler *assembler, const struct chunk_copy *chunk);
 /* Chunks are scraped in the order of their ids. On the last chance, nothing is waited for. */
-void assembler_scrape(struct assembler *assembler, const struct chunk *chunk, bool is_last_chance);
+void assembler_scrape(struct assembler *assembler, const struct chunk_copy *chunk,
+		      bool is_last_chance);
 /* `patches` is a ChunkToPatch message. False: it was not applied in full. */
 bool assembler_patch(struct assembler *assembler, struct span patches);
 /* Stops waiting for chunks that are missing. */

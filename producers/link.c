@@ -7,7 +7,7 @@
 #define READ_SIZE (4 * KIB)
 #define MOST_UNSENT (4 * MIB)
 
-int link_open(struct link *link, struct loop *loop, int fd, struct error *err)
+int link_open(struct ipc_link *link, struct loop *loop, int fd, struct error *err)
 {
 	link->fd = fd;
 	link->received_fd = -1;
@@ -16,24 +16,24 @@ int link_open(struct link *link, struct loop *loop, int fd, struct error *err)
 	return watch_start(&link->watch, loop, fd, EPOLLIN, err);
 }
 
-void link_ready(struct link *link, uint32_t events)
+void link_ready(struct ipc_link *link, uint32_t events)
 {
 	link->is_readable |= (events & ~EPOLLOUT) != 0;
 	if (events & EPOLLOUT)
 		link_send(link);
 }
 
-void link_close(struct link *link)
+void link_close(struct ipc_link *link)
 {
 	watch_cancel(&link->watch);
 	fd_cleanup(&link->fd);
 	fd_cleanup(&link->received_fd);
 	fd_cleanup(&link->outgoing_fd);
-	stash_clear(&link->input, link->account);
-	stash_clear(&link->output, link->account);
+	user_bytes_clear(&link->input, link->account);
+	user_bytes_clear(&link->output, link->account);
 }
 
-static void cut_off(struct link *link)
+static void cut_off(struct ipc_link *link)
 {
 	link->is_broken = true;
 	link->has_ended = true;
@@ -41,13 +41,13 @@ static void cut_off(struct link *link)
 	link->input_taken = link->input.size;
 }
 
-void link_receive(struct link *link)
+void link_receive(struct ipc_link *link)
 {
-	struct stash *input = &link->input;
+	struct user_bytes *input = &link->input;
 
-	stash_drop_front(input, link->input_taken);
+	user_bytes_drop_front(input, link->input_taken);
 	link->input_taken = 0;
-	if (!stash_reserve(input, link->account, READ_SIZE)) {
+	if (!user_bytes_reserve(input, link->account, READ_SIZE)) {
 		cut_off(link);
 		return;
 	}
@@ -64,7 +64,7 @@ void link_receive(struct link *link)
 		link->accepts_fd = false;
 }
 
-bool link_take_frame(struct link *link, struct span *frame)
+bool link_take_frame(struct ipc_link *link, struct span *frame)
 {
 	size_t left = link->input.size - link->input_taken;
 	uint32_t size;
@@ -85,34 +85,34 @@ bool link_take_frame(struct link *link, struct span *frame)
 	return true;
 }
 
-void link_end_input(struct link *link)
+void link_end_input(struct ipc_link *link)
 {
 	shutdown(link->fd, SHUT_RD);
 }
 
-void link_queue(struct link *link, struct span head, struct span tail)
+void link_queue(struct ipc_link *link, struct span head, struct span tail)
 {
 	uint32_t size = head.size + tail.size;
 
 	if (link->is_mute)
 		return;
 	if (link->output.size > MOST_UNSENT ||
-	    !stash_reserve(&link->output, link->account, sizeof(size) + size)) {
+	    !user_bytes_reserve(&link->output, link->account, sizeof(size) + size)) {
 		cut_off(link);
 		return;
 	}
-	stash_append(&link->output, link->account, span_of(&size, sizeof(size)));
-	stash_append(&link->output, link->account, head);
-	stash_append(&link->output, link->account, tail);
+	user_bytes_append(&link->output, link->account, span_of(&size, sizeof(size)));
+	user_bytes_append(&link->output, link->account, head);
+	user_bytes_append(&link->output, link->account, tail);
 }
 
-void link_queue_fd(struct link *link, int fd)
+void link_queue_fd(struct ipc_link *link, int fd)
 {
 	link->outgoing_fd = fd;
 	link->outgoing_fd_at = link->output.size;
 }
 
-static ssize_t send_some(struct link *link)
+static ssize_t send_some(struct ipc_link *link)
 {
 	bool has_fd = link->outgoing_fd >= 0;
 	bool is_fd_later = has_fd && link->outgoing_fd_at;
@@ -127,7 +127,7 @@ static ssize_t send_some(struct link *link)
 	return sent;
 }
 
-void link_send(struct link *link)
+void link_send(struct ipc_link *link)
 {
 	struct error err;
 
@@ -135,7 +135,7 @@ void link_send(struct link *link)
 		ssize_t sent = send_some(link);
 
 		if (sent > 0) {
-			stash_drop_front(&link->output, sent);
+			user_bytes_drop_front(&link->output, sent);
 		} else if (errno == EAGAIN) {
 			break;
 		} else { /* The peer has gone, but its last words are still to be read. */

@@ -63,7 +63,7 @@ static int put_in_place(const char *draft, const char *path)
  * Programs connect the moment the path appears, and another recorder would take a socket that is
  * not yet listening for a stale one. So it is made ready under another name.
  */
-static int listen_on_path(struct listener *listener, int fd)
+static int listen_on_path(struct socket_listener *listener, int fd)
 {
 	struct sockaddr_un draft;
 	const char *slash = strrchr(listener->name, '/');
@@ -88,7 +88,7 @@ static int listen_on_path(struct listener *listener, int fd)
 
 static void resume(void *context)
 {
-	struct listener *listener = context;
+	struct socket_listener *listener = context;
 	struct error err;
 
 	if (watch_start(&listener->watch, listener->loop, listener->fd, EPOLLIN, &err) < 0)
@@ -97,7 +97,7 @@ static void resume(void *context)
 
 static void accept_some(void *context, uint32_t events)
 {
-	struct listener *listener = context;
+	struct socket_listener *listener = context;
 
 	(void)events;
 	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
@@ -125,7 +125,8 @@ static int explain(struct error *err, int code, const char *name)
 	return error_set(err, code, "listen on %s", name);
 }
 
-int listener_open(struct listener *listener, struct loop *loop, const char *name, struct error *err)
+int listener_open(struct socket_listener *listener, struct loop *loop, const char *name,
+		  struct error *err)
 {
 	AUTO_FD int fd = new_socket();
 
@@ -143,7 +144,7 @@ int listener_open(struct listener *listener, struct loop *loop, const char *name
 	return watch_start(&listener->watch, loop, listener->fd, EPOLLIN, err);
 }
 
-void listener_close(struct listener *listener)
+void listener_close(struct socket_listener *listener)
 {
 	if (!TAKE(listener->loop))
 		return;

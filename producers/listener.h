@@ -5,7 +5,7 @@
 
 #include "base/loop.h"
 
-struct listener {
+struct socket_listener {
 	void (*accepted)(void *context, int fd); /* takes the non-blocking fd */
 	void *context;
 	struct loop *loop; /* set while open */
@@ -17,6 +17,6 @@ struct listener {
 };
 
 /* `name` is a path, or an abstract name after an @, and outlives the listener. */
-int listener_open(struct listener *listener, struct loop *loop, const char *name,
+int listener_open(struct socket_listener *listener, struct loop *loop, const char *name,
 		  struct error *err);
-void listener_close(struct listener *listener); /* fine if it is not open */
+void listener_close(struct socket_listener *listener); /* fine if it is not open */

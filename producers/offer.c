@@ -201,22 +201,22 @@ bool offer_matches(const struct offer *offer, struct span source_name, const cha
 	return passes_filters(offer, producer_name);
 }
 
-enum standing offer_standing(const struct offer *offer)
+enum privilege offer_privilege(const struct offer *offer)
 {
 	struct span name = span_of_text(offer->name);
 	bool is_filtered = has_filter(offer->entry->block);
 
 	if (offer->entry->is_built_in)
-		return STANDING_ANY;
+		return PRIVILEGE_ANY;
 	/* Its producer filter passes over the built-in source. */
 	if (span_is(name, FTRACE))
-		return STANDING_KERNEL;
+		return PRIVILEGE_KERNEL;
 	if (is_from_system_daemon(offer->name) || (is_filtered && !span_is(name, TRACK_EVENT)))
-		return STANDING_SYSTEM;
+		return PRIVILEGE_SYSTEM;
 	if (is_filtered || span_starts_with(name, "org.chromium.") ||
 	    span_starts_with(name, "dev.v8."))
-		return STANDING_NAMED;
-	return STANDING_ANY;
+		return PRIVILEGE_NAMED;
+	return PRIVILEGE_ANY;
 }
 
 static size_t awaited_name_count(const struct offer *offer)

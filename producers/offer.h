@@ -1,7 +1,7 @@
 /* The config's data_sources blocks, as they are offered to producers. */
 #pragma once
 
-#include "producers/screen.h"
+#include "producers/validate.h"
 #include "trace/source.h"
 
 struct offer {
@@ -24,7 +24,7 @@ void offers_clear(offer_list *offers);
 
 bool offer_matches(const struct offer *offer, struct span source_name, const char *producer_name);
 /* That of a producer that takes it up. */
-enum standing offer_standing(const struct offer *offer);
+enum privilege offer_privilege(const struct offer *offer);
 /* Marks every offer of the same block. */
 void offers_mark_supplied(offer_list *offers, const struct offer *offer, const char *producer_name);
 /* Whether a wanted source, or a producer that its filter names, has yet to come. */

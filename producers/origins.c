@@ -12,7 +12,7 @@
 
 static void trim_tracks(struct origin *origin)
 {
-	struct thread *thread;
+	struct producer_thread *thread;
 
 	LIST_FOREACH(thread, &origin->threads, in_origin)
 		tracks_use(&origin->tracks, thread->state.default_track);
@@ -23,7 +23,7 @@ static void trim_tracks(struct origin *origin)
 }
 
 /* Packets leave in runs of one sequence. */
-static struct thread *find_thread(struct origins *origins, uint32_t sequence_id)
+static struct producer_thread *find_thread(struct origins *origins, uint32_t sequence_id)
 {
 	if (!origins->last_retired || origins->last_retired->sequence.id != sequence_id)
 		origins->last_retired =
@@ -34,8 +34,8 @@ static struct thread *find_thread(struct origins *origins, uint32_t sequence_id)
 static void retire(void *context, uint32_t sequence_id, struct span bytes)
 {
 	struct origins *origins = context;
-	struct thread *thread = find_thread(origins, sequence_id);
-	struct packet packet;
+	struct producer_thread *thread = find_thread(origins, sequence_id);
+	struct producer_packet packet;
 
 	if (!thread || !packet_read(&packet, bytes))
 		return;
@@ -57,14 +57,15 @@ void origins_init(struct origins *origins, struct writer *writer, struct notes *
 	*origins = (struct origins){
 		.writer = writer,
 		.notes = notes,
-		.threads = MAP_OF(struct thread),
+		.threads = MAP_OF(struct producer_thread),
 	};
 	writer_on_retire(writer, retire, origins);
 }
 
 static size_t origin_size(const struct origins *origins)
 {
-	return sizeof(struct origin) + writer_buffer_count(origins->writer) * sizeof(struct share);
+	return sizeof(struct origin) +
+	       writer_buffer_count(origins->writer) * sizeof(struct buffer_share);
 }
 
 static void forget_origin_if_unused(struct origin *origin)
@@ -77,7 +78,7 @@ static void forget_origin_if_unused(struct origin *origin)
 	free(origin);
 }
 
-static void forget_thread(struct origins *origins, struct thread *thread)
+static void forget_thread(struct origins *origins, struct producer_thread *thread)
 {
 	struct origin *origin = thread->origin;
 
@@ -93,7 +94,7 @@ static void forget_thread(struct origins *origins, struct thread *thread)
 /* Of ended threads that still have packets in a buffer, from producers with over `least`. */
 static void forget_excess(struct origins *origins, size_t least)
 {
-	MAP_FOR_EACH(struct thread, thread, &origins->threads) {
+	MAP_FOR_EACH(struct producer_thread, thread, &origins->threads) {
 		if (origins->ended_count <= MOST_ENDED_THREADS)
 			return;
 		if (thread->has_ended && thread->origin->ended_count > least) {
@@ -105,7 +106,7 @@ static void forget_excess(struct origins *origins, size_t least)
 
 static void sweep(struct origins *origins)
 {
-	MAP_FOR_EACH(struct thread, thread, &origins->threads)
+	MAP_FOR_EACH(struct producer_thread, thread, &origins->threads)
 		if (thread->has_ended &&
 		    !buffer_holds(thread->buffer, &thread->share->lane, thread->last_position))
 			forget_thread(origins, thread);
@@ -121,7 +122,7 @@ void origins_introduce(struct origins *origins)
 	sweep(origins);
 	LIST_FOREACH(origin, &origins->all, in_origins)
 		tracks_write(&origin->tracks, &origin->sequence, origin->newest_nested_ns);
-	MAP_FOR_EACH(struct thread, thread, &origins->threads)
+	MAP_FOR_EACH(struct producer_thread, thread, &origins->threads)
 		state_write(&thread->state, &thread->origin->tracks, &thread->sequence);
 	if (origins->is_incomplete)
 		notes_add(origins->notes, NOTE_SHORTFALL,
@@ -134,7 +135,7 @@ void origins_clear(struct origins *origins)
 	if (!origins->writer)
 		return;
 	writer_on_retire(origins->writer, NULL, NULL);
-	MAP_FOR_EACH(struct thread, thread, &origins->threads)
+	MAP_FOR_EACH(struct producer_thread, thread, &origins->threads)
 		forget_thread(origins, thread);
 }
 
@@ -164,7 +165,7 @@ void origin_end(struct origin *origin)
 	forget_origin_if_unused(origin);
 }
 
-struct thread *thread_begin(struct origin *origin, unsigned buffer)
+struct producer_thread *thread_begin(struct origin *origin, unsigned buffer)
 {
 	struct origins *origins = origin->origins;
 	struct sequence sequence;
@@ -172,8 +173,8 @@ struct thread *thread_begin(struct origin *origin, unsigned buffer)
 	sequence_init_as(&sequence, origins->writer, buffer, origin->tracks.account->uid,
 			 origin->pid);
 
-	struct thread *thread = account_put(origin->tracks.account, &origins->threads, &sequence.id,
-					    sizeof(sequence.id));
+	struct producer_thread *thread = account_put(origin->tracks.account, &origins->threads,
+						     &sequence.id, sizeof(sequence.id));
 	if (!thread)
 		return NULL;
 	thread->sequence = sequence;
@@ -185,7 +186,7 @@ struct thread *thread_begin(struct origin *origin, unsigned buffer)
 }
 
 /* Readers map a container's ids as of a descriptor's time, so its threads must exist by then. */
-static void notice_nested(struct thread *thread, struct span track)
+static void notice_nested(struct producer_thread *thread, struct span track)
 {
 	struct span described = wire_find(track, FIELD_TrackDescriptor_thread).bytes;
 	int32_t pid = (int32_t)wire_find(described, FIELD_ThreadDescriptor_pid).value;
@@ -197,33 +198,33 @@ static void notice_nested(struct thread *thread, struct span track)
 	thread->origin->newest_nested_ns = clock_boot_ns();
 }
 
-bool thread_write(struct thread *thread, const struct packet *packet, struct span bytes,
-		  uint32_t events)
+bool thread_write(struct producer_thread *thread, const struct producer_packet *packet,
+		  struct span bytes, uint32_t events)
 {
 	if (packet->payload_field == FIELD_TracePacket_track_descriptor)
 		notice_nested(thread, packet->payload);
 	thread->counts_deltas =
-		sieve_learn(&thread->origin->sieve, packet) || thread->counts_deltas;
+		fast_path_learn(&thread->origin->fast_path, packet) || thread->counts_deltas;
 	if (!sequence_append(&thread->sequence, &thread->share->lane, bytes, events))
 		return false;
 	thread->last_position = buffer_position(thread->buffer, &thread->share->lane);
 	return true;
 }
 
-uint32_t thread_write_run(struct thread *thread, struct span *fragments, uint32_t most)
+uint32_t thread_write_run(struct producer_thread *thread, struct span *fragments, uint32_t most)
 {
 	if (thread->counts_deltas)
 		return 0;
 
 	struct packet_run run = sequence_begin_run(&thread->sequence, &thread->share->lane);
-	sieve_fill_run(&thread->origin->sieve, fragments, most, &run);
+	fast_path_fill_run(&thread->origin->fast_path, fragments, most, &run);
 	sequence_end_run(&thread->sequence, &thread->share->lane, &run);
 	if (run.events)
 		thread->last_position = buffer_position(thread->buffer, &thread->share->lane);
 	return run.events;
 }
 
-void thread_end(struct thread *thread)
+void thread_end(struct producer_thread *thread)
 {
 	struct origins *origins = thread->origin->origins;
 

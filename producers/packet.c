@@ -18,7 +18,7 @@ static bool take_message(struct span *message, const struct wire_field *field)
 }
 
 /* False: the field is malformed. */
-static bool read_field(struct packet *packet, const struct wire_field *field)
+static bool read_field(struct producer_packet *packet, const struct wire_field *field)
 {
 	switch (field->number) {
 	case FIELD_TracePacket_timestamp:
@@ -62,11 +62,11 @@ static bool read_field(struct packet *packet, const struct wire_field *field)
 	return field->type == WIRE_VARINT;
 }
 
-bool packet_read(struct packet *packet, struct span bytes)
+bool packet_read(struct producer_packet *packet, struct span bytes)
 {
 	struct wire_field field;
 
-	*packet = (struct packet){ 0 };
+	*packet = (struct producer_packet){ 0 };
 	while (wire_take_field(&bytes, &field))
 		if (!read_field(packet, &field))
 			return false;

@@ -5,7 +5,7 @@
 #include "protos/wire.h"
 
 /* Spans are empty for fields that are absent. */
-struct packet {
+struct producer_packet {
 	bool has_other_fields; /* than a track event, its time, flags and defaults */
 	bool has_timestamp;
 	bool clears_state, needs_state, follows_loss, is_first;
@@ -22,13 +22,13 @@ struct event_summary {
 	double value;
 };
 
-static inline bool packet_is_event(const struct packet *packet)
+static inline bool packet_is_event(const struct producer_packet *packet)
 {
 	return packet->payload_field == FIELD_TracePacket_track_event;
 }
 
 /* Whether later packets of its sequence may rely on it, other than for their times. */
-static inline bool packet_has_state(const struct packet *packet)
+static inline bool packet_has_state(const struct producer_packet *packet)
 {
 	return packet->clears_state || packet->follows_loss || packet->interned_data.size ||
 	       packet->defaults.size || packet->payload_field;
@@ -37,5 +37,5 @@ static inline bool packet_has_state(const struct packet *packet)
 /* Whether they are fields, up to their very end. */
 bool bytes_are_message(struct span bytes);
 /* False: the bytes are not a packet. */
-bool packet_read(struct packet *packet, struct span bytes);
+bool packet_read(struct producer_packet *packet, struct span bytes);
 struct event_summary event_summarise(struct span event);

@@ -7,7 +7,7 @@
 #define MOST_TRIGGERS_PER_CALL 64
 #define TRIGGER_NAME_SIZE 1024
 
-struct call {
+struct method_call {
 	struct producer *producer;
 	uint64_t request;
 	struct span args;
@@ -16,12 +16,12 @@ struct call {
 	size_t reply_size;
 };
 
-static uint64_t number_of(const struct call *call, uint32_t field)
+static uint64_t number_of(const struct method_call *call, uint32_t field)
 {
 	return wire_find(call->args, field).value;
 }
 
-static struct span bytes_of(const struct call *call, uint32_t field)
+static struct span bytes_of(const struct method_call *call, uint32_t field)
 {
 	return wire_find(call->args, field).bytes;
 }
@@ -31,7 +31,7 @@ static void copy_text(char *text, size_t size, struct span bytes)
 	snprintf(text, size, "%.*s", (int)bytes.size, bytes.size ? (const char *)bytes.data : "");
 }
 
-static void initialize(struct call *call)
+static void initialize(struct method_call *call)
 {
 	struct producer *producer = call->producer;
 	AUTO_FD int fd = fd_take(&producer->link.received_fd);
@@ -53,7 +53,7 @@ static void initialize(struct call *call)
 
 	bool is_adopted =
 		number_of(call, FIELD_InitializeConnectionRequest_producer_provided_shmem) &&
-		memory_adopt(&producer->intake.shm, producer->intake.account, fd,
+		memory_adopt(&producer->reader.shm, producer->reader.account, fd,
 			     producer->hint.page_size);
 	uint8_t *out = wire_put_number(
 		call->reply, FIELD_InitializeConnectionResponse_using_shmem_provided_by_producer,
@@ -63,19 +63,19 @@ static void initialize(struct call *call)
 	call->reply_size = out - call->reply;
 }
 
-static void register_source(struct call *call)
+static void register_source(struct method_call *call)
 {
 	producer_register(call->producer,
 			  bytes_of(call, FIELD_RegisterDataSourceRequest_data_source_descriptor));
 }
 
-static void unregister_source(struct call *call)
+static void unregister_source(struct method_call *call)
 {
 	producer_unregister(call->producer,
 			    bytes_of(call, FIELD_UnregisterDataSourceRequest_data_source_name));
 }
 
-static void commit(struct call *call)
+static void commit(struct method_call *call)
 {
 	struct producer *producer = call->producer;
 
@@ -83,30 +83,30 @@ static void commit(struct call *call)
 	producer->commit_request = call->wants_reply ? call->request : 0;
 	producer->commit_flush = number_of(call, FIELD_CommitDataRequest_flush_request_id);
 	call->wants_reply = false;
-	intake_commit(&producer->intake, call->args);
+	shm_reader_commit(&producer->reader, call->args);
 }
 
-static void get_commands(struct call *call)
+static void get_commands(struct method_call *call)
 {
 	call->producer->command_request = call->request;
 	call->wants_reply = false;
 	producer_catch_up(call->producer);
 }
 
-static void register_writer(struct call *call)
+static void register_writer(struct method_call *call)
 {
-	intake_add_writer(&call->producer->intake,
-			  number_of(call, FIELD_RegisterTraceWriterRequest_trace_writer_id),
-			  number_of(call, FIELD_RegisterTraceWriterRequest_target_buffer));
+	shm_reader_add_writer(&call->producer->reader,
+			      number_of(call, FIELD_RegisterTraceWriterRequest_trace_writer_id),
+			      number_of(call, FIELD_RegisterTraceWriterRequest_target_buffer));
 }
 
-static void unregister_writer(struct call *call)
+static void unregister_writer(struct method_call *call)
 {
-	intake_end_writer(&call->producer->intake,
-			  number_of(call, FIELD_UnregisterTraceWriterRequest_trace_writer_id));
+	shm_reader_end_writer(&call->producer->reader,
+			      number_of(call, FIELD_UnregisterTraceWriterRequest_trace_writer_id));
 }
 
-static void notify_started(struct call *call)
+static void notify_started(struct method_call *call)
 {
 	producer_instance_reached(
 		call->producer,
@@ -114,7 +114,7 @@ static void notify_started(struct call *call)
 		INSTANCE_STARTED);
 }
 
-static void notify_stopped(struct call *call)
+static void notify_stopped(struct method_call *call)
 {
 	producer_instance_reached(
 		call->producer,
@@ -122,12 +122,12 @@ static void notify_stopped(struct call *call)
 		INSTANCE_STOPPED);
 }
 
-static void activate_triggers(struct call *call)
+static void activate_triggers(struct method_call *call)
 {
 	struct producer *producer = call->producer;
 	struct source_host *host = producer->service->source.env->host;
 	char name[TRIGGER_NAME_SIZE];
-	struct trigger_request request = { name, producer->name, producer->intake.account->uid };
+	struct trigger_request request = { name, producer->name, producer->reader.account->uid };
 	struct wire_field field;
 	int count = 0;
 
@@ -143,7 +143,7 @@ static void activate_triggers(struct call *call)
 }
 
 /* Sync only wants its turn, and a descriptor's updates matter only to those who list sources. */
-static void do_nothing(struct call *call)
+static void do_nothing(struct method_call *call)
 {
 	(void)call;
 }
@@ -151,7 +151,7 @@ static void do_nothing(struct call *call)
 /* A method's id is its place here, from 1. */
 static const struct method {
 	const char *name;
-	void (*run)(struct call *call);
+	void (*run)(struct method_call *call);
 } methods[] = {
 	{ "InitializeConnection", initialize },
 	{ "RegisterDataSource", register_source },
@@ -191,7 +191,7 @@ static void bind_service(struct producer *producer, uint64_t request, struct spa
 static void invoke(struct producer *producer, uint64_t request, struct span message)
 {
 	uint64_t index = wire_find(message, FIELD_IPCFrame_InvokeMethod_method_id).value - 1;
-	struct call call = {
+	struct method_call call = {
 		.producer = producer,
 		.request = request,
 		.args = wire_find(message, FIELD_IPCFrame_InvokeMethod_args_proto).bytes,
@@ -234,7 +234,7 @@ static void end_commit(struct producer *producer)
 
 static enum port_progress do_job(struct producer *producer)
 {
-	if (intake_work(&producer->intake))
+	if (shm_reader_work(&producer->reader))
 		return PORT_BUSY;
 	if (producer->job == JOB_LAST_SCRAPE)
 		return PORT_CLOSED;
@@ -249,12 +249,12 @@ static void begin_scrape(struct producer *producer, enum producer_job job)
 	producer->job = job;
 	producer->wants_scrape = false;
 	if (producer->allows_scraping)
-		intake_scrape(&producer->intake, job == JOB_LAST_SCRAPE);
+		shm_reader_scrape(&producer->reader, job == JOB_LAST_SCRAPE);
 }
 
 enum port_progress port_work(struct producer *producer)
 {
-	struct link *link = &producer->link;
+	struct ipc_link *link = &producer->link;
 	struct span frame;
 
 	if (producer->job != JOB_NONE)

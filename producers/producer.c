@@ -9,7 +9,7 @@ _Static_assert((MOST_INSTANCES + 2) * REPLY_NUMBER_ROOM <= REPLY_FIELDS_ROOM, "a
 
 #define FOR_EACH_INSTANCE(instance, producer)                                                      \
 	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */                                           \
-	for (struct instance *instance = (producer)->instances.items;                              \
+	for (struct source_instance *instance = (producer)->instances.items;                       \
 	     (instance) && (instance) < (producer)->instances.items + (producer)->instances.count; \
 	     (instance)++)
 
@@ -32,7 +32,7 @@ static void send_number(struct producer *producer, uint32_t command, uint64_t va
 
 /* SetupDataSource and StartDataSource have the same fields. */
 static void send_config(struct producer *producer, uint32_t command,
-			const struct instance *instance)
+			const struct source_instance *instance)
 {
 	uint8_t fields[2 * REPLY_NUMBER_ROOM];
 	uint8_t *out = wire_put_number(
@@ -60,44 +60,45 @@ static struct memory_sizes configured_sizes(const struct producer *producer)
 
 static bool announce_memory(struct producer *producer)
 {
-	struct intake *intake = &producer->intake;
+	struct shm_reader *reader = &producer->reader;
 
 	if (producer->has_memory_announced)
 		return true;
-	if (!intake->shm.base) {
+	if (!reader->shm.base) {
 		struct shm shm = memory_choose_sizes(configured_sizes(producer), producer->hint,
-						     intake->account);
+						     reader->account);
 		struct error err;
-		int fd = memory_create(&shm, intake->account, &err);
+		int fd = memory_create(&shm, reader->account, &err);
 
 		if (fd < 0) {
 			service_note(producer->service, NOTE_SHORTFALL,
 				     "program '%s' is not recorded: %s", producer->name, err.text);
 			return false;
 		}
-		intake->shm = shm;
+		reader->shm = shm;
 		link_queue_fd(&producer->link, fd);
 	}
 	send_number(producer, FIELD_GetAsyncCommandResponse_setup_tracing,
-		    intake->shm.page_size / KIB);
+		    reader->shm.page_size / KIB);
 	producer->has_memory_announced = true;
 	return true;
 }
 
-static void set_up(struct producer *producer, struct instance *instance)
+static void set_up(struct producer *producer, struct source_instance *instance)
 {
 	if (!announce_memory(producer)) {
 		instance->state = INSTANCE_STOPPED;
 		return;
 	}
-	intake_allow_buffer(&producer->intake, instance->offer->entry->buffer + 1);
-	producer->intake.standing = MAX(producer->intake.standing, offer_standing(instance->offer));
+	shm_reader_allow_buffer(&producer->reader, instance->offer->entry->buffer + 1);
+	producer->reader.privilege =
+		MAX(producer->reader.privilege, offer_privilege(instance->offer));
 	offers_mark_supplied(&producer->service->offers, instance->offer, producer->name);
 	send_config(producer, FIELD_GetAsyncCommandResponse_setup_data_source, instance);
 	instance->state = INSTANCE_SET_UP;
 }
 
-static void stop(struct producer *producer, struct instance *instance)
+static void stop(struct producer *producer, struct source_instance *instance)
 {
 	if (instance->state >= INSTANCE_STOPPING)
 		return;
@@ -140,7 +141,7 @@ void producer_catch_up(struct producer *producer)
 	}
 }
 
-static bool is_running(const struct instance *instance)
+static bool is_running(const struct source_instance *instance)
 {
 	return instance->state == INSTANCE_STARTING || instance->state == INSTANCE_STARTED;
 }
@@ -157,7 +158,7 @@ void producer_flush(struct producer *producer, uint64_t flush_id, struct flush_f
 					      instance->id);
 	producer->service->stats->flushes_missed += out != fields && producer->is_stalled;
 	if (out == fields || producer->is_stalled)
-		producer->wants_scrape = producer->intake.shm.base;
+		producer->wants_scrape = producer->reader.shm.base;
 	else
 		producer->flush_awaited = flush_id;
 	/* One that is stalled has a flush to answer already, and is not sent a pile of them. */
@@ -257,7 +258,7 @@ void producer_instance_reached(struct producer *producer, uint64_t id, enum inst
 
 static void add_instance(struct producer *producer, const struct offer *offer, struct span source)
 {
-	struct instance instance = {
+	struct source_instance instance = {
 		.id = ++producer->service->last_instance_id,
 		.offer = offer,
 		.source_id = wire_find(source, FIELD_DataSourceDescriptor_id).value,
@@ -337,19 +338,19 @@ struct producer *producer_new(struct service *service, struct account *account, 
 	*producer = (struct producer){
 		.service = service,
 		.link = { .watch = { .ready = ready, .context = producer }, .account = account },
-		.intake = { .service = service,
+		.reader = { .service = service,
 			    .account = account,
 			    .origin = origin_begin(&service->origins, account, pid),
 			    .producer_name = producer->name },
 		.clear_soon = { .fire = clear_now, .context = producer },
 	};
 	if (link_open(&producer->link, service->source.env->loop, fd, &err) < 0 ||
-	    !producer->intake.origin) {
+	    !producer->reader.origin) {
 		producer_free(producer);
 		return NULL;
 	}
-	producer->intake.origin->ask_for_clear = ask_for_clear;
-	producer->intake.origin->context = producer;
+	producer->reader.origin->ask_for_clear = ask_for_clear;
+	producer->reader.origin->context = producer;
 	return producer;
 }
 
@@ -362,12 +363,12 @@ void producer_free(struct producer *producer)
 		stats->producers_connected -= producer->is_initialized;
 		stats->data_sources_registered -= producer->sources_registered;
 	}
-	intake_finish(&producer->intake);
-	if (producer->intake.origin)
-		origin_end(producer->intake.origin);
+	shm_reader_finish(&producer->reader);
+	if (producer->reader.origin)
+		origin_end(producer->reader.origin);
 	timer_cancel(&producer->clear_soon);
 	link_close(&producer->link);
-	account_disconnect(producer->intake.account);
+	account_disconnect(producer->reader.account);
 	free(producer->instances.items);
 	free(producer);
 }

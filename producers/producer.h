@@ -3,9 +3,9 @@
 
 #include <sys/socket.h>
 
-#include "producers/intake.h"
 #include "producers/link.h"
 #include "producers/memory.h"
+#include "producers/shm_reader.h"
 
 #define PRODUCER_NAME_SIZE 256
 
@@ -19,7 +19,7 @@ enum instance_state {
 };
 
 /* An offer that one of the producer's data sources has taken up. */
-struct instance {
+struct source_instance {
 	uint64_t id;
 	const struct offer *offer;
 	uint64_t source_id;    /* the producer's own, or 0 */
@@ -37,13 +37,13 @@ enum producer_job {
 
 struct producer {
 	struct service *service;
-	struct link link;
-	struct intake intake;
+	struct ipc_link link;
+	struct shm_reader reader;
 	char name[PRODUCER_NAME_SIZE];
 	bool is_initialized, allows_scraping, has_memory_announced;
 	struct memory_sizes hint;
 	uint64_t command_request; /* the id that commands answer; 0 until they are asked for */
-	ARRAY(struct instance) instances;
+	ARRAY(struct source_instance) instances;
 	uint64_t registrations, sources_registered;
 
 	enum producer_job job;

@@ -2,7 +2,7 @@
 
 #define LENGTH_SIZE 3
 
-void reply_frame(struct link *link, uint64_t request, uint32_t kind, struct span body)
+void reply_frame(struct ipc_link *link, uint64_t request, uint32_t kind, struct span body)
 {
 	uint8_t head[2 * REPLY_NUMBER_ROOM];
 	uint8_t *out = wire_put_number(head, FIELD_IPCFrame_request_id, request);
@@ -10,7 +10,7 @@ void reply_frame(struct link *link, uint64_t request, uint32_t kind, struct span
 	link_queue(link, span_of(head, reply_put_length(out, kind, body.size) - head), body);
 }
 
-static void reply_with(struct link *link, uint64_t request, bool has_more, struct span head,
+static void reply_with(struct ipc_link *link, uint64_t request, bool has_more, struct span head,
 		       struct span tail)
 {
 	uint8_t frame[REPLY_FIELDS_ROOM + 8 * REPLY_NUMBER_ROOM];
@@ -27,12 +27,12 @@ static void reply_with(struct link *link, uint64_t request, bool has_more, struc
 	link_queue(link, span_of(frame, out - frame), tail);
 }
 
-void reply_success(struct link *link, uint64_t request, struct span fields)
+void reply_success(struct ipc_link *link, uint64_t request, struct span fields)
 {
 	reply_with(link, request, false, fields, (struct span){ 0 });
 }
 
-void reply_failure(struct link *link, uint64_t request)
+void reply_failure(struct ipc_link *link, uint64_t request)
 {
 	static const uint8_t failure[] = {
 		WIRE_TAG(FIELD_IPCFrame_InvokeMethodReply_success, WIRE_VARINT), false
@@ -42,7 +42,7 @@ void reply_failure(struct link *link, uint64_t request)
 		    span_of(failure, sizeof(failure)));
 }
 
-void reply_command(struct link *link, uint64_t request, uint32_t command, struct span fields,
+void reply_command(struct ipc_link *link, uint64_t request, uint32_t command, struct span fields,
 		   struct span tail)
 {
 	uint8_t head[REPLY_FIELDS_ROOM + REPLY_NUMBER_ROOM];

@@ -8,12 +8,12 @@
 #define REPLY_FIELDS_ROOM 1024 /* the most that `fields` may be */
 
 /* `kind` is the field of IPCFrame that holds `body`. */
-void reply_frame(struct link *link, uint64_t request, uint32_t kind, struct span body);
+void reply_frame(struct ipc_link *link, uint64_t request, uint32_t kind, struct span body);
 /* To a method call. */
-void reply_success(struct link *link, uint64_t request, struct span fields);
-void reply_failure(struct link *link, uint64_t request);
+void reply_success(struct ipc_link *link, uint64_t request, struct span fields);
+void reply_failure(struct ipc_link *link, uint64_t request);
 /* One more reply to GetAsyncCommand. The command's message is `fields` then `tail`. */
-void reply_command(struct link *link, uint64_t request, uint32_t command, struct span fields,
+void reply_command(struct ipc_link *link, uint64_t request, uint32_t command, struct span fields,
 		   struct span tail);
 
 /* Begins a field whose bytes follow from elsewhere. */

@@ -16,7 +16,7 @@ struct service {
 	struct source source;
 	enum service_phase phase;
 	offer_list offers;
-	struct ledger ledger;
+	struct user_limits user_limits;
 	struct origins origins;
 	struct producer_stats *stats;
 	uint8_t suppliers[SERVICE_MOST_BUFFERS]; /* producers ever sent to each buffer, up to 2 */

@@ -4,7 +4,7 @@
 #include "trace/buffer.h"
 
 /* All zero at first. */
-struct share {
+struct buffer_share {
 	struct ring_lane lane;	 /* if the buffer is a ring, which then sees to fairness itself */
 	uint64_t crowding_bytes; /* written since any other buffer became half full */
 	bool has_been_noted;
@@ -15,7 +15,7 @@ struct share {
  * taken an eighth more may take no more than it leaves. Counts in `size` bytes, of which
  * `unwritten` are not in the buffer yet, and says whether they are within that.
  */
-static inline bool share_take(struct share *share, const struct buffer *buffer, size_t size,
+static inline bool share_take(struct buffer_share *share, const struct buffer *buffer, size_t size,
 			      size_t unwritten)
 {
 	size_t left = buffer->ceiling - buffer->held;

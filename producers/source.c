@@ -13,7 +13,7 @@
 
 struct producers {
 	struct service service;
-	struct listener listener;
+	struct socket_listener listener;
 	const char *socket_name;
 	TAILQ_HEAD(, producer) all, runnable;
 	struct timer turn;
@@ -105,13 +105,13 @@ static struct account *admit(struct service *service, uid_t uid)
 		return NULL;
 	}
 
-	struct account *account = account_connect(&service->ledger, uid);
+	struct account *account = account_connect(&service->user_limits, uid);
 	if (!account)
 		service_note(
 			service, NOTE_SHORTFALL,
 			"some programs of user %u are not recorded: one user may have %u "
 			"connections, and all together twice that; the limit follows ulimit -n",
-			uid, ledger_connections_per_user(&service->ledger));
+			uid, user_limits_connections_per_user(&service->user_limits));
 	return account;
 }
 
@@ -283,7 +283,7 @@ static int producers_prepare(struct source *source, struct source_step step, str
 	if (!service->chunk_copy)
 		return error_no_memory(err);
 	service->stats = writer_producer_stats(env->writer);
-	ledger_init(&service->ledger);
+	user_limits_init(&service->user_limits);
 	origins_init(&service->origins, env->writer, env->notes);
 	if (listener_open(&producers->listener, env->loop, producers->socket_name, err) < 0) {
 		struct error cause = *err;

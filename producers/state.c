@@ -18,19 +18,19 @@ static const struct {
 	  FIELD_ThreadDescriptor_reference_thread_instruction_count },
 };
 
-struct counter {
+struct counter_sum {
 	uint64_t track;
 	double sum;
 };
 
-static bool keep(struct stash *stash, struct account *account, struct span message)
+static bool keep(struct user_bytes *store, struct account *account, struct span message)
 {
-	return message.size <= LARGEST_MESSAGE && stash_set(stash, account, message);
+	return message.size <= LARGEST_MESSAGE && user_bytes_set(store, account, message);
 }
 
 static void forget_counters(struct sequence_state *state, struct account *account)
 {
-	MAP_FOR_EACH(struct counter, counter, &state->counters)
+	MAP_FOR_EACH(struct counter_sum, counter, &state->counters)
 		account_remove(account, &state->counters, counter);
 }
 
@@ -91,17 +91,17 @@ static bool restart_clocks(struct sequence_state *state, struct span snapshot)
 static bool fold_snapshot(struct sequence_state *state, struct account *account,
 			  struct span snapshot)
 {
-	struct stash *kept = state->snapshots;
+	struct user_bytes *kept = state->snapshots;
 	uint64_t kind = snapshot_kind(snapshot);
 	size_t last = STATE_MOST_SNAPSHOTS - 1;
 	size_t replaced = last;
 
 	if (!kind)
 		return true;
-	while (replaced && snapshot_kind(stash_span(&kept[replaced])) != kind)
+	while (replaced && snapshot_kind(user_bytes_span(&kept[replaced])) != kind)
 		replaced--;
 
-	struct stash reused = kept[replaced];
+	struct user_bytes reused = kept[replaced];
 	memmove(&kept[replaced], &kept[replaced + 1], (last - replaced) * sizeof(*kept));
 	kept[last] = reused;
 	return keep(&kept[last], account, snapshot) && restart_clocks(state, snapshot);
@@ -110,7 +110,7 @@ static bool fold_snapshot(struct sequence_state *state, struct account *account,
 static bool add_to_counter(struct sequence_state *state, struct account *account, uint64_t track,
 			   double delta)
 {
-	struct counter *counter = map_find(&state->counters, &track, sizeof(track));
+	struct counter_sum *counter = map_find(&state->counters, &track, sizeof(track));
 
 	state->counters.value_size = sizeof(*counter);
 	if (!counter && map_count(&state->counters) < MOST_COUNTERS)
@@ -122,7 +122,7 @@ static bool add_to_counter(struct sequence_state *state, struct account *account
 	return true;
 }
 
-static bool fold_event(struct sequence_state *state, struct tracks *tracks, struct span event)
+static bool fold_event(struct sequence_state *state, struct track_set *tracks, struct span event)
 {
 	struct event_summary summary = event_summarise(event);
 	uint64_t track = summary.has_track ? summary.track : state->default_track;
@@ -145,8 +145,8 @@ static bool describe_thread(struct sequence_state *state, struct account *accoun
 	       keep(&state->old_thread, account, old_thread);
 }
 
-static bool fold_payload(struct sequence_state *state, struct tracks *tracks,
-			 const struct packet *packet)
+static bool fold_payload(struct sequence_state *state, struct track_set *tracks,
+			 const struct producer_packet *packet)
 {
 	struct span payload = packet->payload;
 	struct span none = { 0 };
@@ -169,7 +169,7 @@ static bool fold_payload(struct sequence_state *state, struct tracks *tracks,
 	}
 }
 
-static void fold_time(struct sequence_state *state, const struct packet *packet)
+static void fold_time(struct sequence_state *state, const struct producer_packet *packet)
 {
 	uint32_t id = packet->clock_id ?: state->default_clock;
 	struct incremental_clock *clock = id ? find_clock(state, id) : NULL;
@@ -183,14 +183,15 @@ static void fold_time(struct sequence_state *state, const struct packet *packet)
 }
 
 /* The steps, and where they end early, are those of Perfetto's importer. */
-bool state_fold(struct sequence_state *state, struct tracks *tracks, const struct packet *packet)
+bool state_fold(struct sequence_state *state, struct track_set *tracks,
+		const struct producer_packet *packet)
 {
 	struct account *account = tracks->account;
 	bool is_kept = true;
 
 	if (packet->clears_state || packet->follows_loss) {
 		state->is_valid = packet->clears_state;
-		stash_clear(&state->interned_data, account);
+		user_bytes_clear(&state->interned_data, account);
 		forget_counters(state, account);
 	}
 	if (packet->clears_state || packet->defaults.size)
@@ -198,7 +199,7 @@ bool state_fold(struct sequence_state *state, struct tracks *tracks, const struc
 	if (packet->interned_data.size && state->is_valid)
 		is_kept &=
 			state->interned_data.size + packet->interned_data.size <= MOST_INTERNED &&
-			stash_append(&state->interned_data, account, packet->interned_data);
+			user_bytes_append(&state->interned_data, account, packet->interned_data);
 	if (packet->payload_field == FIELD_TracePacket_clock_snapshot)
 		return fold_snapshot(state, account, packet->payload) && is_kept;
 	if (packet->needs_state && !state->is_valid)
@@ -208,12 +209,13 @@ bool state_fold(struct sequence_state *state, struct tracks *tracks, const struc
 	return fold_payload(state, tracks, packet) && is_kept;
 }
 
-static uint8_t *put_stash(uint8_t *out, uint32_t number, const struct stash *message)
+static uint8_t *put_stash(uint8_t *out, uint32_t number, const struct user_bytes *message)
 {
 	return message->size ? wire_put_bytes(out, number, message->data, message->size) : out;
 }
 
-static void write_message(struct sequence *sequence, uint32_t number, const struct stash *message)
+static void write_message(struct sequence *sequence, uint32_t number,
+			  const struct user_bytes *message)
 {
 	uint8_t *out =
 		message->size ? sequence_reserve(sequence, message->size + NUMBERS_ROOM) : NULL;
@@ -253,10 +255,11 @@ static void write_elapsed(const struct incremental_clock *clock, struct sequence
 
 static void write_old_thread(const struct sequence_state *state, struct sequence *sequence)
 {
-	struct span thread = stash_span(&state->old_thread);
+	struct span thread = user_bytes_span(&state->old_thread);
 
 	if (state->thread_track.size && state->old_deltas[0])
-		thread = wire_find(stash_span(&state->thread_track), FIELD_TrackDescriptor_thread)
+		thread = wire_find(user_bytes_span(&state->thread_track),
+				   FIELD_TrackDescriptor_thread)
 				 .bytes;
 
 	uint8_t *out = thread.size ? sequence_reserve(sequence, thread.size + NUMBERS_ROOM) : NULL;
@@ -274,7 +277,7 @@ static void write_old_thread(const struct sequence_state *state, struct sequence
 }
 
 /* One sample of the value that the counter had at the sequence's last event. */
-static void write_counter(const struct sequence_state *state, const struct counter *counter,
+static void write_counter(const struct sequence_state *state, const struct counter_sum *counter,
 			  struct sequence *sequence)
 {
 	uint8_t *out = sequence_reserve(sequence, NUMBERS_ROOM);
@@ -296,7 +299,7 @@ static void write_counter(const struct sequence_state *state, const struct count
 	sequence_commit(sequence, out, 0);
 }
 
-void state_write(const struct sequence_state *state, const struct tracks *tracks,
+void state_write(const struct sequence_state *state, const struct track_set *tracks,
 		 struct sequence *sequence)
 {
 	write_incremental_state(state, sequence);
@@ -309,19 +312,19 @@ void state_write(const struct sequence_state *state, const struct tracks *tracks
 	write_message(sequence, FIELD_TracePacket_process_descriptor, &state->old_process);
 	write_message(sequence, FIELD_TracePacket_track_descriptor, &state->thread_track);
 	write_old_thread(state, sequence);
-	MAP_FOR_EACH(struct counter, counter, &state->counters)
+	MAP_FOR_EACH(struct counter_sum, counter, &state->counters)
 		if (counter->sum != 0 && tracks_has(tracks, counter->track))
 			write_counter(state, counter, sequence);
 }
 
 void state_clear(struct sequence_state *state, struct account *account)
 {
-	stash_clear(&state->interned_data, account);
-	stash_clear(&state->defaults, account);
+	user_bytes_clear(&state->interned_data, account);
+	user_bytes_clear(&state->defaults, account);
 	for (size_t i = 0; i < STATE_MOST_SNAPSHOTS; i++)
-		stash_clear(&state->snapshots[i], account);
-	stash_clear(&state->thread_track, account);
-	stash_clear(&state->old_process, account);
-	stash_clear(&state->old_thread, account);
+		user_bytes_clear(&state->snapshots[i], account);
+	user_bytes_clear(&state->thread_track, account);
+	user_bytes_clear(&state->old_process, account);
+	user_bytes_clear(&state->old_thread, account);
 	forget_counters(state, account);
 }

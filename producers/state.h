@@ -17,16 +17,16 @@ struct incremental_clock {
 
 struct sequence_state {
 	bool is_valid; /* it was cleared, and nothing has been lost since */
-	struct stash interned_data, defaults;
+	struct user_bytes interned_data, defaults;
 	uint32_t default_clock;
 	uint64_t default_track;
 
-	struct stash snapshots[STATE_MOST_SNAPSHOTS]; /* oldest first */
+	struct user_bytes snapshots[STATE_MOST_SNAPSHOTS]; /* oldest first */
 	struct incremental_clock clocks[STATE_MOST_CLOCKS];
 
-	struct stash thread_track;	      /* the TrackDescriptor that last named its thread */
-	struct stash old_process, old_thread; /* descriptors of the form that has no tracks */
-	uint64_t old_deltas[3];		      /* summed since the thread was described */
+	struct user_bytes thread_track; /* the TrackDescriptor that last named its thread */
+	struct user_bytes old_process, old_thread; /* descriptors of the form that has no tracks */
+	uint64_t old_deltas[3];			   /* summed since the thread was described */
 
 	struct map counters; /* sums of deltas, by track */
 	uint32_t last_event_clock;
@@ -34,8 +34,9 @@ struct sequence_state {
 };
 
 /* Memory is charged to the account of `tracks`. False: something could not be kept. */
-bool state_fold(struct sequence_state *state, struct tracks *tracks, const struct packet *packet);
+bool state_fold(struct sequence_state *state, struct track_set *tracks,
+		const struct producer_packet *packet);
 /* The tracks must have been written before. */
-void state_write(const struct sequence_state *state, const struct tracks *tracks,
+void state_write(const struct sequence_state *state, const struct track_set *tracks,
 		 struct sequence *sequence);
 void state_clear(struct sequence_state *state, struct account *account);

@@ -12,68 +12,69 @@ static const char *const loss_texts[LOSS_KINDS] = {
 };
 
 /* How many events a gap held is unknown, so it counts as one. */
-void stream_count_loss(struct intake *intake, enum loss cause)
+void stream_count_loss(struct shm_reader *reader, enum producer_loss cause)
 {
-	intake->service->stats->packets_lost++;
-	sequence_count_lost(&intake->origin->sequence, 1);
-	if (intake->noted_losses & 1U << cause)
+	reader->service->stats->packets_lost++;
+	sequence_count_lost(&reader->origin->sequence, 1);
+	if (reader->noted_losses & 1U << cause)
 		return;
-	intake->noted_losses |= 1U << cause;
-	service_note(intake->service, NOTE_SHORTFALL, "events of program '%s' were lost: %s",
-		     intake->producer_name, loss_texts[cause]);
+	reader->noted_losses |= 1U << cause;
+	service_note(reader->service, NOTE_SHORTFALL, "events of program '%s' were lost: %s",
+		     reader->producer_name, loss_texts[cause]);
 }
 
-static void lose(struct stream *stream, enum loss cause)
+static void lose(struct packet_stream *stream, enum producer_loss cause)
 {
 	stream->thread->sequence.follows_loss = true;
-	stream_count_loss(stream->intake, cause);
+	stream_count_loss(stream->reader, cause);
 }
 
-static void on_lost(struct assembler *assembler, enum loss cause)
+static void on_lost(struct assembler *assembler, enum producer_loss cause)
 {
-	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
+	struct packet_stream *stream = CONTAINER_OF(assembler, struct packet_stream, assembler);
 
-	stream->intake->service->stats->abi_violations += cause == LOSS_MALFORMED;
+	stream->reader->service->stats->abi_violations += cause == LOSS_MALFORMED;
 	lose(stream, cause);
 }
 
-static bool is_flooding(const struct stream *stream, size_t size)
+static bool is_flooding(const struct packet_stream *stream, size_t size)
 {
-	const struct thread *thread = stream->thread;
+	const struct producer_thread *thread = stream->thread;
 
 	return !share_take(thread->share, thread->buffer, size, size) &&
-	       service_shares_buffer(stream->intake->service, thread->sequence.buffer);
+	       service_shares_buffer(stream->reader->service, thread->sequence.buffer);
 }
 
-static void note_if_cut_short(const struct stream *stream)
+static void note_if_cut_short(const struct packet_stream *stream)
 {
-	struct share *share = stream->thread->share;
+	struct buffer_share *share = stream->thread->share;
 
 	if (LIKELY(!share->lane.was_cut_short || share->has_been_noted))
 		return;
 	share->has_been_noted = true;
-	service_note(stream->intake->service, NOTE_REMARK,
+	service_note(stream->reader->service, NOTE_REMARK,
 		     "program '%s' wrote more than its share of ring buffer %u, so its events were "
 		     "overwritten sooner than the others",
-		     stream->intake->producer_name, stream->thread->sequence.buffer);
+		     stream->reader->producer_name, stream->thread->sequence.buffer);
 }
 
-static void write_packet(struct stream *stream, const struct packet *packet, struct span bytes)
+static void write_packet(struct packet_stream *stream, const struct producer_packet *packet,
+			 struct span bytes)
 {
 	struct sequence *sequence = &stream->thread->sequence;
-	struct origin *origin = stream->intake->origin;
+	struct origin *origin = stream->reader->origin;
 	bool follows_loss = sequence->follows_loss || packet->follows_loss;
 	bool is_valid = packet->clears_state || (stream->has_valid_state && !follows_loss);
 	bool is_unreadable = packet->needs_state && !is_valid;
 
 	if (packet->follows_loss && !packet->is_first && !sequence->follows_loss)
-		stream_count_loss(stream->intake, LOSS_PRODUCER_FULL);
+		stream_count_loss(stream->reader, LOSS_PRODUCER_FULL);
 	if (packet->follows_loss) /* the producer's own mark says more than ours */
 		sequence->follows_loss = false;
 	if (!thread_write(stream->thread, packet, bytes, packet_is_event(packet) && !is_unreadable))
 		return;
 	if (is_unreadable && packet_is_event(packet))
-		stream_count_loss(stream->intake, LOSS_NO_STATE);
+		stream_count_loss(stream->reader, LOSS_NO_STATE);
 	/* The importer skips the sequence from a loss to the next clear, so have that come soon. */
 	if (is_unreadable || (stream->has_valid_state && !is_valid))
 		origin->ask_for_clear(origin->context);
@@ -81,30 +82,32 @@ static void write_packet(struct stream *stream, const struct packet *packet, str
 }
 
 /* A marked gap costs the sequence its state, which an honest program is spared if it can be. */
-static void reject(struct stream *stream, const struct packet *packet, enum verdict verdict)
+static void reject(struct packet_stream *stream, const struct producer_packet *packet,
+		   enum packet_verdict verdict)
 {
-	static const enum loss causes[] = {
+	static const enum producer_loss causes[] = {
 		[VERDICT_NOT_CHOSEN] = LOSS_NOT_CHOSEN,
 		[VERDICT_MALFORMED] = LOSS_MALFORMED,
 		[VERDICT_FORBIDDEN] = LOSS_FORBIDDEN,
 	};
 
-	stream->intake->service->stats->invalid_packets++;
+	stream->reader->service->stats->invalid_packets++;
 	if (verdict != VERDICT_NOT_CHOSEN || packet_has_state(packet) ||
 	    (packet->has_timestamp && stream->thread->counts_deltas))
 		lose(stream, causes[verdict]);
 	else
-		stream_count_loss(stream->intake, causes[verdict]);
+		stream_count_loss(stream->reader, causes[verdict]);
 }
 
 static void on_packet(struct assembler *assembler, struct span bytes)
 {
-	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
-	struct packet packet;
-	enum verdict verdict = packet_read(&packet, bytes) ? VERDICT_FINE : VERDICT_MALFORMED;
+	struct packet_stream *stream = CONTAINER_OF(assembler, struct packet_stream, assembler);
+	struct producer_packet packet;
+	enum packet_verdict verdict =
+		packet_read(&packet, bytes) ? VERDICT_FINE : VERDICT_MALFORMED;
 
 	if (verdict == VERDICT_FINE && packet.has_other_fields)
-		verdict = screen_packet(&stream->screen, bytes, stream->intake->standing);
+		verdict = validate_packet(&stream->validator, bytes, stream->reader->privilege);
 	if (verdict != VERDICT_FINE) {
 		reject(stream, &packet, verdict);
 		return;
@@ -119,7 +122,7 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 
 static uint32_t on_run(struct assembler *assembler, struct span *fragments, uint32_t most)
 {
-	struct stream *stream = CONTAINER_OF(assembler, struct stream, assembler);
+	struct packet_stream *stream = CONTAINER_OF(assembler, struct packet_stream, assembler);
 	size_t size_before = fragments->size;
 
 	if (!stream->has_valid_state || is_flooding(stream, 0))
@@ -130,20 +133,20 @@ static uint32_t on_run(struct assembler *assembler, struct span *fragments, uint
 	return count;
 }
 
-bool stream_open(struct stream *stream, struct intake *intake, unsigned buffer)
+bool stream_open(struct packet_stream *stream, struct shm_reader *reader, unsigned buffer)
 {
-	*stream = (struct stream){
+	*stream = (struct packet_stream){
 		.assembler = { .run = on_run,
 			       .packet = on_packet,
 			       .lost = on_lost,
-			       .account = intake->account },
-		.intake = intake,
-		.thread = thread_begin(intake->origin, buffer),
+			       .account = reader->account },
+		.reader = reader,
+		.thread = thread_begin(reader->origin, buffer),
 	};
 	return stream->thread;
 }
 
-void stream_close(struct stream *stream)
+void stream_close(struct packet_stream *stream)
 {
 	assembler_finish(&stream->assembler);
 	thread_end(stream->thread);

@@ -6,20 +6,20 @@
 #define TRACK_OVERHEAD 128
 #define MOST_ANCESTORS 16
 
-struct track {
-	struct stash descriptor;
+struct described_track {
+	struct user_bytes descriptor;
 	uint64_t parent;
 	bool adds_up;
 };
 
-static void forget(struct tracks *tracks, struct track *track)
+static void forget(struct track_set *tracks, struct described_track *track)
 {
 	tracks->bytes -= track->descriptor.size + TRACK_OVERHEAD;
-	stash_clear(&track->descriptor, tracks->account);
+	user_bytes_clear(&track->descriptor, tracks->account);
 	account_remove(tracks->account, &tracks->by_uuid, track);
 }
 
-static struct track *find(const struct tracks *tracks, uint64_t uuid)
+static struct described_track *find(const struct track_set *tracks, uint64_t uuid)
 {
 	return map_find(&tracks->by_uuid, &uuid, sizeof(uuid));
 }
@@ -33,10 +33,10 @@ bool track_adds_up(struct span descriptor)
 	       !wire_find(counter, FIELD_CounterDescriptor_type).value;
 }
 
-bool tracks_put(struct tracks *tracks, struct span descriptor)
+bool tracks_put(struct track_set *tracks, struct span descriptor)
 {
 	uint64_t uuid = wire_find(descriptor, FIELD_TrackDescriptor_uuid).value;
-	struct track *track = find(tracks, uuid);
+	struct described_track *track = find(tracks, uuid);
 
 	if (track)
 		forget(tracks, track);
@@ -45,7 +45,7 @@ bool tracks_put(struct tracks *tracks, struct span descriptor)
 	if (!track)
 		return false;
 
-	bool is_kept = stash_append(&track->descriptor, tracks->account, descriptor);
+	bool is_kept = user_bytes_append(&track->descriptor, tracks->account, descriptor);
 	tracks->bytes += track->descriptor.size + TRACK_OVERHEAD;
 	if (!is_kept) {
 		forget(tracks, track);
@@ -57,9 +57,9 @@ bool tracks_put(struct tracks *tracks, struct span descriptor)
 	return true;
 }
 
-bool tracks_use(struct tracks *tracks, uint64_t uuid)
+bool tracks_use(struct track_set *tracks, uint64_t uuid)
 {
-	struct track *track = find(tracks, uuid);
+	struct described_track *track = find(tracks, uuid);
 	bool adds_up = track && track->adds_up;
 
 	for (int i = 0; track && i <= MOST_ANCESTORS; i++) {
@@ -69,21 +69,21 @@ bool tracks_use(struct tracks *tracks, uint64_t uuid)
 	return adds_up;
 }
 
-bool tracks_has(const struct tracks *tracks, uint64_t uuid)
+bool tracks_has(const struct track_set *tracks, uint64_t uuid)
 {
 	return find(tracks, uuid);
 }
 
-void tracks_trim(struct tracks *tracks, size_t bytes)
+void tracks_trim(struct track_set *tracks, size_t bytes)
 {
 	while (tracks->bytes > bytes)
 		forget(tracks, map_first(&tracks->by_uuid));
 }
 
-void tracks_write(const struct tracks *tracks, struct sequence *sequence, uint64_t time_ns)
+void tracks_write(const struct track_set *tracks, struct sequence *sequence, uint64_t time_ns)
 {
-	MAP_FOR_EACH(struct track, track, &tracks->by_uuid) {
-		const struct stash *descriptor = &track->descriptor;
+	MAP_FOR_EACH(struct described_track, track, &tracks->by_uuid) {
+		const struct user_bytes *descriptor = &track->descriptor;
 		uint8_t *out = sequence_reserve(sequence, descriptor->size + 4 * WIRE_MAX_VARINT);
 
 		if (!out)

@@ -4,7 +4,7 @@
 #include "producers/account.h"
 #include "trace/writer.h"
 
-struct tracks {
+struct track_set {
 	struct account *account;
 	struct map by_uuid; /* least recently used first */
 	size_t bytes;
@@ -13,11 +13,11 @@ struct tracks {
 /* Whether a TrackDescriptor is of a counter whose deltas add up. */
 bool track_adds_up(struct span descriptor);
 /* False: out of memory. */
-bool tracks_put(struct tracks *tracks, struct span descriptor);
+bool tracks_put(struct track_set *tracks, struct span descriptor);
 /* Marks a track and its parents as recently used. True if its deltas add up. */
-bool tracks_use(struct tracks *tracks, uint64_t uuid);
-bool tracks_has(const struct tracks *tracks, uint64_t uuid);
+bool tracks_use(struct track_set *tracks, uint64_t uuid);
+bool tracks_has(const struct track_set *tracks, uint64_t uuid);
 /* Forgets the least recently used until at most `bytes` are left. */
-void tracks_trim(struct tracks *tracks, size_t bytes);
+void tracks_trim(struct track_set *tracks, size_t bytes);
 /* Time 0 is sorted before every event, and no cause for the timeline to start earlier. */
-void tracks_write(const struct tracks *tracks, struct sequence *sequence, uint64_t time_ns);
+void tracks_write(const struct track_set *tracks, struct sequence *sequence, uint64_t time_ns);

@@ -1,6 +1,6 @@
 /* The function behind the macros of <tracetap/atrace.h>. */
 #include "sdk/categories.h"
-#include "sdk/shortcut.h"
+#include "sdk/fast_path.h"
 
 /* An event with several tags goes wherever one is on, under the first that is. */
 static uint32_t slots_of(uint32_t tags, const struct tracetap_category **first)
@@ -24,7 +24,7 @@ static __attribute__((noinline)) void write_on_track(const struct tracetap_categ
 						     uint32_t slots)
 {
 	struct tracetap_track track = { .name = name ?: "", .id = phase == 'C' ? 0 : number };
-	struct event event = { .category = category, .name = name, .track = &track };
+	struct sdk_event event = { .category = category, .name = name, .track = &track };
 
 	if (phase == 'C') {
 		event.type = ENUM_TrackEvent_TYPE_COUNTER;
@@ -40,7 +40,7 @@ void tracetap_atrace(uint32_t tags, char phase, const char *name, int64_t number
 {
 	const struct tracetap_category *category = NULL;
 	uint32_t slots = slots_of(tags, &category);
-	struct event event = { .category = category, .name = name };
+	struct sdk_event event = { .category = category, .name = name };
 
 	if (!slots)
 		return;

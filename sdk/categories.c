@@ -35,7 +35,7 @@ static uint32_t refresh(struct tracetap_category *category, uint32_t tag)
 		category->key_ =
 			key_mix_text(KEY_OF_CATEGORY, clip(category->name, MAX_CATEGORY_NAME));
 	SLOT_FOR_EACH(slot, recordings_live()) {
-		const struct recording *recording = &tracetap_recordings[slot];
+		const struct sdk_recording *recording = &tracetap_recordings[slot];
 
 		if (recording->kind == RECORDING_ATRACE
 			    ? tag && tracetap_selects_atrace(recording->config, category->name, tag)

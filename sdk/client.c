@@ -27,16 +27,16 @@ static struct client {
 	bool ready;
 	bool categories_changed;
 	bool pool_in_use; /* by a thread that is stuck in an event */
-	struct pool *pool;
+	struct sdk_pool *pool;
 } client;
 
-static void call_with_number(enum method method, uint32_t field, uint64_t value)
+static void call_with_number(enum sdk_method method, uint32_t field, uint64_t value)
 {
 	tracetap_port_end(wire_put_number(tracetap_port_begin(method), field, value));
 }
 
 /* RegisterDataSource and UpdateDataSource take the same request. */
-static void describe_source(enum method method, enum recording_kind kind)
+static void describe_source(enum sdk_method method, enum recording_kind kind)
 {
 	uint8_t *start = tracetap_port_begin(method);
 	uint8_t *body =
@@ -101,7 +101,7 @@ static void commit(uint64_t flush_id)
 
 static void register_writers(unsigned slot)
 {
-	struct recording *recording = &tracetap_recordings[slot];
+	struct sdk_recording *recording = &tracetap_recordings[slot];
 	uint32_t count = tracetap_threads_count();
 
 	if (recording->registered_threads >= count + SPARE_WRITERS / 2)

@@ -1,4 +1,4 @@
-#include "sdk/shortcut.h"
+#include "sdk/fast_path.h"
 
 #include "sdk/categories.h"
 
@@ -10,22 +10,22 @@ _Static_assert(FIXED_ROOM + 2 * INTERNED_ROOM + MAX_NAME + MAX_CATEGORY_NAME + O
 		       POOL_MAX_PACKET,
 	       "any event fits in a chunk");
 
-struct interned {
+struct interned_name {
 	uint64_t iid;
 	struct span text; /* data is NULL unless this packet has to carry it */
 };
 
-static inline struct interned intern(struct writer *writer, uint64_t key, bool *is_new)
+static inline struct interned_name intern(struct sdk_writer *writer, uint64_t key, bool *is_new)
 {
 	struct declared *declared = writer_declare(writer, key, is_new);
 
 	if (*is_new)
 		declared->value = ++writer->last_iid;
-	return (struct interned){ .iid = declared->value };
+	return (struct interned_name){ .iid = declared->value };
 }
 
 /* EventName and EventCategory have the same fields. */
-static uint8_t *put_entry(uint8_t *out, uint32_t table, struct interned entry)
+static uint8_t *put_entry(uint8_t *out, uint32_t table, struct interned_name entry)
 {
 	if (!entry.text.data)
 		return out;
@@ -37,7 +37,7 @@ static uint8_t *put_entry(uint8_t *out, uint32_t table, struct interned entry)
 	return out;
 }
 
-static uint8_t *put_interned(uint8_t *out, struct interned category, struct interned name)
+static uint8_t *put_interned(uint8_t *out, struct interned_name category, struct interned_name name)
 {
 	uint8_t *body = wire_begin(out, FIELD_TracePacket_interned_data, 2);
 
@@ -47,14 +47,14 @@ static uint8_t *put_interned(uint8_t *out, struct interned category, struct inte
 	return out;
 }
 
-static bool write_packet(struct thread *thread, unsigned slot, const struct event *event,
-			 const struct options *options, uint64_t now)
+static bool write_packet(struct sdk_thread *thread, unsigned slot, const struct sdk_event *event,
+			 const struct sdk_options *options, uint64_t now)
 {
-	const struct recording *recording = &tracetap_recordings[slot];
-	struct writer *writer = &thread->writers[slot];
+	const struct sdk_recording *recording = &tracetap_recordings[slot];
+	struct sdk_writer *writer = &thread->writers[slot];
 	struct track_use track = { 0 };
-	struct interned category = { 0 };
-	struct interned name = { 0 };
+	struct interned_name category = { 0 };
+	struct interned_name name = { 0 };
 	size_t room = FIXED_ROOM + options->room;
 	bool is_new;
 
@@ -109,10 +109,10 @@ static bool write_packet(struct thread *thread, unsigned slot, const struct even
 }
 
 /* An end is left out if its begin was lost, and made up for later if only the end was. */
-static void write_paired(struct thread *thread, unsigned slot, const struct event *event,
-			 const struct options *options, uint64_t now)
+static void write_paired(struct sdk_thread *thread, unsigned slot, const struct sdk_event *event,
+			 const struct sdk_options *options, uint64_t now)
 {
-	struct writer *writer = &thread->writers[slot];
+	struct sdk_writer *writer = &thread->writers[slot];
 	bool ready = (is_current(thread, slot) &&
 		      writer->declared_count <= WRITER_KEY_LIMIT - KEYS_PER_EVENT) ||
 		     tracetap_tracks_restart(thread, slot, now);
@@ -136,10 +136,11 @@ static void write_paired(struct thread *thread, unsigned slot, const struct even
 	}
 }
 
-static void write_any(struct thread *thread, unsigned slot, const struct event *event, uint64_t now)
+static void write_any(struct sdk_thread *thread, unsigned slot, const struct sdk_event *event,
+		      uint64_t now)
 {
-	struct options options = { 0 };
-	struct event moved;
+	struct sdk_options options = { 0 };
+	struct sdk_event moved;
 
 	if (event->options)
 		tracetap_options_read(event->options, &options);
@@ -151,14 +152,14 @@ static void write_any(struct thread *thread, unsigned slot, const struct event *
 	write_paired(thread, slot, event, &options, now);
 }
 
-static void note_interruption(struct thread *thread)
+static void note_interruption(struct sdk_thread *thread)
 {
 	__atomic_store_n(&thread->interrupted, false, __ATOMIC_RELAXED);
 	SLOT_FOR_EACH(slot, recordings_live())
 		tracetap_writer_note_loss(&thread->writers[slot]);
 }
 
-void tracetap_event_finish(struct thread *thread, const struct event *event, uint32_t slots,
+void tracetap_event_finish(struct sdk_thread *thread, const struct sdk_event *event, uint32_t slots,
 			   uint64_t now)
 {
 	for (; slots; slots = without_first_trace(slots))
@@ -169,5 +170,5 @@ void tracetap_event_finish(struct thread *thread, const struct event *event, uin
 
 void tracetap_write_descriptors(void)
 {
-	event_write((struct event){ .type = EVENT_DESCRIPTORS_ONLY }, UINT32_MAX);
+	event_write((struct sdk_event){ .type = EVENT_DESCRIPTORS_ONLY }, UINT32_MAX);
 }

@@ -14,7 +14,7 @@ enum counter_kind {
 	COUNTER_INCREMENTAL,
 };
 
-struct event {
+struct sdk_event {
 	uint32_t type; /* a TrackEvent.Type */
 	enum counter_kind counter;
 	const struct tracetap_category *category;

@@ -20,9 +20,9 @@ static uint32_t builtin_clock(int clock_id)
 	}
 }
 
-void tracetap_options_read(const struct tracetap_option *list, struct options *options)
+void tracetap_options_read(const struct tracetap_option *list, struct sdk_options *options)
 {
-	*options = (struct options){ .list = list };
+	*options = (struct sdk_options){ .list = list };
 	for (int i = 0; list[i].kind != TRACETAP_OPTION_DONE; i++) {
 		const struct tracetap_option *option = &list[i];
 
@@ -43,7 +43,7 @@ void tracetap_options_read(const struct tracetap_option *list, struct options *o
 	options->room += options->string_room;
 }
 
-uint8_t *tracetap_options_put(const struct options *options, bool with_arguments, uint8_t *out)
+uint8_t *tracetap_options_put(const struct sdk_options *options, bool with_arguments, uint8_t *out)
 {
 	size_t string_room = options->string_room;
 

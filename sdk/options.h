@@ -11,7 +11,7 @@
 #define MAX_KEY 64
 #define OPTION_ROOM 20 /* for a flow, or for an argument without its strings */
 
-struct options {
+struct sdk_options {
 	const struct tracetap_option *list;
 	const struct tracetap_track *track;
 	uint64_t timestamp;
@@ -22,9 +22,9 @@ struct options {
 
 #define OPTIONS_MAX_ROOM 2600
 
-void tracetap_options_read(const struct tracetap_option *list, struct options *options);
+void tracetap_options_read(const struct tracetap_option *list, struct sdk_options *options);
 /* Writes TrackEvent fields. */
-uint8_t *tracetap_options_put(const struct options *options, bool with_arguments, uint8_t *out);
+uint8_t *tracetap_options_put(const struct sdk_options *options, bool with_arguments, uint8_t *out);
 
 /* wire_put_fixed64() as one store. */
 TRACETAP_INLINE_ uint8_t *put_word(uint8_t *out, uint32_t number, uint64_t value)

@@ -19,7 +19,7 @@ struct queued_chunk {
 	uint32_t next;
 };
 
-struct pool {
+struct sdk_pool {
 	struct shm shm;
 	enum shm_layout layout;
 	uint32_t chunks_per_page;
@@ -36,7 +36,7 @@ static enum shm_layout layout_for(size_t page_size)
 	return (enum shm_layout)(SHM_1_CHUNK + __builtin_ctzl(page_size / SHM_MIN_PAGE_SIZE));
 }
 
-struct pool *tracetap_pool_map(int fd, size_t page_size)
+struct sdk_pool *tracetap_pool_map(int fd, size_t page_size)
 {
 	struct stat status;
 	int seals = fcntl(fd, F_GET_SEALS);
@@ -56,7 +56,7 @@ struct pool *tracetap_pool_map(int fd, size_t page_size)
 	if (shm.base == MAP_FAILED)
 		return NULL;
 
-	struct pool *pool = calloc(1, sizeof(*pool) + count * sizeof(pool->chunks[0]));
+	struct sdk_pool *pool = calloc(1, sizeof(*pool) + count * sizeof(pool->chunks[0]));
 	if (!pool) {
 		munmap(shm.base, shm.size);
 		return NULL;
@@ -68,20 +68,20 @@ struct pool *tracetap_pool_map(int fd, size_t page_size)
 	return pool;
 }
 
-void tracetap_pool_unmap(struct pool *pool)
+void tracetap_pool_unmap(struct sdk_pool *pool)
 {
 	if (pool)
 		munmap(pool->shm.base, pool->shm.size);
 	free(pool);
 }
 
-static void wake_if_resting(struct pool *pool)
+static void wake_if_resting(struct sdk_pool *pool)
 {
 	if (__atomic_exchange_n(&pool->resting, false, __ATOMIC_SEQ_CST))
 		tracetap_runtime_wake();
 }
 
-bool tracetap_pool_claim(struct pool *pool, struct shm_chunk *chunk)
+bool tracetap_pool_claim(struct sdk_pool *pool, struct shm_chunk *chunk)
 {
 	uint32_t pages = shm_page_count(&pool->shm);
 	uint32_t page = __atomic_load_n(&pool->first_page, __ATOMIC_RELAXED);
@@ -101,7 +101,7 @@ bool tracetap_pool_claim(struct pool *pool, struct shm_chunk *chunk)
 	return false;
 }
 
-void tracetap_pool_submit(struct pool *pool, const struct shm_chunk *chunk, uint32_t buffer)
+void tracetap_pool_submit(struct sdk_pool *pool, const struct shm_chunk *chunk, uint32_t buffer)
 {
 	uint32_t number = chunk->page * pool->chunks_per_page + chunk->index;
 	uint32_t word = __atomic_load_n(&pool->queue, __ATOMIC_RELAXED);
@@ -121,12 +121,12 @@ void tracetap_pool_submit(struct pool *pool, const struct shm_chunk *chunk, uint
 		wake_if_resting(pool);
 }
 
-bool tracetap_pool_has_queue(const struct pool *pool)
+bool tracetap_pool_has_queue(const struct sdk_pool *pool)
 {
 	return __atomic_load_n(&pool->queue, __ATOMIC_SEQ_CST) != 0;
 }
 
-static uint8_t *put_commit(const struct pool *pool, uint32_t number, uint8_t *out)
+static uint8_t *put_commit(const struct sdk_pool *pool, uint32_t number, uint8_t *out)
 {
 	uint8_t *body = wire_begin(out, FIELD_CommitDataRequest_chunks_to_move, 1);
 
@@ -140,7 +140,7 @@ static uint8_t *put_commit(const struct pool *pool, uint32_t number, uint8_t *ou
 	return out;
 }
 
-uint8_t *tracetap_pool_put_commits(struct pool *pool, uint8_t *out)
+uint8_t *tracetap_pool_put_commits(struct sdk_pool *pool, uint8_t *out)
 {
 	uint32_t word = __atomic_exchange_n(&pool->queue, 0, __ATOMIC_SEQ_CST);
 	uint32_t number = QUEUE_TOP(word);
@@ -163,7 +163,7 @@ uint8_t *tracetap_pool_put_commits(struct pool *pool, uint8_t *out)
 	return out;
 }
 
-bool tracetap_pool_rest(struct pool *pool)
+bool tracetap_pool_rest(struct sdk_pool *pool)
 {
 	__atomic_store_n(&pool->resting, true, __ATOMIC_SEQ_CST);
 	return !tracetap_pool_has_queue(pool);

@@ -22,7 +22,7 @@ static uint32_t service_id;
 static uint32_t method_ids[METHOD_END];
 
 static struct {
-	enum method method;
+	enum sdk_method method;
 	uint8_t *invocation;
 	uint8_t *arguments;
 } call;
@@ -44,7 +44,7 @@ static void learn_method(struct span info)
 	struct span name = wire_find(info, FIELD_IPCFrame_BindServiceReply_MethodInfo_name).bytes;
 	uint64_t id = wire_find(info, FIELD_IPCFrame_BindServiceReply_MethodInfo_id).value;
 
-	for (enum method method = METHOD_INITIALIZE; method < METHOD_END; method++)
+	for (enum sdk_method method = METHOD_INITIALIZE; method < METHOD_END; method++)
 		if (span_is(name, method_names[method]))
 			method_ids[method] = (uint32_t)id;
 }
@@ -61,7 +61,7 @@ bool tracetap_port_accept(struct span reply)
 	return wire_find(reply, FIELD_IPCFrame_BindServiceReply_success).value;
 }
 
-uint8_t *tracetap_port_begin(enum method method)
+uint8_t *tracetap_port_begin(enum sdk_method method)
 {
 	uint8_t *out = wire_put_number(tracetap_link_begin(), FIELD_IPCFrame_request_id, method);
 

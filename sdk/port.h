@@ -4,7 +4,7 @@
 #include "sdk/link.h"
 
 /* A request's id is its method, which is all that telling the replies apart takes. */
-enum method {
+enum sdk_method {
 	METHOD_BIND = 1,
 	METHOD_INITIALIZE,
 	METHOD_GET_COMMANDS,
@@ -28,5 +28,5 @@ void tracetap_port_bind(void);
 bool tracetap_port_accept(struct span reply);
 
 /* Returns where to write the arguments. A call to a method that the recorder lacks is dropped. */
-uint8_t *tracetap_port_begin(enum method method);
+uint8_t *tracetap_port_begin(enum sdk_method method);
 void tracetap_port_end(uint8_t *end);

@@ -6,7 +6,7 @@
 
 #define SLOTS_PER_KIND (MAX_RECORDINGS / 2)
 
-struct recording tracetap_recordings[MAX_RECORDINGS];
+struct sdk_recording tracetap_recordings[MAX_RECORDINGS];
 uint32_t tracetap_recordings_live;
 
 static uint32_t last_serial;
@@ -32,7 +32,7 @@ static bool asks_for_atrace(struct span ftrace_config)
 	       wire_find(ftrace_config, FIELD_FtraceConfig_atrace_apps).number;
 }
 
-int tracetap_recording_prepare(uint64_t instance_id, struct span config, struct pool *pool)
+int tracetap_recording_prepare(uint64_t instance_id, struct span config, struct sdk_pool *pool)
 {
 	bool atrace = span_is(wire_find(config, FIELD_DataSourceConfig_name).bytes, "linux.ftrace");
 	enum recording_kind kind = atrace ? RECORDING_ATRACE : RECORDING_TRACK_EVENT;
@@ -50,7 +50,7 @@ int tracetap_recording_prepare(uint64_t instance_id, struct span config, struct 
 	if (own.size)
 		memcpy(copy, own.data, own.size);
 	free((void *)tracetap_recordings[slot].config.data);
-	tracetap_recordings[slot] = (struct recording){
+	tracetap_recordings[slot] = (struct sdk_recording){
 		.epoch = next_serial(),
 		.serial = next_serial(),
 		.buffer = (uint32_t)wire_find(config, FIELD_DataSourceConfig_target_buffer).value,
@@ -103,13 +103,13 @@ void tracetap_recordings_clear_state(uint32_t slots)
 
 static bool close_writers(unsigned slot)
 {
-	struct writer *last = NULL;
+	struct sdk_writer *last = NULL;
 	bool unreported = tracetap_threads_turned_away();
 	bool all_closed = true;
 
 	/* One chunk stays open to the end, to report for the threads that never got one. */
-	for (struct thread *thread = tracetap_threads_first(); thread; thread = thread->next) {
-		struct writer *writer = &thread->writers[slot];
+	for (struct sdk_thread *thread = tracetap_threads_first(); thread; thread = thread->next) {
+		struct sdk_writer *writer = &thread->writers[slot];
 
 		if (!tracetap_thread_await(thread))
 			all_closed = false;

@@ -11,13 +11,13 @@ enum recording_kind {
 	RECORDING_ATRACE,
 };
 
-struct recording {
+struct sdk_recording {
 	/* Threads read these while the slot is live. */
 	uint32_t epoch; /* changes, atomically, when sequences must clear their state */
 	uint32_t twins; /* atomic: the slots, this one included, that end up in the same trace */
 	uint32_t serial;
 	uint32_t buffer;
-	struct pool *pool;
+	struct sdk_pool *pool;
 	bool samples_thread_time;
 	bool drops_arguments;
 
@@ -28,7 +28,7 @@ struct recording {
 	uint32_t registered_threads;
 };
 
-extern struct recording tracetap_recordings[MAX_RECORDINGS];
+extern struct sdk_recording tracetap_recordings[MAX_RECORDINGS];
 extern uint32_t tracetap_recordings_live; /* a slot mask */
 
 static inline uint32_t recordings_live(void)
@@ -44,7 +44,7 @@ static inline uint32_t recordings_live(void)
 /* All of these need the library's lock. */
 
 /* Fills in a free slot from a DataSourceConfig. -1 if there is none, or nothing to record. */
-int tracetap_recording_prepare(uint64_t instance_id, struct span config, struct pool *pool);
+int tracetap_recording_prepare(uint64_t instance_id, struct span config, struct sdk_pool *pool);
 void tracetap_recording_start(unsigned slot);
 uint32_t tracetap_recording_find(uint64_t instance_id); /* a slot mask */
 void tracetap_recordings_clear_state(uint32_t slots);

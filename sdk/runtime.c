@@ -13,7 +13,7 @@
 #include "sdk/barrier.h"
 #include "sdk/categories.h"
 #include "sdk/client.h"
-#include "sdk/finder.h"
+#include "sdk/discovery.h"
 #include "sdk/link.h"
 #include "sdk/process.h"
 #include "sdk/threads.h"
@@ -73,7 +73,7 @@ static void after_fork_in_child(void)
 {
 	started = settled = false;
 	fd_cleanup(&wake_fd);
-	tracetap_finder_after_fork();
+	tracetap_discovery_after_fork();
 	tracetap_client_after_fork();
 	tracetap_threads_after_fork();
 	after_fork_in_parent();
@@ -159,7 +159,7 @@ static bool await(int fd, short events, int timeout_ms)
 		/* The program has closed our descriptors, and their numbers are its own again. */
 		__atomic_store_n(&wake_fd, -1, __ATOMIC_RELAXED);
 		tracetap_link_open(-1);
-		tracetap_finder_disown();
+		tracetap_discovery_disown();
 		tracetap_client_close();
 		settle();
 		pthread_mutex_unlock(&mutex);
@@ -175,7 +175,8 @@ static void await_news(int timeout_ms)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) / NS_PER_MS + (uint64_t)timeout_ms;
 
-	while (!(await(tracetap_finder_fd(), POLLIN, timeout_ms) && tracetap_finder_has_news())) {
+	while (!(await(tracetap_discovery_fd(), POLLIN, timeout_ms) &&
+		 tracetap_discovery_has_news())) {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC) / NS_PER_MS;
 
 		if (timeout_ms >= 0 && now >= deadline)
@@ -190,7 +191,7 @@ static int await_recorder(void)
 	int retry_ms;
 	int fd;
 
-	while ((fd = tracetap_finder_connect(&retry_ms)) < 0) {
+	while ((fd = tracetap_discovery_connect(&retry_ms)) < 0) {
 		settle();
 		await_news(retry_ms);
 	}
@@ -226,7 +227,7 @@ static void *run(void *unused)
 	for (tracetap_runtime_lock();;) {
 		pause_ms = converse(await_recorder()) ? MIN_RECONNECT_MS
 						      : MIN(2 * pause_ms, MAX_RECONNECT_MS);
-		tracetap_finder_watch();
+		tracetap_discovery_watch();
 		await_news(pause_ms);
 	}
 	return unused;
@@ -268,7 +269,7 @@ static void start(void)
 	prepare_to_wait();
 	tracetap_barrier_init();
 	tracetap_process_identify();
-	tracetap_finder_init();
+	tracetap_discovery_init();
 	__atomic_store_n(&wake_fd, eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), __ATOMIC_RELAXED);
 	if (wake_fd < 0 || !start_thread())
 		settle();

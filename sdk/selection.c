@@ -7,13 +7,13 @@
 #include "protos/wire.h"
 
 /* Perfetto tries the more exact patterns first, whichever list they are in. */
-enum round {
+enum sdk_round {
 	ROUND_EXACT,
 	ROUND_PREFIX,
 	ROUND_STAR,
 };
 
-static bool matches(struct span pattern, struct span name, enum round round)
+static bool matches(struct span pattern, struct span name, enum sdk_round round)
 {
 	size_t size = pattern.size;
 
@@ -23,7 +23,7 @@ static bool matches(struct span pattern, struct span name, enum round round)
 	       memcmp(pattern.data, name.data, size - 1) == 0;
 }
 
-static bool lists(struct span config, uint32_t list, struct span name, enum round round)
+static bool lists(struct span config, uint32_t list, struct span name, enum sdk_round round)
 {
 	struct wire_field field;
 
@@ -34,7 +34,7 @@ static bool lists(struct span config, uint32_t list, struct span name, enum roun
 	return false;
 }
 
-static bool lists_a_tag(struct span config, uint32_t list, struct span tags, enum round round)
+static bool lists_a_tag(struct span config, uint32_t list, struct span tags, enum sdk_round round)
 {
 	struct span tag;
 
@@ -63,9 +63,9 @@ bool tracetap_selects_category(struct span track_event_config,
 	struct span config = track_event_config;
 	struct span name = span_of_text(category->name);
 	struct span tags = span_of_text(category->tags ?: "");
-	enum round last = tag == ATRACE_TAG_ALWAYS ? ROUND_EXACT : ROUND_STAR;
+	enum sdk_round last = tag == ATRACE_TAG_ALWAYS ? ROUND_EXACT : ROUND_STAR;
 
-	for (enum round round = ROUND_EXACT; round <= last; round++) {
+	for (enum sdk_round round = ROUND_EXACT; round <= last; round++) {
 		if (lists(config, FIELD_TrackEventConfig_enabled_categories, name, round))
 			return true;
 		if (lists(config, FIELD_TrackEventConfig_disabled_categories, name, round) ||

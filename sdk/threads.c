@@ -11,12 +11,12 @@
 
 #define STUCK_AFTER_NS NS_PER_S
 
-THREAD_LOCAL struct thread *tracetap_thread_self;
+THREAD_LOCAL struct sdk_thread *tracetap_thread_self;
 
-/* Outlives the struct thread, for events from destructors that run after ours. */
+/* Outlives the struct sdk_thread, for events from destructors that run after ours. */
 static THREAD_LOCAL uint32_t own_serial;
 
-static struct thread *threads;
+static struct sdk_thread *threads;
 static uint32_t last_serial;
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -24,7 +24,7 @@ static bool turned_away;
 
 static void detach(void *argument)
 {
-	struct thread *thread = argument;
+	struct sdk_thread *thread = argument;
 
 	tracetap_thread_self = NULL;
 	__atomic_store_n(&thread->taken, false, __ATOMIC_RELEASE);
@@ -35,14 +35,14 @@ static void create_exit_key(void)
 	has_exit_key = pthread_key_create(&exit_key, detach) == 0;
 }
 
-struct thread *tracetap_threads_first(void)
+struct sdk_thread *tracetap_threads_first(void)
 {
 	return __atomic_load_n(&threads, __ATOMIC_SEQ_CST);
 }
 
 uint32_t tracetap_threads_count(void)
 {
-	const struct thread *newest = tracetap_threads_first();
+	const struct sdk_thread *newest = tracetap_threads_first();
 
 	return newest ? newest->index + 1 : 0;
 }
@@ -52,9 +52,9 @@ bool tracetap_threads_turned_away(void)
 	return __atomic_exchange_n(&turned_away, false, __ATOMIC_RELAXED);
 }
 
-static struct thread *take_vacant(void)
+static struct sdk_thread *take_vacant(void)
 {
-	for (struct thread *thread = tracetap_threads_first(); thread; thread = thread->next)
+	for (struct sdk_thread *thread = tracetap_threads_first(); thread; thread = thread->next)
 		if (!__atomic_load_n(&thread->taken, __ATOMIC_RELAXED) &&
 		    !__atomic_exchange_n(&thread->taken, true, __ATOMIC_ACQUIRE))
 			return thread;
@@ -62,13 +62,13 @@ static struct thread *take_vacant(void)
 }
 
 /* Not malloc(): that takes a lock, and may itself be traced. Unused writers cost no pages. */
-static struct thread *take_new(void)
+static struct sdk_thread *take_new(void)
 {
 	if (tracetap_threads_count() >= MAX_THREADS)
 		return NULL;
 
-	struct thread *thread = mmap(NULL, sizeof(*thread), PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct sdk_thread *thread = mmap(NULL, sizeof(*thread), PROT_READ | PROT_WRITE,
+					 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (thread == MAP_FAILED)
 		return NULL;
 	thread->taken = true;
@@ -86,7 +86,7 @@ static struct thread *take_new(void)
 }
 
 /* The serial tells apart threads that reuse a tid. The main thread stays itself across exec. */
-static void identify(struct thread *thread)
+static void identify(struct sdk_thread *thread)
 {
 	if (!own_serial)
 		own_serial = __atomic_add_fetch(&last_serial, 1, __ATOMIC_RELAXED);
@@ -96,7 +96,7 @@ static void identify(struct thread *thread)
 	thread->serial = own_serial;
 }
 
-struct thread *tracetap_thread_attach(void)
+struct sdk_thread *tracetap_thread_attach(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	static THREAD_LOCAL bool attaching;
@@ -107,7 +107,7 @@ struct thread *tracetap_thread_attach(void)
 	attaching = true;
 	pthread_once(&once, create_exit_key);
 
-	struct thread *thread = take_vacant() ?: take_new();
+	struct sdk_thread *thread = take_vacant() ?: take_new();
 	if (thread) {
 		if (thread->serial != own_serial) {
 			thread->name[0] = '\0';
@@ -125,7 +125,7 @@ struct thread *tracetap_thread_attach(void)
 	return thread;
 }
 
-void tracetap_thread_read_name(struct thread *self)
+void tracetap_thread_read_name(struct sdk_thread *self)
 {
 	prctl(PR_GET_NAME, self->kernel_name);
 }
@@ -135,7 +135,7 @@ static void nap(void)
 	nanosleep(&(struct timespec){ .tv_nsec = 200 * NS_PER_US }, NULL);
 }
 
-bool tracetap_thread_await(const struct thread *thread)
+bool tracetap_thread_await(const struct sdk_thread *thread)
 {
 	uint32_t passes = __atomic_load_n(&thread->passes, __ATOMIC_SEQ_CST);
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + STUCK_AFTER_NS;
@@ -150,7 +150,7 @@ bool tracetap_thread_await(const struct thread *thread)
 
 void tracetap_threads_after_fork(void)
 {
-	for (struct thread *thread = threads; thread; thread = thread->next) {
+	for (struct sdk_thread *thread = threads; thread; thread = thread->next) {
 		if (thread == tracetap_thread_self) {
 			identify(thread);
 		} else {

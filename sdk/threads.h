@@ -11,12 +11,12 @@
 #define MAX_THREADS (SHM_MAX_WRITER_ID / MAX_RECORDINGS)
 
 /* Never freed: a thread that ends leaves this, with its sequences and chunks, to a later one. */
-struct thread {
+struct sdk_thread {
 	uint32_t passes;  /* odd during an event */
 	bool interrupted; /* a signal handler had to drop an event */
 	bool taken;
 	uint32_t index;
-	struct thread *next;
+	struct sdk_thread *next;
 
 	pid_t tid;
 	uint32_t serial; /* differs for each thread that comes to hold this */
@@ -25,21 +25,21 @@ struct thread {
 	char name[64]; /* empty unless the program gave one */
 	char kernel_name[16];
 
-	struct writer writers[MAX_RECORDINGS];
+	struct sdk_writer writers[MAX_RECORDINGS];
 };
 
-extern THREAD_LOCAL struct thread *tracetap_thread_self;
+extern THREAD_LOCAL struct sdk_thread *tracetap_thread_self;
 
 /* Sets up the calling thread. NULL if there is no memory or no writer id left for it. */
-struct thread *tracetap_thread_attach(void);
-void tracetap_thread_read_name(struct thread *self);
+struct sdk_thread *tracetap_thread_attach(void);
+void tracetap_thread_read_name(struct sdk_thread *self);
 
-struct thread *tracetap_threads_first(void);
+struct sdk_thread *tracetap_threads_first(void);
 uint32_t tracetap_threads_count(void);
 /* Whether an attach has failed since the last call. */
 bool tracetap_threads_turned_away(void);
 /* Waits for the event that this thread is in, if any. False if it seems stuck. Drops the lock. */
-bool tracetap_thread_await(const struct thread *thread);
+bool tracetap_thread_await(const struct sdk_thread *thread);
 void tracetap_threads_after_fork(void);
 
 static inline uint16_t thread_writer_id(uint32_t index, unsigned slot)
@@ -51,7 +51,7 @@ static inline uint16_t thread_writer_id(uint32_t index, unsigned slot)
  * Writers are used only between these two. A recording is stopped by clearing its live bit and
  * then awaiting each thread; the barrier between means that one side always sees the other.
  */
-static inline bool thread_enter(struct thread *thread)
+static inline bool thread_enter(struct sdk_thread *thread)
 {
 	uint32_t passes = __atomic_load_n(&thread->passes, __ATOMIC_RELAXED);
 
@@ -64,7 +64,7 @@ static inline bool thread_enter(struct thread *thread)
 	return true;
 }
 
-static inline void thread_leave(struct thread *thread)
+static inline void thread_leave(struct sdk_thread *thread)
 {
 	__atomic_store_n(&thread->passes, __atomic_load_n(&thread->passes, __ATOMIC_RELAXED) + 1,
 			 __ATOMIC_RELEASE);

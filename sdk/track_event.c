@@ -1,5 +1,5 @@
 /* The functions behind the macros of <tracetap/track_event.h>. */
-#include "sdk/shortcut.h"
+#include "sdk/fast_path.h"
 
 static inline uint32_t slots_of(const struct tracetap_category *category)
 {
@@ -13,7 +13,7 @@ static inline uint32_t slots_of(const struct tracetap_category *category)
 void tracetap_event(const struct tracetap_category *category, enum tracetap_type type,
 		    const char *name, const struct tracetap_option *options)
 {
-	struct event event = {
+	struct sdk_event event = {
 		.type = type, .category = category, .name = name, .options = options
 	};
 
@@ -25,7 +25,7 @@ static void write_counter(const struct tracetap_category *category,
 			  const struct tracetap_track *track, enum counter_kind kind,
 			  uint64_t value, const struct tracetap_option *options)
 {
-	struct event event = {
+	struct sdk_event event = {
 		.type = ENUM_TrackEvent_TYPE_COUNTER,
 		.counter = kind,
 		.category = category,
@@ -66,7 +66,7 @@ void tracetap_counter_add(const struct tracetap_category *category, struct trace
 
 void tracetap_describe_thread(const char *name, unsigned flags)
 {
-	struct thread *thread = tracetap_thread_self ?: tracetap_thread_attach();
+	struct sdk_thread *thread = tracetap_thread_self ?: tracetap_thread_attach();
 
 	if (!thread || !thread_enter(thread))
 		return;

@@ -12,12 +12,12 @@
 #define DROPPED 1
 #define DROPPED_FOR_FULL_MEMORY 256
 
-static uint64_t thread_uuid(const struct thread *thread)
+static uint64_t thread_uuid(const struct sdk_thread *thread)
 {
 	return key_mix(tracetap_process_uuid, thread->key);
 }
 
-static uint8_t *begin_packet(struct writer *writer, size_t room, uint64_t now)
+static uint8_t *begin_packet(struct sdk_writer *writer, size_t room, uint64_t now)
 {
 	uint8_t *out = writer_begin(writer, SMALL_ROOM + room, LENGTH_SIZE, now);
 
@@ -25,7 +25,7 @@ static uint8_t *begin_packet(struct writer *writer, size_t room, uint64_t now)
 }
 
 /* Opens a TrackDescriptor, whose body starts at `*body`. */
-static uint8_t *begin_track(struct writer *writer, size_t room, uint64_t now, uint64_t uuid,
+static uint8_t *begin_track(struct sdk_writer *writer, size_t room, uint64_t now, uint64_t uuid,
 			    uint64_t parent_uuid, uint8_t **body)
 {
 	uint8_t *out = begin_packet(writer, room, now);
@@ -38,7 +38,7 @@ static uint8_t *begin_track(struct writer *writer, size_t room, uint64_t now, ui
 			   : out;
 }
 
-static bool end_track(struct writer *writer, uint8_t *body, uint8_t *end)
+static bool end_track(struct sdk_writer *writer, uint8_t *body, uint8_t *end)
 {
 	wire_end(body, end, LENGTH_SIZE);
 	writer_end(writer, end, LENGTH_SIZE);
@@ -46,7 +46,7 @@ static bool end_track(struct writer *writer, uint8_t *body, uint8_t *end)
 }
 
 /* A loss is not reported on a first packet, where importers take it for granted. */
-static bool write_clear(const struct thread *thread, struct writer *writer, uint64_t now)
+static bool write_clear(const struct sdk_thread *thread, struct sdk_writer *writer, uint64_t now)
 {
 	uint8_t *out = begin_packet(writer, 0, now);
 
@@ -76,7 +76,7 @@ static bool write_clear(const struct thread *thread, struct writer *writer, uint
 	return true;
 }
 
-static bool write_process(struct writer *writer, uint64_t now)
+static bool write_process(struct sdk_writer *writer, uint64_t now)
 {
 	uint8_t fields[PROCESS_DESCRIPTOR_ROOM];
 	size_t size = (size_t)(tracetap_process_put(fields) - fields);
@@ -87,7 +87,7 @@ static bool write_process(struct writer *writer, uint64_t now)
 				wire_put_bytes(out, FIELD_TrackDescriptor_process, fields, size));
 }
 
-static bool write_thread(const struct thread *thread, struct writer *writer, uint64_t now)
+static bool write_thread(const struct sdk_thread *thread, struct sdk_writer *writer, uint64_t now)
 {
 	struct span name = span_of_text(thread->name[0] ? thread->name : thread->kernel_name);
 	uint8_t *body;
@@ -108,7 +108,7 @@ static bool write_thread(const struct thread *thread, struct writer *writer, uin
 	return end_track(writer, body, out);
 }
 
-static bool write_owed_ends(struct writer *writer, uint64_t now)
+static bool write_owed_ends(struct sdk_writer *writer, uint64_t now)
 {
 	for (; writer->owed_ends > 0; writer->owed_ends--) {
 		uint8_t *out = writer_begin(writer, SMALL_ROOM, 1, now);
@@ -127,13 +127,13 @@ static bool write_owed_ends(struct writer *writer, uint64_t now)
 }
 
 /* Brings a writer up to date with the recording in its slot and the thread that holds it. */
-static void adopt(struct thread *thread, unsigned slot)
+static void adopt(struct sdk_thread *thread, unsigned slot)
 {
-	const struct recording *recording = &tracetap_recordings[slot];
-	struct writer *writer = &thread->writers[slot];
+	const struct sdk_recording *recording = &tracetap_recordings[slot];
+	struct sdk_writer *writer = &thread->writers[slot];
 
 	if (writer->recording_serial != recording->serial) {
-		memset(writer, 0, offsetof(struct writer, declared_count));
+		memset(writer, 0, offsetof(struct sdk_writer, declared_count));
 		writer->pool = recording->pool;
 		writer->recording_serial = recording->serial;
 		writer->buffer = recording->buffer;
@@ -147,10 +147,10 @@ static void adopt(struct thread *thread, unsigned slot)
 	}
 }
 
-bool tracetap_tracks_restart(struct thread *thread, unsigned slot, uint64_t now)
+bool tracetap_tracks_restart(struct sdk_thread *thread, unsigned slot, uint64_t now)
 {
 	uint32_t epoch = __atomic_load_n(&tracetap_recordings[slot].epoch, __ATOMIC_ACQUIRE);
-	struct writer *writer = &thread->writers[slot];
+	struct sdk_writer *writer = &thread->writers[slot];
 
 	adopt(thread, slot);
 	do {
@@ -167,7 +167,7 @@ bool tracetap_tracks_restart(struct thread *thread, unsigned slot, uint64_t now)
 	       write_owed_ends(writer, now);
 }
 
-static uint8_t *put_counter(uint8_t *out, const struct event *event)
+static uint8_t *put_counter(uint8_t *out, const struct sdk_event *event)
 {
 	const struct tracetap_track *track = event->track;
 	uint8_t *body = wire_begin(out, FIELD_TrackDescriptor_counter, LENGTH_SIZE);
@@ -191,8 +191,8 @@ static uint8_t *put_counter(uint8_t *out, const struct event *event)
 	return out;
 }
 
-static bool write_track(struct writer *writer, uint64_t uuid, uint64_t parent_uuid,
-			struct span name, const struct event *counter, uint64_t now)
+static bool write_track(struct sdk_writer *writer, uint64_t uuid, uint64_t parent_uuid,
+			struct span name, const struct sdk_event *counter, uint64_t now)
 {
 	uint8_t *body;
 	uint8_t *out = begin_track(writer, name.size + MAX_CATEGORY_NAME + MAX_UNIT_NAME, now, uuid,
@@ -206,8 +206,8 @@ static bool write_track(struct writer *writer, uint64_t uuid, uint64_t parent_uu
 }
 
 /* Moves `use` from a track's parent to the track. `counter` is NULL unless it is a counter's. */
-static bool descend(struct writer *writer, const struct tracetap_track *track,
-		    const struct event *counter, uint64_t now, struct track_use *use)
+static bool descend(struct sdk_writer *writer, const struct tracetap_track *track,
+		    const struct sdk_event *counter, uint64_t now, struct track_use *use)
 {
 	struct span name = clip(track->name, MAX_NAME);
 	uint64_t parent_uuid = use->uuid;
@@ -220,8 +220,8 @@ static bool descend(struct writer *writer, const struct tracetap_track *track,
 	return LIKELY(!is_new) || write_track(writer, use->uuid, parent_uuid, name, counter, now);
 }
 
-bool tracetap_tracks_use(const struct thread *thread, struct writer *writer,
-			 const struct event *event, uint64_t now, struct track_use *use)
+bool tracetap_tracks_use(const struct sdk_thread *thread, struct sdk_writer *writer,
+			 const struct sdk_event *event, uint64_t now, struct track_use *use)
 {
 	const struct tracetap_track *line[MAX_TRACK_DEPTH];
 	int depth = 1;

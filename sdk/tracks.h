@@ -27,7 +27,7 @@ TRACETAP_INLINE_ uint64_t track_uuid(uint64_t parent_uuid, struct span name,
 /* Each returns false if shared memory is full. */
 
 /* Clears the sequence's state, and declares the process, the thread and the defaults. */
-bool tracetap_tracks_restart(struct thread *thread, unsigned slot, uint64_t now);
+bool tracetap_tracks_restart(struct sdk_thread *thread, unsigned slot, uint64_t now);
 
 struct track_use {
 	uint64_t uuid;
@@ -35,5 +35,5 @@ struct track_use {
 };
 
 /* Declares the event's track and its ancestors, unless the sequence already has. */
-bool tracetap_tracks_use(const struct thread *thread, struct writer *writer,
-			 const struct event *event, uint64_t now, struct track_use *use);
+bool tracetap_tracks_use(const struct sdk_thread *thread, struct sdk_writer *writer,
+			 const struct sdk_event *event, uint64_t now, struct track_use *use);

@@ -8,7 +8,7 @@
 /* traced forgets what its ring overwrites; this bounds how much of a busy thread that spoils. */
 #define CHUNKS_PER_CLEAR 64
 
-static void open_chunk(struct writer *writer, const struct shm_chunk *chunk)
+static void open_chunk(struct sdk_writer *writer, const struct shm_chunk *chunk)
 {
 	writer->chunk = *chunk;
 	writer->fragments = 1;
@@ -20,7 +20,7 @@ static void open_chunk(struct writer *writer, const struct shm_chunk *chunk)
 }
 
 /* The fragment that was counted in advance becomes an empty one, or the report of a loss. */
-static void submit_chunk(struct writer *writer)
+static void submit_chunk(struct sdk_writer *writer)
 {
 	bool reports = writer->loss == LOSS_UNREPORTED;
 
@@ -33,14 +33,14 @@ static void submit_chunk(struct writer *writer)
 	writer->cursor = writer->end = NULL;
 }
 
-void tracetap_writer_note_loss(struct writer *writer)
+void tracetap_writer_note_loss(struct sdk_writer *writer)
 {
 	if (writer->loss == LOSS_NONE)
 		writer->loss = LOSS_UNREPORTED;
 	writer->epoch = 0;
 }
 
-bool tracetap_writer_next_chunk(struct writer *writer, uint64_t now)
+bool tracetap_writer_next_chunk(struct sdk_writer *writer, uint64_t now)
 {
 	struct shm_chunk chunk;
 
@@ -59,7 +59,7 @@ bool tracetap_writer_next_chunk(struct writer *writer, uint64_t now)
 	return true;
 }
 
-bool tracetap_writer_close(struct writer *writer)
+bool tracetap_writer_close(struct sdk_writer *writer)
 {
 	struct shm_chunk chunk;
 

@@ -9,7 +9,7 @@
 #define WRITER_KEYS (1U << WRITER_KEY_BITS)
 #define WRITER_KEY_LIMIT (WRITER_KEYS * 3 / 4)
 
-enum loss {
+enum writer_loss {
 	LOSS_NONE,
 	LOSS_UNREPORTED,
 	LOSS_REPORTED, /* at the end of the last chunk; the next packet still has to say so */
@@ -21,13 +21,13 @@ struct declared {
 	uint64_t value; /* a name's iid, or an incremental counter's last total */
 };
 
-struct writer {
+struct sdk_writer {
 	uint8_t *cursor, *end; /* equal while there is no chunk */
 	struct shm_chunk chunk;
 	uint32_t fragments;
 	uint32_t next_chunk_id;
 	uint32_t epoch; /* of the recording, when the state was cleared; 0 asks for a new clear */
-	enum loss loss;
+	enum writer_loss loss;
 	uint64_t retry_ns;
 
 	/* Slices on the thread's track stay paired across a loss. */
@@ -35,7 +35,7 @@ struct writer {
 	uint32_t owed_ends;
 	uint64_t owed_end_ns;
 
-	struct pool *pool;
+	struct sdk_pool *pool;
 	uint32_t recording_serial;
 	uint32_t thread_serial;
 	uint32_t buffer;
@@ -48,18 +48,18 @@ struct writer {
 };
 
 /* False if shared memory is full: the loss is then noted, and a clear is asked for. */
-bool tracetap_writer_next_chunk(struct writer *writer, uint64_t now);
-void tracetap_writer_note_loss(struct writer *writer);
+bool tracetap_writer_next_chunk(struct sdk_writer *writer, uint64_t now);
+void tracetap_writer_note_loss(struct sdk_writer *writer);
 /* Hands in the last chunk. False if there is a loss and nowhere to report it. */
-bool tracetap_writer_close(struct writer *writer);
+bool tracetap_writer_close(struct sdk_writer *writer);
 
-static inline bool writer_has_room(const struct writer *writer, size_t room)
+static inline bool writer_has_room(const struct sdk_writer *writer, size_t room)
 {
 	return LIKELY((uintptr_t)writer->end - (uintptr_t)writer->cursor >= room);
 }
 
 /* Returns where to write a packet of at most `room` bytes, or NULL. */
-static inline uint8_t *writer_begin(struct writer *writer, size_t room, size_t length_size,
+static inline uint8_t *writer_begin(struct sdk_writer *writer, size_t room, size_t length_size,
 				    uint64_t now)
 {
 	if (!writer_has_room(writer, room + length_size) &&
@@ -72,7 +72,7 @@ static inline uint8_t *writer_begin(struct writer *writer, size_t room, size_t l
  * The recorder takes all but the last fragment of an open chunk, so the count always includes one
  * that has not been written yet. Each event is thus safe from a crash as soon as this returns.
  */
-static inline void writer_end(struct writer *writer, uint8_t *end, size_t length_size)
+static inline void writer_end(struct sdk_writer *writer, uint8_t *end, size_t length_size)
 {
 	wire_end(writer->cursor + length_size, end, length_size);
 	writer->cursor = end;
@@ -80,7 +80,7 @@ static inline void writer_end(struct writer *writer, uint8_t *end, size_t length
 }
 
 /* The key's entry, or the empty one where it belongs. */
-static inline struct declared *writer_find(struct writer *writer, uint64_t key)
+static inline struct declared *writer_find(struct sdk_writer *writer, uint64_t key)
 {
 	uint32_t at = (uint32_t)(key >> (64 - WRITER_KEY_BITS));
 
@@ -90,7 +90,7 @@ static inline struct declared *writer_find(struct writer *writer, uint64_t key)
 }
 
 /* Finds or adds a key; a new one has the value 0. The caller keeps the table from filling. */
-static inline struct declared *writer_declare(struct writer *writer, uint64_t key, bool *is_new)
+static inline struct declared *writer_declare(struct sdk_writer *writer, uint64_t key, bool *is_new)
 {
 	struct declared *declared = writer_find(writer, key);
 

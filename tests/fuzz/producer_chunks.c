@@ -7,17 +7,17 @@
 
 struct player {
 	struct stage stage;
-	struct intake intake;
+	struct shm_reader reader;
 	uint32_t next_chunk_ids[WRITERS];
 };
 
-static void do_job(struct intake *intake)
+static void do_job(struct shm_reader *reader)
 {
-	while (intake_work(intake))
+	while (shm_reader_work(reader))
 		continue;
 }
 
-static void commit(struct intake *intake, uint32_t page, uint32_t index)
+static void commit(struct shm_reader *reader, uint32_t page, uint32_t index)
 {
 	uint8_t request[16];
 	uint8_t *move = wire_begin(request, FIELD_CommitDataRequest_chunks_to_move, 1);
@@ -26,19 +26,19 @@ static void commit(struct intake *intake, uint32_t page, uint32_t index)
 	out = wire_put_number(out, FIELD_CommitDataRequest_ChunksToMove_chunk, index);
 	out = wire_put_number(out, FIELD_CommitDataRequest_ChunksToMove_target_buffer, 1);
 	wire_end(move, out, 1);
-	intake_commit(intake, span_of(request, out - request));
-	do_job(intake);
+	shm_reader_commit(reader, span_of(request, out - request));
+	do_job(reader);
 }
 
 /* With `is_plain`, the chunk is in order and holds one whole packet. */
 static void write_chunk(struct player *player, struct span *script, uint8_t step, bool is_plain)
 {
-	struct intake *intake = &player->intake;
+	struct shm_reader *reader = &player->reader;
 	unsigned writer = step / 8 % WRITERS;
 	struct shm_chunk_header header = { player->next_chunk_ids[writer]++, 1 + writer, 1 };
 	struct shm_chunk chunk;
 
-	if (!shm_chunk_claim(&intake->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
+	if (!shm_chunk_claim(&reader->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
 		return;
 	if (!is_plain) {
 		header.chunk_id += (uint32_t)take_byte(script) - 128;
@@ -52,19 +52,19 @@ static void write_chunk(struct player *player, struct span *script, uint8_t step
 		memcpy(is_plain ? wire_put_varint(out, bytes.size) : out, bytes.data, bytes.size);
 	shm_chunk_set_header(&chunk, header);
 	if (is_plain || step & 64)
-		shm_chunk_complete(&intake->shm, &chunk);
+		shm_chunk_complete(&reader->shm, &chunk);
 	if (is_plain || step & 128)
-		commit(intake, chunk.page, chunk.index);
+		commit(reader, chunk.page, chunk.index);
 }
 
 /* A clear, then events laid out as libtracetap's are, so that they are offered to a run. */
 static void write_events(struct player *player, struct span *script, uint8_t step)
 {
-	struct intake *intake = &player->intake;
+	struct shm_reader *reader = &player->reader;
 	struct shm_chunk_header header = { player->next_chunk_ids[0]++, 1, 1 };
 	struct shm_chunk chunk;
 
-	if (!shm_chunk_claim(&intake->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
+	if (!shm_chunk_claim(&reader->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
 		return;
 
 	uint8_t *start = shm_chunk_payload(&chunk);
@@ -82,36 +82,36 @@ static void write_events(struct player *player, struct span *script, uint8_t ste
 	}
 	shm_chunk_set_header(&chunk, header);
 	if (step & 8) {
-		intake_scrape(intake, false);
-		do_job(intake);
+		shm_reader_scrape(reader, false);
+		do_job(reader);
 	}
-	shm_chunk_complete(&intake->shm, &chunk);
-	commit(intake, chunk.page, chunk.index);
+	shm_chunk_complete(&reader->shm, &chunk);
+	commit(reader, chunk.page, chunk.index);
 }
 
 static void play_step(struct player *player, struct span *script)
 {
-	struct intake *intake = &player->intake;
+	struct shm_reader *reader = &player->reader;
 	uint8_t step = take_byte(script);
 
 	switch (step % 8) {
 	case 0:
-		stage_scribble(&intake->shm, script);
+		stage_scribble(&reader->shm, script);
 		break;
 	case 1:
-		intake_commit(intake, take_sized(script));
-		do_job(intake);
+		shm_reader_commit(reader, take_sized(script));
+		do_job(reader);
 		break;
 	case 2:
-		intake_scrape(intake, false);
-		do_job(intake);
+		shm_reader_scrape(reader, false);
+		do_job(reader);
 		stage_snapshot(&player->stage);
 		break;
 	case 3:
 		if (step & 8)
-			intake_add_writer(intake, step / 16, 1);
+			shm_reader_add_writer(reader, step / 16, 1);
 		else
-			intake_end_writer(intake, step / 16);
+			shm_reader_end_writer(reader, step / 16);
 		break;
 	case 4:
 		write_events(player, script, step);
@@ -130,7 +130,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct player player;
 	struct service *service = &player.stage.service;
-	struct intake *intake = &player.intake;
+	struct shm_reader *reader = &player.reader;
 	struct span script = span_of(data, size);
 	struct error err;
 
@@ -139,23 +139,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		   256 << choice / 64 * 2);
 	memset(player.next_chunk_ids, 0, sizeof(player.next_chunk_ids));
 
-	struct account *account = account_connect(&service->ledger, STAGE_UID);
-	*intake = (struct intake){
+	struct account *account = account_connect(&service->user_limits, STAGE_UID);
+	*reader = (struct shm_reader){
 		.service = service,
 		.account = account,
 		.origin = origin_begin(&service->origins, account, 1),
 		.producer_name = "fuzz",
 		.shm = { .size = PAGES * SHM_MIN_PAGE_SIZE, .page_size = SHM_MIN_PAGE_SIZE },
 	};
-	AUTO_FD int fd = memory_create(&intake->shm, account, &err);
-	intake->origin->ask_for_clear = ignore_request;
-	intake_allow_buffer(intake, 1);
+	AUTO_FD int fd = memory_create(&reader->shm, account, &err);
+	reader->origin->ask_for_clear = ignore_request;
+	shm_reader_allow_buffer(reader, 1);
 	while (script.size)
 		play_step(&player, &script);
-	intake_scrape(intake, true);
-	do_job(intake);
-	intake_finish(intake);
-	origin_end(intake->origin);
+	shm_reader_scrape(reader, true);
+	do_job(reader);
+	shm_reader_finish(reader);
+	origin_end(reader->origin);
 	account_disconnect(account);
 	stage_close(&player.stage);
 	return 0;

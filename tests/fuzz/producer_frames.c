@@ -50,7 +50,7 @@ static void play_step(struct stage *stage, struct producer *producer, int fd, st
 		send_bytes(fd, take_sized(script));
 		break;
 	case 1:
-		stage_scribble(&producer->intake.shm, script);
+		stage_scribble(&producer->reader.shm, script);
 		break;
 	case 2:
 		producer_flush(producer, 1 + step / 8, (struct flush_flags){ 0 });
@@ -89,8 +89,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	stage_open(&stage, BUFFER_RING, 256);
 
-	struct producer *producer = producer_new(
-		&stage.service, account_connect(&stage.service.ledger, STAGE_UID), fds[0], 1, NULL);
+	struct producer *producer =
+		producer_new(&stage.service, account_connect(&stage.service.user_limits, STAGE_UID),
+			     fds[0], 1, NULL);
 	if (take_byte(&script) % 4)
 		send_greeting(fds[1]);
 

@@ -79,7 +79,7 @@ static inline void stage_open(struct stage *stage, enum buffer_policy policy, si
 	buffer_init(writer_buffer(stage->env.writer, 0), writer_pool(stage->env.writer), policy,
 		    size);
 	service->stats = writer_producer_stats(stage->env.writer);
-	ledger_init(&service->ledger);
+	user_limits_init(&service->user_limits);
 	origins_init(&service->origins, stage->env.writer, &stage->notes);
 	offers_build(&service->offers, &stage->env, &err);
 }
@@ -126,7 +126,7 @@ static inline void stage_close(struct stage *stage)
 
 	stage_snapshot(stage);
 	origins_clear(&service->origins);
-	assert(service->ledger.bytes == 0 && map_count(&service->ledger.accounts) == 0);
+	assert(service->user_limits.bytes == 0 && map_count(&service->user_limits.accounts) == 0);
 	offers_clear(&service->offers);
 	notes_clear(&stage->notes);
 	writer_free(stage->env.writer);

@@ -49,7 +49,7 @@ static void on_packet(struct assembler *assembler, struct span packet)
 	trial->delivered++;
 }
 
-static void on_lost(struct assembler *assembler, enum loss cause)
+static void on_lost(struct assembler *assembler, enum producer_loss cause)
 {
 	struct trial *trial = CONTAINER_OF(assembler, struct trial, assembler);
 
@@ -96,12 +96,12 @@ static void cut_packets(struct trial *trial)
 
 static void send_chunk(struct trial *trial, struct cut cut)
 {
-	struct chunk chunk = { cut.header, span_of(cut.payload, PAYLOAD_SIZE), false };
+	struct chunk_copy chunk = { cut.header, span_of(cut.payload, PAYLOAD_SIZE), false };
 
 	if (cut.header.flags & SHM_NEEDS_PATCHING)
 		memset(cut.payload + cut.last_at, 0xee, SHM_PATCH_SIZE);
 	while (test_random(&trial->seed) % 2) {
-		struct chunk open = chunk;
+		struct chunk_copy open = chunk;
 
 		open.header.fragments = 1 + test_random(&trial->seed) % cut.header.fragments;
 		open.header.flags &= SHM_CONTINUES_FROM_PREVIOUS;
@@ -132,13 +132,13 @@ static void send_patch(struct trial *trial, const struct cut *cut)
 static struct trial *run(uint64_t seed, unsigned percent_dropped)
 {
 	struct trial *trial = test_keep(calloc(1, sizeof(*trial)));
-	struct ledger ledger;
+	struct user_limits user_limits;
 
-	ledger_init(&ledger);
+	user_limits_init(&user_limits);
 	trial->seed = seed;
 	trial->assembler = (struct assembler){ .packet = on_packet,
 					       .lost = on_lost,
-					       .account = account_connect(&ledger, 0),
+					       .account = account_connect(&user_limits, 0),
 					       .next_id = seed % 2 ? UINT32_MAX - 50 : 0 };
 	cut_packets(trial);
 	for (size_t first = 0; first < trial->cut_count; first += SHUFFLE_SPAN) {
@@ -153,7 +153,7 @@ static struct trial *run(uint64_t seed, unsigned percent_dropped)
 				send_patch(trial, &trial->cuts[first + i]);
 	}
 	assembler_finish(&trial->assembler);
-	ck_assert_uint_eq(ledger.bytes, 0);
+	ck_assert_uint_eq(user_limits.bytes, 0);
 	account_disconnect(trial->assembler.account);
 	ck_assert_msg(!trial->has_damage && !trial->has_unmarked_gap, "seed %d", (int)seed);
 	return trial;

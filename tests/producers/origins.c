@@ -11,9 +11,10 @@ static void ignore_request(void *context)
 /* Returns its sequence's id. */
 static uint32_t write_and_end(struct origin *origin)
 {
-	struct thread *thread = thread_begin(origin, 0);
+	struct producer_thread *thread = thread_begin(origin, 0);
 
-	if (!thread || !thread_write(thread, &(struct packet){ 0 }, span_of_text("\x40\x01"), 1))
+	if (!thread ||
+	    !thread_write(thread, &(struct producer_packet){ 0 }, span_of_text("\x40\x01"), 1))
 		ck_abort_msg("a thread could not write");
 
 	uint32_t id = thread->sequence.id;
@@ -25,16 +26,16 @@ TEST(a_producer_with_too_many_loses_its_own_and_the_user_is_told)
 {
 	struct notes notes = NOTES_INIT;
 	struct origins origins;
-	struct ledger ledger;
+	struct user_limits user_limits;
 	struct error err;
 	struct writer *writer = writer_new(1, &err);
 	slice_list head = { 0 };
 
 	buffer_init(writer_buffer(writer, 0), writer_pool(writer), BUFFER_RING, 4 * MIB);
-	ledger_init(&ledger);
+	user_limits_init(&user_limits);
 	origins_init(&origins, writer, &notes);
 
-	struct account *account = account_connect(&ledger, 0);
+	struct account *account = account_connect(&user_limits, 0);
 	struct origin *quiet = origin_begin(&origins, account, 1);
 	quiet->ask_for_clear = ignore_request;
 
@@ -56,7 +57,7 @@ TEST(a_producer_with_too_many_loses_its_own_and_the_user_is_told)
 	slice_list_release(&head);
 	origins_clear(&origins);
 	account_disconnect(account);
-	ck_assert_uint_eq(ledger.bytes, 0);
+	ck_assert_uint_eq(user_limits.bytes, 0);
 	notes_clear(&notes);
 	writer_free(writer);
 }

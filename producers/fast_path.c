@@ -1,4 +1,4 @@
-#include "producers/sieve.h"
+#include "producers/fast_path.h"
 
 #include <endian.h>
 
@@ -16,19 +16,19 @@ static bool has_incremental_clock(struct span snapshot)
 	return false;
 }
 
-bool sieve_learn(struct sieve *sieve, const struct packet *packet)
+bool fast_path_learn(struct fast_path *fast_path, const struct producer_packet *packet)
 {
 	struct event_summary event;
 
 	switch (packet->payload_field) {
 	case FIELD_TracePacket_track_event:
 		event = event_summarise(packet->payload);
-		return event.has_old_deltas || (sieve->has_sums && event.value != 0);
+		return event.has_old_deltas || (fast_path->has_sums && event.value != 0);
 	case FIELD_TracePacket_clock_snapshot:
 		return has_incremental_clock(packet->payload);
 	case FIELD_TracePacket_track_descriptor:
-		sieve->has_sums |= track_adds_up(packet->payload);
-		memset(sieve->recent_tracks, 0, sizeof(sieve->recent_tracks));
+		fast_path->has_sums |= track_adds_up(packet->payload);
+		memset(fast_path->recent_tracks, 0, sizeof(fast_path->recent_tracks));
 		return false;
 	default:
 		return false;
@@ -50,11 +50,11 @@ static inline const uint8_t *skip_varint(const uint8_t *at, const uint8_t *end)
 }
 
 /* A track's uuid is known by its first eight bytes, as they are on the wire. */
-static inline bool is_recent_track(struct sieve *sieve, const uint8_t *uuid)
+static inline bool is_recent_track(struct fast_path *fast_path, const uint8_t *uuid)
 {
 	uint64_t stops = ~load64(uuid) & WIRE_CONTINUATIONS;
 	uint64_t key = load64(uuid) & (stops ^ (stops - 1));
-	uint64_t *recent = &sieve->recent_tracks[key % SIEVE_RECENT_TRACKS];
+	uint64_t *recent = &fast_path->recent_tracks[key % FAST_PATH_RECENT_TRACKS];
 
 	if (LIKELY(*recent == key))
 		return true;
@@ -62,7 +62,8 @@ static inline bool is_recent_track(struct sieve *sieve, const uint8_t *uuid)
 	return false;
 }
 
-static inline bool is_plain_event(struct sieve *sieve, const uint8_t *at, const uint8_t *end)
+static inline bool is_plain_event(struct fast_path *fast_path, const uint8_t *at,
+				  const uint8_t *end)
 {
 	while (at < end) {
 		unsigned tag = *at++;
@@ -74,15 +75,16 @@ static inline bool is_plain_event(struct sieve *sieve, const uint8_t *at, const 
 		    tag == TAG(TrackEvent_category_iids, VARINT))
 			at = LIKELY(*at < 0x80) ? at + 1 : skip_varint(at, end);
 		else if ((tag == TAG(TrackEvent_track_uuid, VARINT) &&
-			  is_recent_track(sieve, at)) ||
-			 (tag == TAG(TrackEvent_counter_value, VARINT) && !sieve->has_sums) ||
+			  is_recent_track(fast_path, at)) ||
+			 (tag == TAG(TrackEvent_counter_value, VARINT) && !fast_path->has_sums) ||
 			 tag == TAG(TrackEvent_thread_time_absolute_us, VARINT))
 			at = skip_varint(at, end);
 		else if (tag == TAG(TrackEvent_debug_annotations, BYTES) && *at < 0x80)
 			at += MIN(1 + *at, end + 1 - at);
 		else if (tag == TAG(TrackEvent_flow_ids, FIXED64) ||
 			 tag == TAG(TrackEvent_terminating_flow_ids, FIXED64) ||
-			 (tag == TAG(TrackEvent_double_counter_value, FIXED64) && !sieve->has_sums))
+			 (tag == TAG(TrackEvent_double_counter_value, FIXED64) &&
+			  !fast_path->has_sums))
 			at += sizeof(uint64_t);
 		else
 			return false;
@@ -91,7 +93,7 @@ static inline bool is_plain_event(struct sieve *sieve, const uint8_t *at, const 
 }
 
 /* The fields in the order that libtracetap writes them. */
-static inline bool is_plain(struct sieve *sieve, const uint8_t *at, const uint8_t *end)
+static inline bool is_plain(struct fast_path *fast_path, const uint8_t *at, const uint8_t *end)
 {
 	const uint8_t *event = at + 2;
 
@@ -102,11 +104,11 @@ static inline bool is_plain(struct sieve *sieve, const uint8_t *at, const uint8_
 	return *time == TAG(TracePacket_timestamp, VARINT) &&
 	       skip_varint(time + 1, end) + 2 == end &&
 	       end[-2] == TAG(TracePacket_sequence_flags, VARINT) &&
-	       end[-1] == SEQUENCE_NEEDS_STATE && is_plain_event(sieve, event, time);
+	       end[-1] == SEQUENCE_NEEDS_STATE && is_plain_event(fast_path, event, time);
 }
 
-void sieve_fill_run(struct sieve *sieve, struct span *fragments, uint32_t most,
-		    struct packet_run *run)
+void fast_path_fill_run(struct fast_path *fast_path, struct span *fragments, uint32_t most,
+			struct packet_run *run)
 {
 	const uint8_t *at = fragments->data;
 	const uint8_t *end = at + fragments->size;
@@ -117,7 +119,7 @@ void sieve_fill_run(struct sieve *sieve, struct span *fragments, uint32_t most,
 
 		if (packet.size >= 0x80 || packet.size + RUN_SLACK >= (size_t)(end - at) ||
 		    !run_has_room(&copy, packet.size) ||
-		    !is_plain(sieve, packet.data, packet.data + packet.size))
+		    !is_plain(fast_path, packet.data, packet.data + packet.size))
 			break;
 		run_put(&copy, packet);
 		at = packet.data + packet.size;

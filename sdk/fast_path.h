@@ -19,7 +19,8 @@ TRACETAP_INLINE_ uint8_t *put_large_number(uint8_t *out, uint32_t number, uint64
 }
 
 /* A sequence's deltas add up to the total, however many threads add to it. */
-TRACETAP_INLINE_ uint8_t *put_value(uint8_t *out, const struct event *event, struct declared *track)
+TRACETAP_INLINE_ uint8_t *put_value(uint8_t *out, const struct sdk_event *event,
+				    struct declared *track)
 {
 	uint64_t value = event->value;
 
@@ -32,17 +33,17 @@ TRACETAP_INLINE_ uint8_t *put_value(uint8_t *out, const struct event *event, str
 	return wire_put_number(out, FIELD_TrackEvent_counter_value, value);
 }
 
-TRACETAP_INLINE_ bool is_current(const struct thread *thread, unsigned slot)
+TRACETAP_INLINE_ bool is_current(const struct sdk_thread *thread, unsigned slot)
 {
-	const struct writer *writer = &thread->writers[slot];
+	const struct sdk_writer *writer = &thread->writers[slot];
 
 	return writer->epoch ==
 		       __atomic_load_n(&tracetap_recordings[slot].epoch, __ATOMIC_RELAXED) &&
 	       writer->thread_serial == thread->serial;
 }
 
-TRACETAP_INLINE_ uint8_t *put_known_name(uint8_t *out, struct writer *writer,
-					 const struct event *event)
+TRACETAP_INLINE_ uint8_t *put_known_name(uint8_t *out, struct sdk_writer *writer,
+					 const struct sdk_event *event)
 {
 	uint64_t key = key_mix_text(KEY_OF_NAME, clip(event->name, MAX_NAME));
 	uint64_t name = writer_find(writer, key)->value;
@@ -54,8 +55,8 @@ TRACETAP_INLINE_ uint8_t *put_known_name(uint8_t *out, struct writer *writer,
 	return wire_put_number(out, FIELD_TrackEvent_name_iid, name);
 }
 
-TRACETAP_INLINE_ uint8_t *put_known_track(uint8_t *out, struct writer *writer,
-					  const struct event *event,
+TRACETAP_INLINE_ uint8_t *put_known_track(uint8_t *out, struct sdk_writer *writer,
+					  const struct sdk_event *event,
 					  const struct tracetap_track *track)
 {
 	if (track->parent || track->scope != TRACETAP_SCOPE_PROCESS || !track->name)
@@ -71,11 +72,11 @@ TRACETAP_INLINE_ uint8_t *put_known_track(uint8_t *out, struct writer *writer,
 }
 
 /* Writes the same fields as the long way, or changes nothing and returns false. */
-TRACETAP_INLINE_ bool write_known(struct thread *thread, unsigned slot, const struct event *event,
-				  uint64_t now)
+TRACETAP_INLINE_ bool write_known(struct sdk_thread *thread, unsigned slot,
+				  const struct sdk_event *event, uint64_t now)
 {
-	const struct recording *recording = &tracetap_recordings[slot];
-	struct writer *writer = &thread->writers[slot];
+	const struct sdk_recording *recording = &tracetap_recordings[slot];
+	struct sdk_writer *writer = &thread->writers[slot];
 	const struct tracetap_track *track = NULL;
 	const uint32_t type = event->type;
 
@@ -101,7 +102,7 @@ TRACETAP_INLINE_ bool write_known(struct thread *thread, unsigned slot, const st
 	if (UNLIKELY(!out))
 		return false;
 	wire_end(body, out, 1);
-	/* Late, so that the above overlaps the clock read. The recorder's sieve expects it. */
+	/* Late, so that the above overlaps the clock read. The recorder's fast path expects it. */
 	out = put_large_number(out, FIELD_TracePacket_timestamp, now);
 	out = wire_put_number(out, FIELD_TracePacket_sequence_flags, SEQUENCE_NEEDS_STATE);
 	writer_end(writer, out, 1);
@@ -115,13 +116,13 @@ TRACETAP_INLINE_ uint32_t without_first_trace(uint32_t slots)
 }
 
 /* Writes the event into each trace of `slots` the long way. After thread_enter(). */
-void tracetap_event_finish(struct thread *thread, const struct event *event, uint32_t slots,
+void tracetap_event_finish(struct sdk_thread *thread, const struct sdk_event *event, uint32_t slots,
 			   uint64_t now);
 
 /* `slots` may name recordings that are not live. */
-TRACETAP_INLINE_ void event_write(struct event event, uint32_t slots)
+TRACETAP_INLINE_ void event_write(struct sdk_event event, uint32_t slots)
 {
-	struct thread *thread = tracetap_thread_self;
+	struct sdk_thread *thread = tracetap_thread_self;
 
 	if (UNLIKELY(!thread) && slots & recordings_live())
 		thread = tracetap_thread_attach();
@@ -133,7 +134,7 @@ TRACETAP_INLINE_ void event_write(struct event event, uint32_t slots)
 	if (LIKELY(slots && write_known(thread, (unsigned)__builtin_ctz(slots), &event, now)))
 		slots = without_first_trace(slots);
 	if (UNLIKELY(slots || __atomic_load_n(&thread->interrupted, __ATOMIC_RELAXED))) {
-		struct event copy = event; /* so that the original can stay in registers */
+		struct sdk_event copy = event; /* so that the original can stay in registers */
 
 		tracetap_event_finish(thread, &copy, slots, now);
 	}

@@ -1,5 +1,5 @@
 /* The rules follow the importer of Perfetto v58. */
-#include "producers/screen.h"
+#include "producers/validate.h"
 
 #include "base/macros.h"
 #include "producers/packet.h"
@@ -56,7 +56,7 @@ enum {
 	MAPPING_END = 5,
 };
 
-static enum standing standing_for(uint32_t number)
+static enum privilege privilege_for(uint32_t number)
 {
 	switch (number) {
 	case FIELD_TracePacket_timestamp:
@@ -94,17 +94,17 @@ static enum standing standing_for(uint32_t number)
 	case PACKET_GRAPHICS_FRAME_EVENT:
 	case PACKET_VULKAN_MEMORY_EVENT:
 	case PACKET_VULKAN_API_EVENT:
-		return STANDING_ANY;
+		return PRIVILEGE_ANY;
 	case PACKET_EXTENSION_DESCRIPTOR:
 	case PACKET_TRANSLATION_TABLE:
 	case PACKET_MODULE_SYMBOLS:
 	case PACKET_DEOBFUSCATION_MAPPING:
 	case PACKET_UI_STATE:
 	case PACKET_FIRST_V8_CODE ... PACKET_LAST_V8_CODE:
-		return STANDING_NAMED;
+		return PRIVILEGE_NAMED;
 	case FIELD_TracePacket_ftrace_events:
 	case FIELD_TracePacket_ftrace_stats:
-		return STANDING_KERNEL;
+		return PRIVILEGE_KERNEL;
 	case FIELD_TracePacket_trusted_uid:
 	case FIELD_TracePacket_trusted_packet_sequence_id:
 	case FIELD_TracePacket_trusted_pid:
@@ -122,9 +122,9 @@ static enum standing standing_for(uint32_t number)
 	case PACKET_REMOTE_CLOCK_SYNC:
 	case PACKET_TRACE_PROVENANCE:
 	case PACKET_PROTOVMS:
-		return STANDING_SERVICE;
+		return PRIVILEGE_SERVICE;
 	default: /* The importer skips what it does not know. */
-		return number > PACKET_LAST_KNOWN ? STANDING_ANY : STANDING_SYSTEM;
+		return number > PACKET_LAST_KNOWN ? PRIVILEGE_ANY : PRIVILEGE_SYSTEM;
 	}
 }
 
@@ -166,7 +166,7 @@ static bool is_within_limits(const struct wire_field *field)
 	return true;
 }
 
-static enum verdict screen_mappings(struct span interned_data)
+static enum packet_verdict validate_mappings(struct span interned_data)
 {
 	struct wire_field entry;
 
@@ -198,8 +198,8 @@ static bool is_plain_reading(struct span clock)
  * everyone's times. And once one seems to run backwards, the importer converts no time from it,
  * unless it is the trace's own.
  */
-static enum verdict screen_snapshot(struct screen *screen, struct span snapshot,
-				    enum standing standing)
+static enum packet_verdict validate_snapshot(struct validator *validator, struct span snapshot,
+					     enum privilege privilege)
 {
 	unsigned builtin_count = 0;
 	bool has_sequence_clock = false;
@@ -218,7 +218,7 @@ static enum verdict screen_snapshot(struct screen *screen, struct span snapshot,
 
 		uint32_t id = wire_find(clock.bytes, FIELD_ClockSnapshot_Clock_clock_id).value;
 		has_sequence_clock |= id >= FIRST_SEQUENCE_CLOCK && id < FIRST_GLOBAL_CLOCK;
-		if (id >= SCREEN_BUILTIN_CLOCKS)
+		if (id >= VALIDATOR_BUILTIN_CLOCKS)
 			continue;
 		if (wire_find(clock.bytes, FIELD_ClockSnapshot_Clock_is_incremental).value ||
 		    wire_find(clock.bytes, FIELD_ClockSnapshot_Clock_unit_multiplier_ns).value > 1)
@@ -233,15 +233,15 @@ static enum verdict screen_snapshot(struct screen *screen, struct span snapshot,
 		return VERDICT_FINE;
 	/* Without a clock of the sequence, its order among others' snapshots would matter. */
 	if (builtin_count > 1 || !has_sequence_clock)
-		return standing >= STANDING_NAMED ? VERDICT_FINE : VERDICT_NOT_CHOSEN;
-	if (reading < screen->clock_readings[builtin])
+		return privilege >= PRIVILEGE_NAMED ? VERDICT_FINE : VERDICT_NOT_CHOSEN;
+	if (reading < validator->clock_readings[builtin])
 		return VERDICT_MALFORMED;
-	screen->clock_readings[builtin] = reading;
+	validator->clock_readings[builtin] = reading;
 	return VERDICT_FINE;
 }
 
 /* Track 0 is where everyone's global events go. */
-static enum verdict screen_track(struct span track)
+static enum packet_verdict validate_track(struct span track)
 {
 	struct wire_field uuid = wire_find(track, FIELD_TrackDescriptor_uuid);
 
@@ -253,7 +253,7 @@ static enum verdict screen_track(struct span track)
 	return VERDICT_FINE;
 }
 
-static enum verdict screen_attributes(struct span attributes)
+static enum packet_verdict validate_attributes(struct span attributes)
 {
 	struct wire_field attribute;
 
@@ -265,26 +265,26 @@ static enum verdict screen_attributes(struct span attributes)
 	return VERDICT_FINE;
 }
 
-static enum verdict screen_field(struct screen *screen, const struct wire_field *field,
-				 enum standing standing)
+static enum packet_verdict validate_field(struct validator *validator,
+					  const struct wire_field *field, enum privilege privilege)
 {
-	enum standing needed = standing_for(field->number);
+	enum privilege needed = privilege_for(field->number);
 
-	if (needed > standing)
-		return needed > STANDING_SYSTEM ? VERDICT_FORBIDDEN : VERDICT_NOT_CHOSEN;
+	if (needed > privilege)
+		return needed > PRIVILEGE_SYSTEM ? VERDICT_FORBIDDEN : VERDICT_NOT_CHOSEN;
 	if (field->number == FIELD_TracePacket_track_event || field->number >= FIRST_EXTENSION)
 		return VERDICT_FINE;
 	if (!bytes_are_message(field->bytes) || !is_within_limits(field))
 		return VERDICT_MALFORMED;
 	switch (field->number) {
 	case FIELD_TracePacket_clock_snapshot:
-		return screen_snapshot(screen, field->bytes, standing);
+		return validate_snapshot(validator, field->bytes, privilege);
 	case FIELD_TracePacket_interned_data:
-		return screen_mappings(field->bytes);
+		return validate_mappings(field->bytes);
 	case FIELD_TracePacket_track_descriptor:
-		return screen_track(field->bytes);
+		return validate_track(field->bytes);
 	case FIELD_TracePacket_trace_attributes:
-		return screen_attributes(field->bytes);
+		return validate_attributes(field->bytes);
 	case FIELD_TracePacket_ftrace_events:
 	case FIELD_TracePacket_ftrace_stats:
 		return field->type == WIRE_BYTES ? VERDICT_FINE : VERDICT_MALFORMED;
@@ -293,13 +293,14 @@ static enum verdict screen_field(struct screen *screen, const struct wire_field 
 	}
 }
 
-enum verdict screen_packet(struct screen *screen, struct span packet, enum standing standing)
+enum packet_verdict validate_packet(struct validator *validator, struct span packet,
+				    enum privilege privilege)
 {
-	enum verdict worst = VERDICT_FINE;
+	enum packet_verdict worst = VERDICT_FINE;
 	struct wire_field field;
 
 	WIRE_FOR_EACH(field, packet) {
-		enum verdict verdict = screen_field(screen, &field, standing);
+		enum packet_verdict verdict = validate_field(validator, &field, privilege);
 
 		worst = MAX(worst, verdict);
 	}

@@ -7,9 +7,9 @@
 #include "producers/assembler.h"
 #include "producers/service.h"
 
-struct sighting;
+struct scraped_chunk;
 
-struct intake {
+struct shm_reader {
 	/* The owner sets these four, and zeroes the rest. */
 	struct service *service;
 	struct account *account;
@@ -19,28 +19,28 @@ struct intake {
 	struct shm shm;
 	uint8_t allowed_buffers[SERVICE_MOST_BUFFERS / 8];
 	unsigned first_allowed_id;
-	enum standing standing; /* the highest that its data sources give it */
-	struct map streams;	/* by writer id */
-	TAILQ_HEAD(, stream) ended;
+	enum privilege privilege; /* the highest that its data sources give it */
+	struct map streams;	  /* by writer id */
+	TAILQ_HEAD(, packet_stream) ended;
 	unsigned ended_count;
-	unsigned noted_losses; /* a bit for each enum loss */
+	unsigned noted_losses; /* a bit for each enum producer_loss */
 
 	struct span moves, patches; /* what is left of a commit */
-	ARRAY(struct sighting) sightings;
-	size_t sightings_read;
+	ARRAY(struct scraped_chunk) scraped;
+	size_t scraped_read;
 	bool is_scraping, is_last_chance;
 };
 
 /* Buffer ids are the producer's: the index plus one. */
-void intake_allow_buffer(struct intake *intake, unsigned buffer_id);
-void intake_add_writer(struct intake *intake, uint64_t writer_id, uint64_t buffer_id);
-void intake_end_writer(struct intake *intake, uint64_t writer_id);
+void shm_reader_allow_buffer(struct shm_reader *reader, unsigned buffer_id);
+void shm_reader_add_writer(struct shm_reader *reader, uint64_t writer_id, uint64_t buffer_id);
+void shm_reader_end_writer(struct shm_reader *reader, uint64_t writer_id);
 
 /* These begin a job. The CommitDataRequest is borrowed until it is done. */
-void intake_commit(struct intake *intake, struct span request);
-void intake_scrape(struct intake *intake, bool is_last_chance);
+void shm_reader_commit(struct shm_reader *reader, struct span request);
+void shm_reader_scrape(struct shm_reader *reader, bool is_last_chance);
 /* Does a step of the job. False: it is done. */
-bool intake_work(struct intake *intake);
+bool shm_reader_work(struct shm_reader *reader);
 
 /* Counts what is unfinished as lost, and releases the shared memory. */
-void intake_finish(struct intake *intake);
+void shm_reader_finish(struct shm_reader *reader);

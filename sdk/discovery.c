@@ -1,4 +1,4 @@
-#include "sdk/finder.h"
+#include "sdk/discovery.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -22,28 +22,28 @@
 
 #define DIRECTORY_EVENTS (IN_CREATE | IN_MOVED_TO | IN_DELETE_SELF | IN_MOVE_SELF | IN_ONLYDIR)
 
-struct watch {
+struct directory_watch {
 	int id;
 	struct span awaited; /* the directory's entry that matters; empty for the socket */
 };
 
 static char chosen[PATH_SIZE + 1]; /* empty for the standard paths */
 static int inotify_fd = -1;
-static struct watch watches[3];
+static struct directory_watch watches[3];
 static size_t watch_count;
 
-void tracetap_finder_init(void)
+void tracetap_discovery_init(void)
 {
 	strncpy(chosen, producer_socket_chosen() ?: "", sizeof(chosen) - 1);
 }
 
-void tracetap_finder_after_fork(void)
+void tracetap_discovery_after_fork(void)
 {
 	fd_cleanup(&inotify_fd);
 	watch_count = 0;
 }
 
-void tracetap_finder_disown(void)
+void tracetap_discovery_disown(void)
 {
 	inotify_fd = -1;
 }
@@ -81,7 +81,7 @@ static void stop_watching(void)
  */
 static bool watch_way_to(const char *path)
 {
-	struct watch deepest = { .id = -1 };
+	struct directory_watch deepest = { .id = -1 };
 	char directory[PATH_SIZE + 1];
 	int error = 0;
 
@@ -95,7 +95,7 @@ static bool watch_way_to(const char *path)
 		if (id >= 0 && deepest.id >= 0 && deepest.id != id)
 			inotify_rm_watch(inotify_fd, deepest.id);
 		if (id >= 0)
-			deepest = (struct watch){ id, entry };
+			deepest = (struct directory_watch){ id, entry };
 		at += entry.size;
 		at += strspn(path + at, "/");
 	}
@@ -122,11 +122,11 @@ static bool watch(const char *path)
 	bool watching = watch_way_to(path);
 	int id = inotify_add_watch(inotify_fd, path, IN_ATTRIB | IN_MASK_ADD);
 	if (id >= 0)
-		watches[watch_count++] = (struct watch){ .id = id };
+		watches[watch_count++] = (struct directory_watch){ .id = id };
 	return watching;
 }
 
-void tracetap_finder_watch(void)
+void tracetap_discovery_watch(void)
 {
 	watch(socket_path());
 }
@@ -143,7 +143,7 @@ static int retry_for_new_socket(const char *path)
 	return llabs(age_ms) < NEW_SOCKET_MS ? (int)MIN(llabs(age_ms) / 4 + 1, MAX_RETRY_MS) : -1;
 }
 
-int tracetap_finder_connect(int *retry_ms)
+int tracetap_discovery_connect(int *retry_ms)
 {
 	const char *path = socket_path();
 	int fd = connect_to(path);
@@ -165,7 +165,7 @@ int tracetap_finder_connect(int *retry_ms)
 	return MAX(fd, -1);
 }
 
-int tracetap_finder_fd(void)
+int tracetap_discovery_fd(void)
 {
 	return inotify_fd;
 }
@@ -179,7 +179,7 @@ static bool is_news(const struct inotify_event *event)
 	return event->mask & IN_Q_OVERFLOW;
 }
 
-bool tracetap_finder_has_news(void)
+bool tracetap_discovery_has_news(void)
 {
 	_Alignas(struct inotify_event) char events[4096];
 	ssize_t size = read(inotify_fd, events, sizeof(events));

@@ -1,5 +1,5 @@
 /* Whole packets that would spoil a trace for others, and their harmless likenesses. */
-#include "producers/screen.h"
+#include "producers/validate.h"
 
 #include "tests/producers/client.h"
 
@@ -45,9 +45,9 @@ static struct span nested(uint32_t field, struct span body)
 #define TEXT(field, text) nested(field, span_of_text(text))
 #define READING(id, time) MESSAGE(1, number(1, id), number(2, time))
 
-static enum verdict verdict_on(struct span packet, enum standing standing)
+static enum packet_verdict verdict_on(struct span packet, enum privilege privilege)
 {
-	return screen_packet(&(struct screen){ 0 }, packet, standing);
+	return validate_packet(&(struct validator){ 0 }, packet, privilege);
 }
 
 /* A stack sample whose one frame is in a mapping with these bounds. */
@@ -141,28 +141,28 @@ TEST(what_programs_really_write_passes)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(packets); i++)
-		ck_assert_msg(verdict_on(packets[i], STANDING_ANY) == VERDICT_FINE, "%zu", i);
+		ck_assert_msg(verdict_on(packets[i], PRIVILEGE_ANY) == VERDICT_FINE, "%zu", i);
 }
 
-TEST(no_standing_allows_a_value_that_aborts_the_importer)
+TEST(no_privilege_allows_a_value_that_aborts_the_importer)
 {
-	ck_assert(verdict_on(MESSAGE(117, number(1, 3)), STANDING_SYSTEM) == VERDICT_FINE);
-	ck_assert(verdict_on(MESSAGE(117, number(1, -1)), STANDING_KERNEL) == VERDICT_MALFORMED);
-	ck_assert(verdict_on(MESSAGE(118, number(1, 4096)), STANDING_KERNEL) == VERDICT_MALFORMED);
-	ck_assert(verdict_on(MESSAGE(66, number(1, 4096), number(1, 0)), STANDING_KERNEL) ==
+	ck_assert(verdict_on(MESSAGE(117, number(1, 3)), PRIVILEGE_SYSTEM) == VERDICT_FINE);
+	ck_assert(verdict_on(MESSAGE(117, number(1, -1)), PRIVILEGE_KERNEL) == VERDICT_MALFORMED);
+	ck_assert(verdict_on(MESSAGE(118, number(1, 4096)), PRIVILEGE_KERNEL) == VERDICT_MALFORMED);
+	ck_assert(verdict_on(MESSAGE(66, number(1, 4096), number(1, 0)), PRIVILEGE_KERNEL) ==
 		  VERDICT_MALFORMED);
 }
 
 TEST(machine_clock_may_not_run_backwards_on_a_sequence)
 {
 	static const uint64_t times[] = { 5, 5, 4, 6 };
-	struct screen screen = { 0 };
+	struct validator validator = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		ck_assert_int_eq(screen_packet(&screen,
-					       MESSAGE(6, READING(MONOTONIC, times[i]),
-						       READING(OWN_CLOCK, 0)),
-					       STANDING_ANY),
+		ck_assert_int_eq(validate_packet(&validator,
+						 MESSAGE(6, READING(MONOTONIC, times[i]),
+							 READING(OWN_CLOCK, 0)),
+						 PRIVILEGE_ANY),
 				 times[i] == 4 ? VERDICT_MALFORMED : VERDICT_FINE);
 }
 

@@ -1,5 +1,5 @@
 /* The short way for plain events, against the reader that every other packet goes through. */
-#include "producers/sieve.h"
+#include "producers/fast_path.h"
 
 #include "tests/producers/client.h"
 
@@ -19,8 +19,8 @@ static struct span fragment_of(uint8_t *start, struct span event, uint64_t time)
 	return span_of(start, out - start);
 }
 
-/* With just the slack that the sieve asks for, so that the sanitizer sees any read beyond. */
-static bool passes(struct sieve *sieve, struct span fragment)
+/* With just the slack that the fast path asks for, so that the sanitizer sees any read beyond. */
+static bool passes(struct fast_path *fast_path, struct span fragment)
 {
 	uint8_t *copy = calloc(1, fragment.size + RUN_SLACK);
 	struct span rest =
@@ -29,7 +29,7 @@ static bool passes(struct sieve *sieve, struct span fragment)
 	struct packet_run run = { &stamp, out, out, out + ROOM };
 	size_t size = fragment.data[0];
 
-	sieve_fill_run(sieve, &rest, 1, &run);
+	fast_path_fill_run(fast_path, &rest, 1, &run);
 	if (run.events && (rest.data != copy + 1 + size || out[1] != size + stamp.size ||
 			   run.end != out + 2 + out[1] || memcmp(out + 2, copy + 1, size) != 0 ||
 			   memcmp(out + 2 + size, stamp.bytes, stamp.size) != 0))
@@ -38,34 +38,35 @@ static bool passes(struct sieve *sieve, struct span fragment)
 	return run.events;
 }
 
-static bool event_passes(struct sieve *sieve, const char *event)
+static bool event_passes(struct fast_path *fast_path, const char *event)
 {
 	uint8_t bytes[ROOM];
 
-	return passes(sieve, fragment_of(bytes, span_of_text(event), UINT64_C(1) << 50));
+	return passes(fast_path, fragment_of(bytes, span_of_text(event), UINT64_C(1) << 50));
 }
 
-static void describe(struct sieve *sieve, const char *descriptor)
+static void describe(struct fast_path *fast_path, const char *descriptor)
 {
-	sieve_learn(sieve, &(struct packet){ .payload_field = FIELD_TracePacket_track_descriptor,
-					     .payload = span_of_text(descriptor) });
+	fast_path_learn(fast_path, &(struct producer_packet){
+					   .payload_field = FIELD_TracePacket_track_descriptor,
+					   .payload = span_of_text(descriptor) });
 }
 
 TEST(a_track_is_folded_once_after_each_descriptor_and_sums_always)
 {
 	static const char counter[] = "\x48\x04\x58\x07\xf0\x01\x05";
-	struct sieve sieve = { 0 };
+	struct fast_path fast_path = { 0 };
 
-	ck_assert(event_passes(&sieve, "\x48\x01\x18\x01\x50\x81\x01"));
-	ck_assert(!event_passes(&sieve, "\x48\x01\x08\x05")); /* timestamp_delta_us */
+	ck_assert(event_passes(&fast_path, "\x48\x01\x18\x01\x50\x81\x01"));
+	ck_assert(!event_passes(&fast_path, "\x48\x01\x08\x05")); /* timestamp_delta_us */
 	for (int i = 0; i < 2; i++) {
-		describe(&sieve, "\x08\x07");
-		ck_assert(!event_passes(&sieve, counter));
-		ck_assert(event_passes(&sieve, counter));
+		describe(&fast_path, "\x08\x07");
+		ck_assert(!event_passes(&fast_path, counter));
+		ck_assert(event_passes(&fast_path, counter));
 	}
-	describe(&sieve, "\x08\x07\x42\x02\x28\x01"); /* is_incremental */
-	ck_assert(!event_passes(&sieve, counter));
-	ck_assert(!event_passes(&sieve, counter));
+	describe(&fast_path, "\x08\x07\x42\x02\x28\x01"); /* is_incremental */
+	ck_assert(!event_passes(&fast_path, counter));
+	ck_assert(!event_passes(&fast_path, counter));
 }
 
 static struct span random_event(uint8_t *start, uint64_t *seed)
@@ -90,7 +91,7 @@ static struct span random_event(uint8_t *start, uint64_t *seed)
 
 TEST_LOOP(only_whole_events_without_state_pass, 4)
 {
-	struct sieve sieve = { .has_sums = _i % 2 };
+	struct fast_path fast_path = { .has_sums = _i % 2 };
 	uint64_t seed = _i;
 	int passed = 0;
 
@@ -99,17 +100,17 @@ TEST_LOOP(only_whole_events_without_state_pass, 4)
 		uint8_t bytes[ROOM] = { 0 };
 		struct span fragment = fragment_of(bytes, random_event(event, &seed),
 						   test_random(&seed) >> test_random(&seed) % 64);
-		struct packet packet;
+		struct producer_packet packet;
 
 		for (int damage = i % 3; damage; damage--)
 			bytes[test_random(&seed) % fragment.size] = test_random(&seed);
-		if (!passes(&sieve, fragment))
+		if (!passes(&fast_path, fragment))
 			continue;
 		passed++;
 		if (!packet_read(&packet, span_of(bytes + 1, bytes[0])) ||
 		    packet.has_other_fields || !packet_is_event(&packet) || !packet.needs_state ||
 		    packet.clears_state || packet.follows_loss || packet.interned_data.size ||
-		    packet.defaults.size || sieve_learn(&sieve, &packet))
+		    packet.defaults.size || fast_path_learn(&fast_path, &packet))
 			ck_abort_msg("packet %d is not plain", i);
 	}
 	ck_assert_int_gt(passed, 10000);
