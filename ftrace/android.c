@@ -95,7 +95,7 @@ static int run(char *const *argv, uint64_t timeout_ms, struct error *err)
 			 said);
 }
 
-static char *join_apps(const struct names *apps)
+static char *join_apps(const struct name_set *apps)
 {
 	char *joined = NULL;
 	size_t size;
@@ -103,16 +103,16 @@ static char *join_apps(const struct names *apps)
 
 	if (!out)
 		return NULL;
-	for (size_t i = 0; i < apps->list.count; i++)
-		fprintf(out, "%s%s", i ? "," : "", apps->list.items[i]);
+	NAME_SET_FOR_EACH(app, apps)
+		fprintf(out, "%s%s", ftell(out) ? "," : "", app);
 	fclose(out);
 	return joined;
 }
 
 int android_start_atrace(const struct ftrace_plan *plan, uint64_t timeout_ms, struct error *err)
 {
-	const struct names *categories = &plan->atrace_categories;
-	AUTO_FREE char **argv = calloc(categories->list.count + 6, sizeof(*argv));
+	const struct name_set *categories = &plan->atrace_categories;
+	AUTO_FREE char **argv = calloc(name_set_count(categories) + 6, sizeof(*argv));
 	AUTO_FREE char *apps = join_apps(&plan->atrace_apps);
 	size_t count = 0;
 
@@ -125,8 +125,8 @@ int android_start_atrace(const struct ftrace_plan *plan, uint64_t timeout_ms, st
 		argv[count++] = "-a";
 		argv[count++] = apps;
 	}
-	for (size_t i = 0; i < categories->list.count; i++)
-		argv[count++] = categories->list.items[i];
+	NAME_SET_FOR_EACH(category, categories)
+		argv[count++] = category;
 	return run(argv, timeout_ms, err);
 }
 

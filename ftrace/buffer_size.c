@@ -32,7 +32,7 @@ static bool fits_new_instance(const struct ftrace_plan *plan, int cpu_count)
 	/* An option may add a stack to each event. */
 	if (!tracefs_poll_is_reliable() || cpu_count > MOST_CPUS_AT_PACE || plan->drain_percent ||
 	    plan->function_graph || map_count(&plan->kprobes) || map_count(&plan->options) ||
-	    plan->instances.list.count)
+	    name_set_count(&plan->instances))
 		return false;
 	MAP_FOR_EACH(struct planned_event, event, &plan->events)
 		if (!is_slow_event(plan_key(event)))

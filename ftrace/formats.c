@@ -1,17 +1,18 @@
 #include "ftrace/formats.h"
 
+#include <tracefs.h>
+
 #include "base/cleanup.h"
-#include "base/file.h"
 
 struct page_header {
 	char text[KIB];
 };
 
-static int add_format(struct decoder *decoder, int top, const char *path,
+static int add_format(struct decoder *decoder, struct tracefs_instance *top, const char *path,
 		      const struct planned_event *event, struct error *err)
 {
 	AUTO_FREE char *format = NULL;
-	ssize_t size = file_read(top, tracefs_path("events/%s/format", path).text, MIB, &format);
+	ssize_t size = tracefs_read(top, tracefs_path("events/%s/format", path).text, &format);
 	int group_length = (int)strcspn(path, "/");
 	struct tracefs_path group = tracefs_path("%.*s", group_length, path);
 
@@ -40,7 +41,7 @@ static int add_planned_events(struct decoder *decoder, struct setup *setup, stru
 			return error_wrap(err, "%s", path);
 		notes_add(setup->env->notes, event->is_asked_for ? NOTE_SHORTFALL : NOTE_WARNING,
 			  "%s is not recorded: %s", path, err->text);
-		names_add(&plan->failed, path);
+		name_set_add(&plan->failed, path);
 		ftrace_plan_remove_event(plan, event);
 	}
 	return 0;
@@ -61,13 +62,13 @@ static int add_tracer_records(struct decoder *decoder, const struct setup *setup
 			 (plan->home && tracefs_is(setup->top, "current_tracer", "function_graph"));
 	bool keeps_markers = plan->markers || plan->preserve;
 	bool has_stacks = plan_turns_on(plan, "stacktrace");
-	bool has_marker_trigger = map_find(&plan->tripwires, MARKER_EVENT, strlen(MARKER_EVENT));
+	bool has_marker_trigger = map_find(&plan->triggers, MARKER_EVENT, strlen(MARKER_EVENT));
 	const struct {
 		const char *path;
 		bool is_possible;
 		enum event_role role;
 	} records[] = {
-		{ MARKER_EVENT, keeps_markers || has_graph || plan->instances.list.count,
+		{ MARKER_EVENT, keeps_markers || has_graph || name_set_count(&plan->instances),
 		  keeps_markers ? EVENT_RECORDED : EVENT_OBSERVED },
 		{ "ftrace/funcgraph_entry", has_graph, EVENT_RECORDED },
 		{ "ftrace/funcgraph_exit", has_graph, EVENT_RECORDED },
@@ -85,14 +86,14 @@ static int add_tracer_records(struct decoder *decoder, const struct setup *setup
 	return 0;
 }
 
-/* One decoder serves all lanes, so their pages must be alike. */
+/* One decoder serves all buffers, so their pages must be alike. */
 static int read_page_header(const struct setup *setup, struct page_header *header,
 			    struct error *err)
 {
-	for (size_t i = 0; i < setup->lane_count; i++) {
-		char own[sizeof(header->text)];
-		ssize_t result = file_read_into(setup->lanes[i].instance.dir, "events/header_page",
-						own, sizeof(own));
+	for (size_t i = 0; i < setup->buffer_count; i++) {
+		AUTO_FREE char *own = NULL;
+		ssize_t result =
+			tracefs_read(setup->buffers[i].instance.dir, "events/header_page", &own);
 
 		if (result < 0)
 			return error_set(err, (int)-result, "read events/header_page in tracefs");
@@ -101,7 +102,7 @@ static int read_page_header(const struct setup *setup, struct page_header *heade
 				err, EINVAL,
 				"the recording needs instances whose buffer_subbuf_size_kb "
 				"differ; set the borrowed one back to one page");
-		memcpy(header->text, own, sizeof(own));
+		snprintf(header->text, sizeof(header->text), "%s", own);
 	}
 	return 0;
 }
@@ -114,8 +115,8 @@ struct decoder *formats_make_decoder(struct setup *setup, struct sequence *seque
 
 	if (read_page_header(setup, &header, err) < 0)
 		return NULL;
-	/* Our mount of tracefs may have no other path. */
-	struct tracefs_path strings = tracefs_path("/proc/self/fd/%d/printk_formats", setup->top);
+
+	struct tracefs_path strings = tracefs_path("%s/printk_formats", tracefs_tracing_dir());
 	struct decoder_options options = {
 		.header_page = span_of_text(header.text),
 		.compact_sched = plan->compact_sched,

@@ -3,14 +3,13 @@
 #include "ftrace/pid_filter.h"
 
 /* False if no pattern matches: an empty list would trace every function. */
-static bool set_list(struct instance *top, const char *path, const struct names *patterns,
+static bool set_list(struct held_instance *top, const char *path, const struct name_set *patterns,
 		     const char *field, struct notes *notes)
 {
 	size_t matched = 0;
 
 	instance_set(top, path, "");
-	for (size_t i = 0; i < patterns->list.count; i++) {
-		const char *pattern = patterns->list.items[i];
+	NAME_SET_FOR_EACH(pattern, patterns) {
 		int result = instance_add(top, path, tracefs_path("%s\n", pattern).text);
 
 		if (result == 0)
@@ -20,10 +19,10 @@ static bool set_list(struct instance *top, const char *path, const struct names 
 				  result == -EINVAL ? "no function that can be traced matches"
 						    : strerror(-result));
 	}
-	return matched || !patterns->list.count;
+	return matched || !name_set_count(patterns);
 }
 
-int function_graph_enable(struct instance *top, const struct ftrace_plan *plan,
+int function_graph_enable(struct held_instance *top, const struct ftrace_plan *plan,
 			  const struct source_env *env, struct error *err)
 {
 	if (!set_list(top, "set_ftrace_filter", &plan->function_filters, "function_filters",

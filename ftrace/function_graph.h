@@ -5,5 +5,5 @@
 #include "kernel/tracefs/instance.h"
 
 /* 1 if it is on, 0 after a note if the kernel will not have it as asked, or -code. */
-int function_graph_enable(struct instance *top, const struct ftrace_plan *plan,
+int function_graph_enable(struct held_instance *top, const struct ftrace_plan *plan,
 			  const struct source_env *env, struct error *err);

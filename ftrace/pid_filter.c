@@ -56,7 +56,7 @@ static char *list_new_threads(struct map *known, const struct ftrace_plan *plan,
 	return out && fclose(out) == 0 && is_whole ? TAKE(list) : NULL;
 }
 
-int pid_filter_apply(struct instance *instance, enum pid_filter_target target,
+int pid_filter_apply(struct held_instance *instance, enum pid_filter_target target,
 		     const struct ftrace_plan *plan, const struct source_options *options,
 		     struct error *err)
 {

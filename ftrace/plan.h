@@ -1,7 +1,7 @@
-/* Every linux.ftrace block of a config, checked against the kernel and merged into one plan. */
+/* What linux.ftrace is to record, once its config has been checked against the kernel. */
 #pragma once
 
-#include "base/name_list.h"
+#include "base/name_set.h"
 #include "kernel/decode/decoder.h"
 #include "trace/source.h"
 
@@ -23,27 +23,27 @@ struct planned_kprobe {
 };
 
 /* The --trigger-on requests for one event. */
-struct planned_tripwire {
+struct planned_trigger {
 	char *name;
 	char *filter; /* NULL: any */
 };
 
 struct ftrace_plan {
-	struct map events;    /* of struct planned_event, by "group/name" */
-	struct map kprobes;   /* of struct planned_kprobe, by function */
-	struct map tripwires; /* of struct planned_tripwire, by "group/name" */
-	struct map options;   /* of bool, by the name of a tracefs option */
-	struct names absent, failed;
+	struct map events;   /* of struct planned_event, by "group/name" */
+	struct map kprobes;  /* of struct planned_kprobe, by function */
+	struct map triggers; /* of struct planned_trigger, by "group/name" */
+	struct map options;  /* of bool, by the name of a tracefs option */
+	struct name_set absent, failed;
 	const char *home; /* the instance of events whose block names none */
-	struct names instances;
+	struct name_set instances;
 
 	bool markers;
 	const FtraceConfig__PrintFilter *print_filter;
 	const char *atrace_program; /* Android's; NULL if there is none */
-	struct names atrace_categories, atrace_apps;
+	struct name_set atrace_categories, atrace_apps;
 
 	bool function_graph;
-	struct names function_filters, function_roots;
+	struct name_set function_filters, function_roots;
 	uint32_t function_depth;
 
 	uint32_t buffer_size_kb;
@@ -56,15 +56,14 @@ struct ftrace_plan {
 	uint32_t cpumask[MOST_CPUS / 32];
 };
 
-/* `top` is the top of tracefs. The plan needs ftrace_plan_release even after a failure. */
-int ftrace_plan_build(struct ftrace_plan *plan, int top, const char *atrace_program,
-		      const struct source_env *env, struct error *err);
 void ftrace_plan_release(struct ftrace_plan *plan);
-void ftrace_plan_explain(const struct ftrace_plan *plan, FILE *out);
+void ftrace_plan_print(const struct ftrace_plan *plan, FILE *out);
 
 /* Never NULL: a block without one gets an empty one. */
 const FtraceConfig *ftrace_block_config(const struct source_env *env, size_t index);
 
+/* Makes *filter pass what `more` passes too. NULL passes everything. False: out of memory. */
+bool event_filter_widen(char **filter, const char *more, bool is_first);
 /* Adds an event, or widens its filter to let these events pass too. NULL: out of memory. */
 struct planned_event *ftrace_plan_add_event(struct ftrace_plan *plan, const char *path,
 					    const char *instance, const char *filter);

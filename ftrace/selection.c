@@ -3,42 +3,13 @@
 #include <sys/utsname.h>
 
 #include "base/cleanup.h"
-#include "ftrace/spelling.h"
+#include "ftrace/event_name.h"
 #include "kernel/tracefs/tracefs.h"
 #include "trace/atrace.h"
 #include "trace/event_table.h"
 #include "trace/syscalls.h"
 
 #define MOST_SUGGESTIONS 16
-
-/* Makes *filter pass what `more` passes too. NULL passes everything. False: out of memory. */
-static bool widen_filter(char **filter, const char *more, bool is_first)
-{
-	char *wider = NULL;
-
-	if (more && is_first && !(wider = strdup(more)))
-		return false;
-	if (more && *filter && strcmp(more, *filter) == 0)
-		return true;
-	if (more && *filter && asprintf(&wider, "(%s)||(%s)", *filter, more) < 0)
-		return false;
-	free(*filter);
-	*filter = wider;
-	return true;
-}
-
-struct planned_event *ftrace_plan_add_event(struct ftrace_plan *plan, const char *path,
-					    const char *instance, const char *filter)
-{
-	bool added;
-	struct planned_event *event = map_put(&plan->events, path, strlen(path), &added);
-
-	if (!event || !widen_filter(&event->filter, filter, added))
-		return NULL;
-	if (added)
-		*event = (struct planned_event){ EVENT_RECORDED, true, instance, event->filter };
-	return event;
-}
 
 /* Each guess compares with every event of the kernel. */
 static struct tracefs_path guess(struct selection *selection, const struct event_name *typed,
@@ -50,7 +21,7 @@ static struct tracefs_path guess(struct selection *selection, const struct event
 }
 
 /* One search of the kernel's events on behalf of a block. */
-struct request {
+struct event_request {
 	struct selection *selection;
 	const char *instance;
 	const char *syscall_filter;
@@ -60,7 +31,7 @@ struct request {
 
 static int take_event(void *context, const char *group, const char *name)
 {
-	struct request *request = context;
+	struct event_request *request = context;
 	struct typed_event typed;
 
 	request->found++;
@@ -75,7 +46,7 @@ static int take_event(void *context, const char *group, const char *name)
 	return 0;
 }
 
-static int take_events(struct request *request, const char *groups, const char *names)
+static int take_events(struct event_request *request, const char *groups, const char *names)
 {
 	return tracefs_each_event(request->selection->top, groups, names, take_event, request);
 }
@@ -85,15 +56,15 @@ static void note_absent(struct selection *selection, const char *text,
 {
 	struct tracefs_path meant = guess(selection, event, SPELT_AS_EVENT);
 
-	names_add(&selection->plan->absent, text);
+	name_set_add(&selection->plan->absent, text);
 	if (meant.text[0])
 		notes_add(selection->notes, NOTE_SHORTFALL,
 			  "this kernel has no event %s; did you mean %s?", text, meant.text);
 	else
-		names_add(&selection->absent, text);
+		name_set_add(&selection->absent, text);
 }
 
-static int select_event(struct request request, const FtraceConfig *config, const char *text)
+static int select_event(struct event_request request, const FtraceConfig *config, const char *text)
 {
 	struct selection *selection = request.selection;
 	struct event_name event;
@@ -135,10 +106,11 @@ static void note_unknown_category(struct selection *selection, const char *name)
 }
 
 /* Returns how many of the category's events this kernel has. */
-static int select_category_events(struct request request, const struct atrace_category *category)
+static int select_category_events(struct event_request request,
+				  const struct atrace_category *category)
 {
 	struct selection *selection = request.selection;
-	AUTO(names_clear) struct names lacking = { 0 };
+	AUTO(name_set_clear) struct name_set lacking = { 0 };
 	struct span events = category->events;
 	bool only_typed = request.only_typed;
 	/* Reads of cached files show only in events that have no typed form. */
@@ -160,16 +132,17 @@ static int select_category_events(struct request request, const struct atrace_ca
 			continue;
 		bool has_group =
 			tracefs_has(selection->top, tracefs_path("events/%s", event.group).text);
-		names_add(&lacking,
-			  has_group ? event.name : tracefs_path("%s/*", event.group).text);
+		name_set_add(&lacking,
+			     has_group ? event.name : tracefs_path("%s/*", event.group).text);
 	}
-	if (lacking.list.count && (request.taken || category->tag_bit != ATRACE_NO_TAG))
+	if (name_set_count(&lacking) && (request.taken || category->tag_bit != ATRACE_NO_TAG))
 		notes_add(selection->notes, NOTE_REMARK, "category %s: this kernel lacks %s",
-			  category->name, names_brief(&lacking, 3).text);
+			  category->name, name_set_brief(&lacking, 3).text);
 	return (int)request.taken;
 }
 
-static int select_category(struct request request, const FtraceConfig *config, const char *name)
+static int select_category(struct event_request request, const FtraceConfig *config,
+			   const char *name)
 {
 	struct selection *selection = request.selection;
 	struct ftrace_plan *plan = selection->plan;
@@ -190,8 +163,8 @@ static int select_category(struct request request, const FtraceConfig *config, c
 		return event_count;
 
 	bool has_tag = is_for_android || category.tag_bit != ATRACE_NO_TAG;
-	if (has_tag)
-		names_add(&plan->atrace_categories, name);
+	if (has_tag && !name_set_add(&plan->atrace_categories, name))
+		return error_no_memory(selection->err);
 	if (has_tag || event_count || config->atrace_userspace_only)
 		plan->markers = true;
 	else
@@ -205,7 +178,8 @@ static int select_app(struct selection *selection, const char *app)
 	if (app[0] == '-' || !app[0] || strchr(app, ','))
 		return error_say(selection->err, EINVAL,
 				 "atrace_apps: '%.100s' is not the name of one app", app);
-	names_add(&selection->plan->atrace_apps, app);
+	if (!name_set_add(&selection->plan->atrace_apps, app))
+		return error_no_memory(selection->err);
 	selection->plan->markers = true;
 	return 0;
 }
@@ -238,7 +212,8 @@ static char *syscall_filter(struct selection *selection, const FtraceConfig *con
 
 int select_block(struct selection *selection, const FtraceConfig *config, const char *instance)
 {
-	struct request request = { selection, instance, NULL, config->disable_generic_events };
+	struct event_request request = { selection, instance, NULL,
+					 config->disable_generic_events };
 	AUTO_FREE char *filter = NULL;
 	int result = 0;
 
@@ -265,8 +240,8 @@ static int keep_first(void *context, const char *group, const char *name)
 	return -1;
 }
 
-static int find_tripwire_event(struct selection *selection, const char *text,
-			       struct tracefs_path *path)
+static int find_trigger_event(struct selection *selection, const char *text,
+			      struct tracefs_path *path)
 {
 	struct event_name event;
 
@@ -286,19 +261,18 @@ static int find_tripwire_event(struct selection *selection, const char *text,
 			 text, meant.text);
 }
 
-static bool add_tripwire(struct ftrace_plan *plan, const char *path, const char *request,
-			 const char *filter)
+static bool add_trigger(struct ftrace_plan *plan, const char *path, const char *request,
+			const char *filter)
 {
 	bool added;
-	struct planned_tripwire *tripwire = map_put(&plan->tripwires, path, strlen(path), &added);
+	struct planned_trigger *trigger = map_put(&plan->triggers, path, strlen(path), &added);
 	char *name;
 
-	if (!tripwire || !widen_filter(&tripwire->filter, filter, added) ||
-	    asprintf(&name, "%s%s%s", added ? "" : tripwire->name, added ? "" : " or ", request) <
-		    0)
+	if (!trigger || !event_filter_widen(&trigger->filter, filter, added) ||
+	    asprintf(&name, "%s%s%s", added ? "" : trigger->name, added ? "" : " or ", request) < 0)
 		return false;
-	free(tripwire->name);
-	tripwire->name = name;
+	free(trigger->name);
+	trigger->name = name;
 	if (strcmp(path, MARKER_EVENT) != 0)
 		return ftrace_plan_add_event(plan, path, plan->home, filter);
 	plan->markers = true;
@@ -325,7 +299,7 @@ static bool has_pattern_that_misses_markers(const char *filter)
 	return false;
 }
 
-int select_tripwire(struct selection *selection, const char *request)
+int select_trigger(struct selection *selection, const char *request)
 {
 	size_t length = strcspn(request, ":");
 	const char *filter = request + length + (request[length] == ':');
@@ -334,7 +308,7 @@ int select_tripwire(struct selection *selection, const char *request)
 	filter += strspn(filter, " \t");
 	if (strpbrk(filter, "\n\r"))
 		return error_say(selection->err, EINVAL, "--trigger-on: a filter is one line");
-	if (find_tripwire_event(selection, tracefs_path("%.*s", (int)length, request).text, &path) <
+	if (find_trigger_event(selection, tracefs_path("%.*s", (int)length, request).text, &path) <
 	    0)
 		return error_wrap(selection->err, "--trigger-on '%.200s'", request);
 	if (strcmp(path.text, MARKER_EVENT) == 0 && has_pattern_that_misses_markers(filter))
@@ -343,7 +317,7 @@ int select_tripwire(struct selection *selection, const char *request)
 			"--trigger-on '%s' may never fire: for markers, kernels are known to match "
 			"only the patterns \"START*\" and \"*PART*\"; join several with &&",
 			request);
-	if (!add_tripwire(selection->plan, path.text, request, filter[0] ? filter : NULL))
+	if (!add_trigger(selection->plan, path.text, request, filter[0] ? filter : NULL))
 		return error_no_memory(selection->err);
 	return 0;
 }
@@ -379,9 +353,9 @@ int select_task_changes(struct selection *selection)
 
 void selection_finish(struct selection *selection)
 {
-	if (selection->absent.list.count)
+	if (name_set_count(&selection->absent))
 		notes_add(selection->notes, NOTE_SHORTFALL,
 			  "this kernel has no event %s; `tracetap events` lists those it has",
-			  names_brief(&selection->absent, 20).text);
-	names_clear(&selection->absent);
+			  name_set_brief(&selection->absent, 20).text);
+	name_set_clear(&selection->absent);
 }

@@ -2,19 +2,20 @@
 #pragma once
 
 #include "ftrace/plan.h"
+#include "kernel/tracefs/tracefs.h"
 
 struct selection {
 	struct ftrace_plan *plan;
-	int top;
+	struct tracefs_instance *top;
 	struct notes *notes;
 	struct error *err;
-	struct names absent; /* those that got no note of their own */
+	struct name_set absent; /* those that got no note of their own */
 	unsigned suggestion_count;
 };
 
 int select_block(struct selection *selection, const FtraceConfig *config, const char *instance);
 /* `request` is EVENT or EVENT:FILTER. */
-int select_tripwire(struct selection *selection, const char *request);
+int select_trigger(struct selection *selection, const char *request);
 /* What the sources that name processes need. Comes after all that was asked for. */
 int select_task_changes(struct selection *selection);
 /* Notes what is absent, and frees what the selection holds. */

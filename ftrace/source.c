@@ -2,23 +2,26 @@
 
 #include "base/cleanup.h"
 #include "ftrace/android.h"
+#include "ftrace/config.h"
+#include "ftrace/drain.h"
+#include "ftrace/event_trigger.h"
 #include "ftrace/formats.h"
 #include "ftrace/pid_filter.h"
 #include "ftrace/statistics.h"
-#include "ftrace/tripwire.h"
 
 #define ATRACE_TIMEOUT_MS 5000
 
 struct ftrace {
 	struct source source;
-	int top;
+	struct tracefs_instance *top;
 	char *atrace_program;
 	struct ftrace_plan plan;
 	struct setup setup;
 	struct sequence events, reports;
 	struct decoder *decoder;
-	struct drain *drain; /* NULL until the start */
-	struct tripwires *tripwires;
+	struct decoder_sink *sink; /* NULL until the start */
+	struct drain *drain;	   /* NULL after the stop, too */
+	struct event_triggers *triggers;
 	bool is_atrace_on;
 	struct error atrace_error;
 };
@@ -33,7 +36,7 @@ static void start_atrace(struct ftrace *ftrace)
 	const struct ftrace_plan *plan = &ftrace->plan;
 
 	if (!plan->atrace_program ||
-	    (!plan->atrace_categories.list.count && !plan->atrace_apps.list.count))
+	    (!name_set_count(&plan->atrace_categories) && !name_set_count(&plan->atrace_apps)))
 		return;
 	/* Even a start that fails may have switched some categories on. */
 	ftrace->is_atrace_on = true;
@@ -56,13 +59,13 @@ static void ftrace_destroy(struct source *source)
 	struct ftrace *ftrace = ftrace_of(source);
 
 	stop_atrace(ftrace);
-	tripwires_free(ftrace->tripwires);
+	event_triggers_free(ftrace->triggers);
 	drain_free(ftrace->drain);
+	decoder_sink_free(ftrace->sink);
 	decoder_free(ftrace->decoder);
 	setup_release(&ftrace->setup);
 	ftrace_plan_release(&ftrace->plan);
 	free(ftrace->atrace_program);
-	fd_cleanup(&ftrace->top);
 	free(ftrace);
 }
 
@@ -87,7 +90,7 @@ static struct source *ftrace_create(const struct source_env *env, struct error *
 	ftrace->top = tracefs_open_top(err);
 	ftrace->atrace_program = wants_atrace(env) ? android_find_atrace() : NULL;
 	ftrace->setup = (struct setup){ .top = ftrace->top, .plan = &ftrace->plan, .env = env };
-	if (ftrace->top < 0 ||
+	if (!ftrace->top ||
 	    ftrace_plan_build(&ftrace->plan, ftrace->top, ftrace->atrace_program, env, err) < 0 ||
 	    pid_filter_check(env->options, err) < 0) {
 		ftrace_destroy(&ftrace->source);
@@ -103,7 +106,7 @@ static void ftrace_explain(struct source *source, FILE *out)
 	bool needs_top = plan->function_graph ||
 			 (plan->markers && !tracefs_has(ftrace->top, "options/copy_trace_marker"));
 
-	ftrace_plan_explain(plan, out);
+	ftrace_plan_print(plan, out);
 	if (needs_top && !plan->home && instance_is_in_use(ftrace->top))
 		notes_add(source->env->notes, NOTE_SHORTFALL,
 			  "%s the top-level ftrace buffer here, and another tracer is using it",
@@ -120,40 +123,51 @@ static int ftrace_prepare(struct source *source, struct source_step step, struct
 	sequence_init(&ftrace->reports, env->writer, env->entries[0].buffer);
 	if (setup_prepare(&ftrace->setup, err) < 0)
 		return -err->code;
-	if (map_count(&ftrace->plan.tripwires) &&
-	    !(ftrace->tripwires = tripwires_new(&ftrace->setup, err)))
+	if (map_count(&ftrace->plan.triggers) &&
+	    !(ftrace->triggers = event_triggers_new(&ftrace->setup, err)))
 		return -err->code;
-	if (!ftrace->setup.lane_count)
+	if (!ftrace->setup.buffer_count)
 		return error_say(err, ENODEV, "nothing that it names can be recorded here");
 	/* Not on a thread beside the reset: what a thread frees adds grace periods to the wait. */
 	ftrace->decoder = formats_make_decoder(&ftrace->setup, &ftrace->events, err);
 	return ftrace->decoder ? setup_reset_buffers(&ftrace->setup, err) : -err->code;
 }
 
-static void on_markers_read(void *context)
+static void after_turn(void *context, struct drain_turn turn)
 {
-	tripwires_check_markers(((struct ftrace *)context)->tripwires);
+	struct ftrace *ftrace = context;
+
+	decoder_sink_report_seen(ftrace->sink, turn.complete_boot_ns);
+	if (turn.has_markers)
+		event_triggers_check_markers(ftrace->triggers);
+}
+
+static int start_reading(struct ftrace *ftrace, struct error *err)
+{
+	struct setup *setup = &ftrace->setup;
+	struct drain_options options = { setup, .after_turn = after_turn, .context = ftrace };
+
+	if (setup_open_pipes(setup, decoder_page_size(ftrace->decoder), err) < 0 ||
+	    !(ftrace->sink = decoder_sink_new(setup, ftrace->decoder, &ftrace->events, err)))
+		return -err->code;
+	for (size_t i = 0; i < setup->buffer_count; i++)
+		options.sinks[i] = decoder_sink_for(ftrace->sink, &setup->buffers[i]);
+	ftrace->drain = drain_new(&options, err);
+	return ftrace->drain ? 0 : -err->code;
 }
 
 static int ftrace_start(struct source *source, struct source_step step, struct error *err)
 {
 	struct ftrace *ftrace = ftrace_of(source);
-	struct drain_options options = {
-		.setup = &ftrace->setup,
-		.decoder = ftrace->decoder,
-		.sequence = &ftrace->events,
-		.markers_read = on_markers_read,
-		.context = ftrace,
-	};
 
 	(void)step;
-	if (setup_enable(&ftrace->setup, err) < 0 || !(ftrace->drain = drain_new(&options, err)))
+	if (setup_enable(&ftrace->setup, err) < 0 || start_reading(ftrace, err) < 0)
 		return -err->code;
 	/* Waiting for the program delays no drain while the buffers are still off. */
 	start_atrace(ftrace);
 	if (setup_turn_on(&ftrace->setup, err) < 0)
 		return -err->code;
-	return ftrace->tripwires ? tripwires_arm(ftrace->tripwires, err) : SOURCE_DONE;
+	return ftrace->triggers ? event_triggers_arm(ftrace->triggers, err) : SOURCE_DONE;
 }
 
 static enum source_progress ftrace_flush(struct source *source, struct flush_flags flags,
@@ -166,15 +180,15 @@ static enum source_progress ftrace_flush(struct source *source, struct flush_fla
 	if (!ftrace->drain)
 		return SOURCE_DONE;
 	if (is_last) {
-		tripwires_disarm(ftrace->tripwires);
+		event_triggers_disarm(ftrace->triggers);
 		setup_turn_off(&ftrace->setup);
 	}
 	drain_flush(ftrace->drain);
 	/* No file ends after a periodic flush, and pages tell of a loss by themselves. */
 	if (flags.reason != FLUSH_PERIODIC)
-		drain_read_stats(ftrace->drain);
+		decoder_sink_read_stats(ftrace->sink);
 	if (is_last)
-		drain_stop(ftrace->drain);
+		drain_free(TAKE(ftrace->drain));
 	return SOURCE_DONE;
 }
 
@@ -182,7 +196,7 @@ static struct statistics statistics_of(const struct ftrace *ftrace)
 {
 	return (struct statistics){
 		.setup = &ftrace->setup,
-		.drain = ftrace->drain,
+		.sink = ftrace->sink,
 		.decoder = ftrace->decoder,
 		.atrace_error = ftrace->atrace_error.code ? ftrace->atrace_error.text : NULL,
 	};
@@ -194,7 +208,7 @@ static void ftrace_describe(struct source *source, const struct extent *extent)
 	struct statistics statistics = statistics_of(ftrace);
 
 	(void)extent;
-	if (!ftrace->drain)
+	if (!ftrace->sink)
 		return;
 	statistics_write(&statistics, FTRACE_STATS__PHASE__START_OF_TRACE, &ftrace->reports);
 	statistics_write(&statistics, FTRACE_STATS__PHASE__END_OF_TRACE, &ftrace->reports);
@@ -207,10 +221,9 @@ static enum source_progress ftrace_stop(struct source *source, struct source_ste
 
 	(void)step;
 	stop_atrace(ftrace);
-	if (ftrace->drain) {
-		drain_stop(ftrace->drain);
+	drain_free(TAKE(ftrace->drain));
+	if (ftrace->sink)
 		statistics_note_losses(&statistics, source->env->notes);
-	}
 	return SOURCE_DONE;
 }
 

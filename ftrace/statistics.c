@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 
-static FtraceCpuStats cpu_message(const struct drain_cpu *cpu, bool is_start)
+static FtraceCpuStats cpu_message(const struct cpu_totals *cpu, bool is_start)
 {
 	const struct ring_stats *ring = is_start ? &cpu->at_start : &cpu->at_flush;
 	FtraceCpuStats message = FTRACE_CPU_STATS__INIT;
@@ -26,30 +26,22 @@ static FtraceCpuStats cpu_message(const struct drain_cpu *cpu, bool is_start)
 	return message;
 }
 
-static void describe_start(const struct statistics *statistics, FtraceStats *message)
-{
-	const struct ftrace_plan *plan = statistics->setup->plan;
-
-	message->unknown_ftrace_events = plan->absent.list.items;
-	message->n_unknown_ftrace_events = plan->absent.list.count;
-	message->failed_ftrace_events = plan->failed.list.items;
-	message->n_failed_ftrace_events = plan->failed.list.count;
-	message->atrace_errors = (char *)statistics->atrace_error;
-	message->has_preserve_ftrace_buffer = message->preserve_ftrace_buffer = plan->preserve;
-}
-
 void statistics_write(const struct statistics *statistics, FtraceStats__Phase phase,
 		      struct sequence *sequence)
 {
 	const struct setup *setup = statistics->setup;
+	const struct ftrace_plan *plan = setup->plan;
 	bool is_start = phase == FTRACE_STATS__PHASE__START_OF_TRACE;
 	size_t count;
-	const struct drain_cpu *cpus = drain_cpus(statistics->drain, &count);
+	const struct cpu_totals *cpus = decoder_sink_cpus(statistics->sink, &count);
 	AUTO_FREE FtraceCpuStats *messages = calloc(count, sizeof(*messages));
 	AUTO_FREE FtraceCpuStats **pointers = calloc(count, sizeof(FtraceCpuStats *));
 	FtraceStats message = FTRACE_STATS__INIT;
 	TracePacket packet = TRACE_PACKET__INIT;
-	FtraceKprobeStats kprobes;
+	FtraceKprobeStats kprobes = FTRACE_KPROBE_STATS__INIT;
+	struct kprobe_counts counts;
+	AUTO_FREE char **absent = name_set_array(&plan->absent);
+	AUTO_FREE char **failed = name_set_array(&plan->failed);
 
 	for (size_t i = 0; messages && pointers && i < count; i++) {
 		messages[i] = cpu_message(&cpus[i], is_start);
@@ -59,44 +51,53 @@ void statistics_write(const struct statistics *statistics, FtraceStats__Phase ph
 	message.has_phase = message.has_cpu_buffer_size_pages = true;
 	message.phase = phase;
 	message.cpu_buffer_size_pages =
-		setup->lanes[0].size_kb * KIB / decoder_page_size(statistics->decoder);
+		setup->buffers[0].size_kb * KIB / decoder_page_size(statistics->decoder);
 	message.kernel_symbols_parsed = decoder_stats(statistics->decoder)->symbols_parsed;
 	message.has_kernel_symbols_parsed = message.kernel_symbols_parsed;
-	if (dynamic_kprobe_stats(&setup->dynamic, &kprobes))
+	if (dynamic_events_count_kprobes(&setup->dynamic, &counts)) {
+		PROTO_SET(&kprobes, hits, is_start ? 0 : counts.hits);
+		PROTO_SET(&kprobes, misses, is_start ? 0 : counts.misses);
 		message.kprobe_stats = &kprobes;
+	}
 	if (is_start) {
-		kprobes.hits = kprobes.misses = 0;
-		describe_start(statistics, &message);
+		message.unknown_ftrace_events = absent;
+		message.n_unknown_ftrace_events = absent ? name_set_count(&plan->absent) : 0;
+		message.failed_ftrace_events = failed;
+		message.n_failed_ftrace_events = failed ? name_set_count(&plan->failed) : 0;
+		message.atrace_errors = (char *)statistics->atrace_error;
+		message.has_preserve_ftrace_buffer = message.preserve_ftrace_buffer =
+			plan->preserve;
 		/* The importer must sort this before the old events, or it drops them. */
-		packet.has_timestamp = setup->plan->preserve;
+		packet.has_timestamp = plan->preserve;
 	}
 	packet.ftrace_stats = &message;
 	sequence_write(sequence, &packet);
 }
 
-static uint64_t lost_in_kernel(const struct drain_cpu *cpu)
+static uint64_t lost_in_kernel(const struct cpu_totals *cpu)
 {
 	uint64_t before = ring_stats_lost(&cpu->at_start);
 
 	return MAX(ring_stats_lost(&cpu->at_flush), before) - before;
 }
 
-static uint64_t refused_by_buffer(const struct drain_cpu *cpu)
+static uint64_t refused_by_buffer(const struct cpu_totals *cpu)
 {
 	return cpu->decoded.events_refused;
 }
 
-static uint64_t pages_damaged(const struct drain_cpu *cpu)
+static uint64_t pages_damaged(const struct cpu_totals *cpu)
 {
 	return cpu->decoded.pages_damaged;
 }
 
-static void note_by_cpu(const struct drain *drain, uint64_t (*measure)(const struct drain_cpu *),
-			const char *what, const char *remedy, struct notes *notes)
+static void note_by_cpu(const struct decoder_sink *sink,
+			uint64_t (*measure)(const struct cpu_totals *), const char *what,
+			const char *remedy, struct notes *notes)
 {
-	AUTO(names_clear) struct names shares = { 0 };
+	AUTO(name_set_clear) struct name_set shares = { 0 };
 	size_t count;
-	const struct drain_cpu *cpus = drain_cpus(drain, &count);
+	const struct cpu_totals *cpus = decoder_sink_cpus(sink, &count);
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -104,13 +105,13 @@ static void note_by_cpu(const struct drain *drain, uint64_t (*measure)(const str
 
 		total += share;
 		if (share)
-			names_add(&shares, tracefs_path("%s on CPU %u", units_count(share).text,
-							cpus[i].decoded.cpu)
-						   .text);
+			name_set_add(&shares, tracefs_path("%s on CPU %u", units_count(share).text,
+							   cpus[i].decoded.cpu)
+						      .text);
 	}
 	if (total)
 		notes_add(notes, NOTE_SHORTFALL, "%s %s (%s)%s", units_count(total).text, what,
-			  names_brief(&shares, 16).text, remedy);
+			  name_set_brief(&shares, 16).text, remedy);
 }
 
 static void note_count(uint64_t count, enum note_kind kind, const char *what, struct notes *notes)
@@ -123,13 +124,13 @@ void statistics_note_losses(const struct statistics *statistics, struct notes *n
 {
 	const struct setup *setup = statistics->setup;
 	const struct decoder_stats *decoded = decoder_stats(statistics->decoder);
-	FtraceKprobeStats kprobes;
+	struct kprobe_counts kprobes;
 
-	note_by_cpu(statistics->drain, lost_in_kernel, "events were lost in the kernel",
+	note_by_cpu(statistics->sink, lost_in_kernel, "events were lost in the kernel",
 		    "; raise buffer_size_kb, or record fewer events", notes);
-	note_by_cpu(statistics->drain, refused_by_buffer, "kernel events did not fit the buffer",
+	note_by_cpu(statistics->sink, refused_by_buffer, "kernel events did not fit the buffer",
 		    "; raise its size_kb", notes);
-	note_by_cpu(statistics->drain, pages_damaged, "of the kernel's pages were damaged", "",
+	note_by_cpu(statistics->sink, pages_damaged, "of the kernel's pages were damaged", "",
 		    notes);
 	note_count(decoded->records_short, NOTE_SHORTFALL,
 		   "kernel events were shorter than their format, and left out", notes);
@@ -145,13 +146,14 @@ void statistics_note_losses(const struct statistics *statistics, struct notes *n
 		notes_add(notes, NOTE_SHORTFALL,
 			  "kernel functions have no names, since /proc/kallsyms hides their "
 			  "addresses; lower the sysctl kernel.kptr_restrict to 1");
-	if (dynamic_kprobe_stats(&setup->dynamic, &kprobes))
+	if (dynamic_events_count_kprobes(&setup->dynamic, &kprobes))
 		note_count(kprobes.misses, NOTE_SHORTFALL, "calls were missed by kprobes", notes);
-	for (size_t i = 0; i < setup->lane_count; i++)
-		note_count(
-			dynamic_rss_dropped(&setup->dynamic, &setup->lanes[i].instance),
-			NOTE_SHORTFALL,
-			"changes of memory use were lost, since the kernel throttles only so many "
-			"processes; record kmem/rss_stat without throttle_rss_stat",
-			notes);
+	for (size_t i = 0; i < setup->buffer_count; i++)
+		if (setup->buffers[i].throttles_rss)
+			note_count(rss_throttle_dropped(&setup->buffers[i].instance),
+				   NOTE_SHORTFALL,
+				   "changes of memory use were lost, since the kernel throttles "
+				   "only so many "
+				   "processes; record kmem/rss_stat without throttle_rss_stat",
+				   notes);
 }

@@ -1,11 +1,11 @@
 /* What a recording kept and lost, for the trace and for the summary. */
 #pragma once
 
-#include "ftrace/drain.h"
+#include "ftrace/decoder_sink.h"
 
 struct statistics {
 	const struct setup *setup;
-	const struct drain *drain;
+	const struct decoder_sink *sink;
 	const struct decoder *decoder;
 	const char *atrace_error; /* NULL if there was none */
 };

@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "base/name_list.h"
+#include "base/name_set.h"
 #include "collector/commands/cli.h"
 #include "collector/commands/commands.h"
 #include "kernel/tracefs/tracefs.h"
@@ -21,9 +21,9 @@ static const char usage[] =
 	"  sudo tracetap events ext4\n"
 	"  sudo tracetap events 'sched/*_wak*'\n";
 
-struct listing {
+struct event_listing {
 	const char *pattern;
-	struct names events;
+	struct name_set events;
 };
 
 static bool matches(const char *pattern, const char *name)
@@ -38,11 +38,11 @@ static bool matches(const char *pattern, const char *name)
 
 static int keep_event(void *context, const char *group, const char *name)
 {
-	struct listing *listing = context;
+	struct event_listing *listing = context;
 	struct tracefs_path path = tracefs_path("%s/%s", group, name);
 
-	if (matches(listing->pattern, path.text))
-		names_add(&listing->events, path.text);
+	if (matches(listing->pattern, path.text) && !name_set_add(&listing->events, path.text))
+		return -ENOMEM;
 	return 0;
 }
 
@@ -68,22 +68,28 @@ static size_t print_categories(const char *pattern, bool is_terminal)
 	return count;
 }
 
-static size_t print_events(int top, const char *pattern, bool is_terminal)
+/* How many there are, or -code. */
+static ssize_t print_events(const char *pattern, bool is_terminal, struct error *err)
 {
-	struct listing listing = { pattern };
+	struct tracefs_instance *top = tracefs_open_top(err);
+	struct event_listing listing = { pattern };
+	AUTO_FREE char **names = NULL;
 
-	keep_event(&listing, "ftrace", "print");
-	tracefs_each_event(top, "*", "*", keep_event, &listing);
+	if (!top)
+		return -err->code;
+	if (keep_event(&listing, "ftrace", "print") == 0 &&
+	    tracefs_each_event(top, "*", "*", keep_event, &listing) == 0)
+		names = name_set_array(&listing.events);
 
-	size_t count = listing.events.list.count;
+	size_t count = names ? name_set_count(&listing.events) : 0;
 	if (count)
-		qsort(listing.events.list.items, count, sizeof(char *), compare_names);
+		qsort(names, count, sizeof(char *), compare_names);
 	if (count && is_terminal)
 		puts("Events:");
 	for (size_t i = 0; i < count; i++)
-		printf("%s%s\n", is_terminal ? "  " : "", listing.events.list.items[i]);
-	names_clear(&listing.events);
-	return count;
+		printf("%s%s\n", is_terminal ? "  " : "", names[i]);
+	name_set_clear(&listing.events);
+	return names ? (ssize_t)count : error_no_memory(err);
 }
 
 int command_events(int argc, char **argv)
@@ -105,13 +111,13 @@ int command_events(int argc, char **argv)
 	bool is_terminal = isatty(STDOUT_FILENO);
 	/* The categories need no permission, so completion offers them to anyone. */
 	size_t count = print_categories(pattern, is_terminal);
-	AUTO_FD int top = tracefs_open_top(&err);
+	ssize_t event_count = print_events(pattern, is_terminal, &err);
 
-	if (top < 0) {
+	if (event_count < 0) {
 		fflush(stdout);
 		return cli_fail(&err);
 	}
-	if (count + print_events(top, pattern, is_terminal) > 0)
+	if (count || event_count)
 		return cli_finish_output(EXIT_OK);
 	cli_say("no event or category matches '%s'", pattern);
 	return EXIT_FAILED;

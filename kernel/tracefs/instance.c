@@ -1,7 +1,7 @@
 #include "kernel/tracefs/instance.h"
 
 #include <sys/file.h>
-#include <sys/stat.h>
+#include <tracefs.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -9,37 +9,56 @@
 #include "base/file.h"
 #include "base/private_dir.h"
 #include "base/span.h"
+#include "kernel/tracefs/ring_stats.h"
 
 #define INSTANCE_PREFIX "tracetap-"
 #define UNDO_PREFIX "ftrace-undo-"
 #define CREATE_ATTEMPTS 8
 
-static struct tracefs_path instance_path(const char *name)
+static void let_go(struct held_instance *instance)
 {
-	return name[0] ? tracefs_path("instances/%s", name) : tracefs_path(".");
+	if (!instance->dir)
+		return;
+	fd_cleanup(&instance->undo_file);
+	fd_cleanup(&instance->lock);
+	for (size_t i = 0; i < instance->undo.count; i++)
+		free(instance->undo.items[i]);
+	free(instance->undo.items);
+	tracefs_instance_free(TAKE(instance->dir));
 }
 
-/* An fd of the directory with its lock held. EWOULDBLOCK: a live recording has it. */
-static int claim(int top, const char *name)
+/* Takes the lock of an instance that exists. EWOULDBLOCK: a live recording has it. */
+static int hold(struct held_instance *instance, const char *name)
 {
-	AUTO_FD int dir = tracefs_open_dir(top, instance_path(name).text);
-
-	if (dir < 0)
-		return dir;
-	if (flock(dir, LOCK_EX | LOCK_NB) < 0)
+	*instance = (struct held_instance){
+		.dir = tracefs_instance_alloc(NULL, name[0] ? name : NULL),
+		.free_buffer = -1,
+		.undo_file = -1,
+	};
+	if (!instance->dir)
 		return -errno;
-	return tracefs_has(dir, "tracing_on") ? fd_take(&dir) : -ENOENT;
+	snprintf(instance->name, sizeof(instance->name), "%s", name);
+	instance->lock = tracefs_open(instance->dir, ".", O_RDONLY);
+
+	int result = MIN(instance->lock, 0);
+	if (result == 0 && flock(instance->lock, LOCK_EX | LOCK_NB) < 0)
+		result = -errno;
+	if (result == 0 && !tracefs_has(instance->dir, "tracing_on"))
+		result = -ENOENT;
+	if (result < 0)
+		let_go(instance);
+	return result;
 }
 
-static void remove_instance(int top, int dir, const char *name)
+static void remove_instance(struct tracefs_instance *dir)
 {
 	/* Some kernels free an instance while marker writers can still reach it. */
 	tracefs_set(dir, "options/copy_trace_marker", "0");
-	if (unlinkat(top, instance_path(name).text, AT_REMOVEDIR) == 0 || errno != EBUSY)
+	if (tracefs_instance_destroy(dir) == 0 || errno != EBUSY)
 		return;
 	/* A hist trigger with variables holds on to its instance. */
 	tracefs_set(dir, RSS_TRIGGER, "");
-	unlinkat(top, instance_path(name).text, AT_REMOVEDIR);
+	tracefs_instance_destroy(dir);
 }
 
 static int explain_refusal(int code, struct error *err)
@@ -54,28 +73,26 @@ static int explain_refusal(int code, struct error *err)
 	return error_set(err, code == ENODEV ? EIO : code, "create a tracefs instance");
 }
 
-int instance_create(struct instance *instance, int top, const char *purpose, struct error *err)
+int instance_create(struct held_instance *instance, const char *purpose, struct error *err)
 {
-	*instance = (struct instance){
-		.needs_release = true, .top = top, .dir = -1, .free_buffer = -1, .undo_file = -1
-	};
+	int result = -ENOENT;
 
 	/*
 	 * Pids repeat between namespaces, hence the time in the name. Until it is locked, another
 	 * run may take the new instance for a leftover; that run then removes it.
 	 */
-	for (int attempt = 0; attempt < CREATE_ATTEMPTS && instance->dir < 0; attempt++) {
-		snprintf(instance->name, sizeof(instance->name), INSTANCE_PREFIX "%d-%08x%s",
-			 getpid(), (uint32_t)clock_boot_ns(), purpose);
-		if (mkdirat(top, instance_path(instance->name).text, 0700) == 0)
-			instance->dir = claim(top, instance->name);
-		else if (errno != EEXIST)
+	for (int attempt = 0; attempt < CREATE_ATTEMPTS && result < 0; attempt++) {
+		struct tracefs_path name = tracefs_path(INSTANCE_PREFIX "%d-%08x%s", getpid(),
+							(uint32_t)clock_boot_ns(), purpose);
+		struct tracefs_instance *made = tracefs_instance_create(name.text);
+
+		if (!made)
 			return explain_refusal(errno, err);
+		if (tracefs_instance_is_new(made) && (result = hold(instance, name.text)) < 0)
+			tracefs_instance_destroy(made);
+		tracefs_instance_free(made);
 	}
-	if (instance->dir >= 0)
-		return 0;
-	unlinkat(top, instance_path(instance->name).text, AT_REMOVEDIR);
-	return error_set(err, -instance->dir, "lock the tracefs instance %s", instance->name);
+	return result < 0 ? error_set(err, -result, "lock a new tracefs instance") : 0;
 }
 
 static int open_runtime_dir(void)
@@ -90,23 +107,16 @@ static struct tracefs_path undo_name(const char *name)
 	return tracefs_path(UNDO_PREFIX "%s", name);
 }
 
-int instance_borrow(struct instance *instance, int top, const char *name, struct error *err)
+int instance_borrow(struct held_instance *instance, const char *name, struct error *err)
 {
-	*instance = (struct instance){
-		.needs_release = true,
-		.top = top,
-		.dir = claim(top, name),
-		.is_borrowed = true,
-		.free_buffer = -1,
-		.undo_file = -1,
-	};
-	snprintf(instance->name, sizeof(instance->name), "%s", name);
-
 	const char *title = name[0] ? name : "the top-level buffer";
-	if (instance->dir == -EWOULDBLOCK)
+	int result = hold(instance, name);
+
+	if (result == -EWOULDBLOCK)
 		return error_say(err, EBUSY, "another tracetap recording is using %s", title);
-	if (instance->dir < 0)
-		return error_set(err, -instance->dir, "open %s in tracefs", title);
+	if (result < 0)
+		return error_set(err, -result, "open %s in tracefs", title);
+	instance->is_borrowed = true;
 
 	/* Without the file the recording still works, but cannot be cleared up after a kill. */
 	AUTO_FD int runtime = open_runtime_dir();
@@ -116,12 +126,12 @@ int instance_borrow(struct instance *instance, int top, const char *name, struct
 	return 0;
 }
 
-static bool is_remembered(const struct instance *instance, const char *path)
+static bool is_remembered(const struct held_instance *instance, const char *path)
 {
 	size_t length = strlen(path);
 
-	for (size_t i = 0; i < instance->undo.list.count; i++) {
-		const char *line = instance->undo.list.items[i];
+	for (size_t i = 0; i < instance->undo.count; i++) {
+		const char *line = instance->undo.items[i];
 
 		if (strncmp(line, path, length) == 0 && line[length] == '\t')
 			return true;
@@ -129,19 +139,19 @@ static bool is_remembered(const struct instance *instance, const char *path)
 	return false;
 }
 
-static int remember_value(struct instance *instance, const char *path, const char *value)
+static int remember_value(struct held_instance *instance, const char *path, const char *value)
 {
 	char *line;
 
-	if (!ARRAY_RESERVE(&instance->undo.list, 1) || asprintf(&line, "%s\t%s", path, value) < 0)
+	if (!ARRAY_RESERVE(&instance->undo, 1) || asprintf(&line, "%s\t%s", path, value) < 0)
 		return -ENOMEM;
-	instance->undo.list.items[instance->undo.list.count++] = line;
+	instance->undo.items[instance->undo.count++] = line;
 	if (instance->undo_file >= 0)
 		dprintf(instance->undo_file, "%s\n", line);
 	return 0;
 }
 
-static int remember(struct instance *instance, const char *path)
+static int remember(struct held_instance *instance, const char *path)
 {
 	AUTO_FREE char *old = NULL;
 
@@ -150,7 +160,7 @@ static int remember(struct instance *instance, const char *path)
 	return tracefs_get(instance->dir, path, &old) ?: remember_value(instance, path, old);
 }
 
-int instance_give_command(struct instance *instance, const char *path, const char *command,
+int instance_give_command(struct held_instance *instance, const char *path, const char *command,
 			  const char *opposite)
 {
 	int result = tracefs_add(instance->dir, path, command);
@@ -160,17 +170,17 @@ int instance_give_command(struct instance *instance, const char *path, const cha
 	return remember_value(instance, path, opposite);
 }
 
-int instance_set(struct instance *instance, const char *path, const char *value)
+int instance_set(struct held_instance *instance, const char *path, const char *value)
 {
 	return remember(instance, path) ?: tracefs_set(instance->dir, path, value);
 }
 
-int instance_add(struct instance *instance, const char *path, const char *value)
+int instance_add(struct held_instance *instance, const char *path, const char *value)
 {
 	return remember(instance, path) ?: tracefs_add(instance->dir, path, value);
 }
 
-int instance_require(struct instance *instance, const char *path, const char *value,
+int instance_require(struct held_instance *instance, const char *path, const char *value,
 		     struct error *err)
 {
 	int code = -instance_set(instance, path, value);
@@ -184,21 +194,25 @@ int instance_require(struct instance *instance, const char *path, const char *va
 	return error_set(err, code == ENODEV ? EIO : code, "set %s to '%.100s'", path, value);
 }
 
-int instance_stop_at_death(struct instance *instance, struct error *err)
+int instance_stop_at_death(struct held_instance *instance, struct error *err)
 {
 	/* Closing the file shrinks the buffer, so a borrowed one needs its size put back. */
 	remember(instance, "buffer_size_kb");
 	remember(instance, "tracing_on");
 	if (instance_require(instance, "options/disable_on_free", "1", err) < 0)
 		return -err->code;
-	instance->free_buffer = openat(instance->dir, "free_buffer", O_WRONLY | O_CLOEXEC);
-	return instance->free_buffer < 0 ? error_set(err, errno, "open free_buffer") : 0;
+	instance->free_buffer = tracefs_open(instance->dir, "free_buffer", O_WRONLY);
+	return instance->free_buffer < 0
+		       ? error_set(err, -instance->free_buffer, "open free_buffer")
+		       : 0;
 }
 
-static void put_back(int dir, struct names *undo)
+static void put_back(struct held_instance *instance)
 {
-	for (size_t i = undo->list.count; i-- > 0;) {
-		char *path = undo->list.items[i];
+	struct tracefs_instance *dir = instance->dir;
+
+	for (size_t i = instance->undo.count; i-- > 0;) {
+		char *path = instance->undo.items[i];
 		char *old = strchr(path, '\t');
 
 		if (!old)
@@ -212,103 +226,91 @@ static void put_back(int dir, struct names *undo)
 	}
 }
 
-void instance_release(struct instance *instance)
+void instance_release(struct held_instance *instance)
 {
-	if (!instance->needs_release)
+	if (!instance->dir)
 		return;
 	fd_cleanup(&instance->free_buffer);
-	if (instance->dir >= 0 && instance->is_borrowed)
-		put_back(instance->dir, &instance->undo);
-	else if (instance->dir >= 0)
-		remove_instance(instance->top, instance->dir, instance->name);
+	if (instance->is_borrowed)
+		put_back(instance);
+	else
+		remove_instance(instance->dir);
 	if (instance->undo_file >= 0) {
 		AUTO_FD int runtime = open_runtime_dir();
 
 		unlinkat(runtime, undo_name(instance->name).text, 0);
 	}
-	fd_cleanup(&instance->undo_file);
-	fd_cleanup(&instance->dir);
-	names_clear(&instance->undo);
-	instance->needs_release = false;
+	let_go(instance);
 }
 
-static bool holds_events(int dir)
+static bool holds_events(struct tracefs_instance *dir)
 {
-	char stats[KIB];
+	struct ring_stats stats;
 
-	for (unsigned cpu = 0;; cpu++) {
-		if (file_read_into(dir, tracefs_path("per_cpu/cpu%u/stats", cpu).text, stats,
-				   sizeof(stats)) < 0)
-			return false;
-		if (!span_starts_with(span_of_text(stats), "entries: 0\n"))
+	for (unsigned cpu = 0; ring_stats_read(dir, cpu, &stats); cpu++)
+		if (stats.entries)
 			return true;
-	}
+	return false;
 }
 
-static bool is_tracing(int dir)
+static bool is_tracing(struct tracefs_instance *dir)
 {
 	return !tracefs_is(dir, "current_tracer", "nop") || !tracefs_is(dir, "set_event", "");
 }
 
-bool instance_is_in_use(int dir)
+bool instance_is_in_use(struct tracefs_instance *dir)
 {
 	/* A running buffer gathers stray markers, but a stopped one was stopped to be read. */
 	return is_tracing(dir) || (tracefs_is(dir, "tracing_on", "0") && holds_events(dir));
 }
 
-static void undo_leftover(int top, int runtime, const char *name)
+static void undo_leftover(int runtime, const char *name)
 {
-	AUTO_FD int dir = claim(top, name);
-	AUTO(names_clear) struct names undo = { 0 };
+	AUTO(let_go) struct held_instance instance;
 	AUTO_FREE char *text = NULL;
+	int result = hold(&instance, name);
 
-	if (dir == -ENOENT)
+	if (result == -ENOENT)
 		unlinkat(runtime, undo_name(name).text, 0);
-	if (dir < 0 || file_read(runtime, undo_name(name).text, 16 * MIB, &text) < 0)
+	if (result < 0 || file_read(runtime, undo_name(name).text, 16 * MIB, &text) < 0)
 		return;
 	/* If the killed run traced nothing there, whoever does now has made it their own. */
 	bool was_tracing = strstr(text, "/enable\t") || strstr(text, "current_tracer\t") ||
 			   strstr(text, "disable_on_free\t");
-	if (was_tracing || !is_tracing(dir)) {
+	if (was_tracing || !is_tracing(instance.dir)) {
 		for (char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
 			*end = '\0';
-			names_add(&undo, line);
+			char *path = strsep(&line, "\t");
+
+			/* Out of memory: the file stays for the next run. */
+			if (line && remember_value(&instance, path, line) < 0)
+				return;
 		}
-		put_back(dir, &undo);
+		put_back(&instance);
 	}
 	unlinkat(runtime, undo_name(name).text, 0);
 }
 
-static void remove_leftover(int top, int instances, const char *rest)
+static int remove_leftover(const char *name, void *context)
 {
-	struct tracefs_path name = tracefs_path(INSTANCE_PREFIX "%s", rest);
-	int length = 0;
+	struct held_instance instance;
+	int id_start = 0;
+	int id_end = 0;
 
 	/* A user's own instance may begin like ours. */
-	(void)instances;
-	sscanf(rest, "%*u-%*8x%n", &length);
-	if (length != (int)strcspn(rest, "-") + 9)
-		return;
-	AUTO_FD int dir = claim(top, name.text);
-	if (dir >= 0)
-		remove_instance(top, dir, name.text);
+	(void)context;
+	sscanf(name, INSTANCE_PREFIX "%*u-%n%*8x%n", &id_start, &id_end);
+	if (id_end == id_start + 8 && hold(&instance, name) == 0)
+		instance_release(&instance);
+	return 0;
 }
 
-/* Shows what follows `prefix` in each name of a directory. */
-static void each_leftover(int top, int dir, const char *path, const char *prefix,
-			  void (*clear)(int top, int fd, const char *rest))
-{
-	AUTO_DIR DIR *listing = directory_open(dir, path);
-	struct tracefs_path pattern = tracefs_path("%s*", prefix);
-
-	for (const struct dirent *entry; (entry = directory_next(listing, pattern.text));)
-		clear(top, dirfd(listing), entry->d_name + strlen(prefix));
-}
-
-void instance_clear_leftovers(int top)
+void instance_clear_leftovers(void)
 {
 	AUTO_FD int runtime = open_runtime_dir();
+	AUTO_DIR DIR *listing = directory_open(runtime, ".");
 
-	each_leftover(top, top, "instances", INSTANCE_PREFIX, remove_leftover);
-	each_leftover(top, runtime, ".", UNDO_PREFIX, undo_leftover);
+	tracefs_instances_walk(remove_leftover, NULL);
+	for (const struct dirent *entry; (entry = directory_next(listing, UNDO_PREFIX "*"));)
+		undo_leftover(runtime, entry->d_name + strlen(UNDO_PREFIX));
 }

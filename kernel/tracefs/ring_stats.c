@@ -3,11 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "kernel/tracefs/tracefs.h"
 
-/* `key` starts with the newline before it. Times are seconds with six decimals. */
+/*  Times are seconds with six decimals. */
 static uint64_t find_value(const char *text, const char *key)
 {
 	const char *line = strstr(text, key);
@@ -19,15 +18,14 @@ static uint64_t find_value(const char *text, const char *key)
 	return *end == '.' ? value * NS_PER_S + strtoull(end + 1, NULL, 10) * NS_PER_US : value;
 }
 
-bool ring_stats_read(int dir, unsigned cpu, struct ring_stats *stats)
+bool ring_stats_read(struct tracefs_instance *dir, unsigned cpu, struct ring_stats *stats)
 {
-	char text[512] = "\n";
+	AUTO_FREE char *text = NULL;
 
-	if (file_read_into(dir, tracefs_path("per_cpu/cpu%u/stats", cpu).text, text + 1,
-			   sizeof(text) - 1) <= 0)
+	if (tracefs_read(dir, tracefs_path("per_cpu/cpu%u/stats", cpu).text, &text) <= 0)
 		return false;
 	*stats = (struct ring_stats){
-		.entries = find_value(text, "\nentries:"),
+		.entries = find_value(text, "entries:"),
 		.bytes = find_value(text, "\nbytes:"),
 		.read_events = find_value(text, "\nread events:"),
 		.overrun = find_value(text, "\noverrun:"),

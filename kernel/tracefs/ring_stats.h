@@ -1,8 +1,7 @@
 /* The kernel's counters for one CPU's ring buffer. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "kernel/tracefs/tracefs.h"
 
 struct ring_stats {
 	uint64_t entries, bytes, read_events;
@@ -11,7 +10,7 @@ struct ring_stats {
 };
 
 /* False, and `stats` is unchanged, if they cannot be read. */
-bool ring_stats_read(int dir, unsigned cpu, struct ring_stats *stats);
+bool ring_stats_read(struct tracefs_instance *dir, unsigned cpu, struct ring_stats *stats);
 /* Adds another buffer of the same CPU. */
 void ring_stats_add(struct ring_stats *sum, const struct ring_stats *more);
 

@@ -1,20 +1,13 @@
 #include "kernel/tracefs/tracefs.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
-#include <linux/magic.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/utsname.h>
-#include <sys/vfs.h>
+#include <tracefs.h>
 
 #include "base/cleanup.h"
 #include "base/directory.h"
-#include "base/file.h"
-
-#define MOUNT_POINT "/sys/kernel/tracing"
-#define OLD_MOUNT_POINT "/sys/kernel/debug/tracing"
 
 struct tracefs_path tracefs_path(const char *format, ...)
 {
@@ -27,94 +20,56 @@ struct tracefs_path tracefs_path(const char *format, ...)
 	return path;
 }
 
-int tracefs_open_dir(int dir, const char *path)
+int tracefs_open(struct tracefs_instance *dir, const char *path, int flags)
 {
-	int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = tracefs_instance_file_open(dir, path, flags | O_CLOEXEC);
 
 	return fd < 0 ? -errno : fd;
 }
 
-/* Before Linux 5.2 a mount needs a place, so it is taken away again at once. */
-static int mount_briefly(void)
+bool tracefs_has(struct tracefs_instance *dir, const char *path)
 {
-	if (mount("tracefs", MOUNT_POINT, "tracefs", 0, NULL) < 0)
-		return -errno;
-	int top = tracefs_open_dir(AT_FDCWD, MOUNT_POINT);
-	umount2(MOUNT_POINT, MNT_DETACH);
-	return top;
+	return tracefs_file_exists(dir, path) || tracefs_dir_exists(dir, path);
 }
 
-static int mount_unseen(void)
+ssize_t tracefs_read(struct tracefs_instance *dir, const char *path, char **text)
 {
-	AUTO_FD int context = fsopen("tracefs", FSOPEN_CLOEXEC);
+	int size = 0;
 
-	if (context < 0)
-		return errno == ENOSYS ? mount_briefly() : -errno;
-	if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-		return -errno;
-	AUTO_FD int mounted = fsmount(context, FSMOUNT_CLOEXEC, 0);
-	return mounted < 0 ? -errno : tracefs_open_dir(mounted, ".");
+	/* Only errno tells an empty file from a failure. */
+	errno = 0;
+	*text = tracefs_instance_file_read(dir, path, &size);
+	if (!*text && !errno)
+		*text = strdup("");
+	return *text ? size : -errno;
 }
 
-static bool is_mounted_writable(void)
+uint64_t tracefs_number(struct tracefs_instance *dir, const char *path)
 {
-	struct statfs status;
+	long long number = 0;
 
-	return statfs(MOUNT_POINT, &status) == 0 && status.f_type == TRACEFS_MAGIC &&
-	       !(status.f_flags & MS_RDONLY);
+	tracefs_instance_file_read_number(dir, path, &number);
+	return number;
 }
 
-static bool kernel_has_tracefs(void)
+/* Lists of functions and events take one word from each write. */
+static int write_rest(struct tracefs_instance *dir, const char *path, const char *value,
+		      int written)
 {
-	char known[8 * KIB];
-
-	return file_read_into(AT_FDCWD, "/proc/filesystems", known, sizeof(known)) < 0 ||
-	       strstr(known, "\ttracefs\n");
+	while (written > 0 && *(value += written))
+		written = tracefs_instance_file_append(dir, path, value);
+	return written < 0 ? -errno : 0;
 }
 
-int tracefs_open_top(struct error *err)
+int tracefs_set(struct tracefs_instance *dir, const char *path, const char *value)
 {
-	int top = is_mounted_writable() ? tracefs_open_dir(AT_FDCWD, MOUNT_POINT) : mount_unseen();
-
-	if (top >= 0)
-		return top;
-	/* Last, because looking there makes debugfs mount tracefs for good. */
-	int old = tracefs_open_dir(AT_FDCWD, OLD_MOUNT_POINT);
-	if (old >= 0)
-		return old;
-	if (top == -ENODEV || !kernel_has_tracefs())
-		return error_say(err, ENODEV,
-				 "this kernel has no tracefs; it needs CONFIG_FTRACE and "
-				 "CONFIG_EVENT_TRACING");
-	if (top != -EPERM && top != -EACCES)
-		return error_set(err, -top, "mount tracefs");
-	if (geteuid() != 0)
-		return error_say(err, EPERM, "not permitted to use tracefs; run as root (sudo)");
-	return error_say(err, EPERM,
-			 "not permitted to use tracefs, even as root; a container needs "
-			 "CAP_SYS_ADMIN, or " MOUNT_POINT " mounted writable");
+	return write_rest(dir, path, value,
+			  tracefs_instance_file_write(dir, path, value[0] ? value : NULL));
 }
 
-bool tracefs_has(int dir, const char *path)
+int tracefs_add(struct tracefs_instance *dir, const char *path, const char *value)
 {
-	return faccessat(dir, path, F_OK, 0) == 0;
-}
-
-static int write_value(int dir, const char *path, int how, const char *value)
-{
-	AUTO_FD int fd = openat(dir, path, O_WRONLY | O_CLOEXEC | how);
-
-	return fd < 0 ? -errno : file_write_all(fd, value, strlen(value));
-}
-
-int tracefs_set(int dir, const char *path, const char *value)
-{
-	return write_value(dir, path, O_TRUNC, value);
-}
-
-int tracefs_add(int dir, const char *path, const char *value)
-{
-	return write_value(dir, path, O_APPEND, value);
+	return write_rest(dir, path, value, tracefs_instance_file_append(dir, path, value));
 }
 
 /* Cuts `text` down to what lies between `before` and one of `ends`, if it has such a part. */
@@ -135,9 +90,9 @@ static bool ends_with(const char *text, const char *end)
 	return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
-int tracefs_get(int dir, const char *path, char **value)
+int tracefs_get(struct tracefs_instance *dir, const char *path, char **value)
 {
-	ssize_t length = file_read(dir, path, MIB, value);
+	ssize_t length = tracefs_read(dir, path, value);
 
 	if (length < 0)
 		return (int)length;
@@ -158,7 +113,7 @@ int tracefs_get(int dir, const char *path, char **value)
 	return 0;
 }
 
-bool tracefs_is(int dir, const char *path, const char *value)
+bool tracefs_is(struct tracefs_instance *dir, const char *path, const char *value)
 {
 	AUTO_FREE char *present = NULL;
 
@@ -174,7 +129,7 @@ bool tracefs_is_name(const char *name, const char *extra)
 }
 
 struct event_search {
-	int dir;
+	struct tracefs_instance *dir;
 	const char *names;
 	const char *group; /* the one being listed */
 	tracefs_event_fn visit;
@@ -188,7 +143,9 @@ static int each_match(struct event_search *search, const char *path, const char 
 	if (!strpbrk(pattern, "*?["))
 		return visit(search, pattern);
 
-	AUTO_DIR DIR *listing = directory_open(search->dir, path);
+	/* The library's listing would stat each of several thousand names. */
+	AUTO_FD int fd = tracefs_open(search->dir, path, O_RDONLY);
+	AUTO_DIR DIR *listing = directory_open(fd, ".");
 	int result = 0;
 
 	for (const struct dirent *entry; result >= 0 && (entry = directory_next(listing, pattern));)
@@ -216,8 +173,8 @@ static int visit_group(struct event_search *search, const char *group)
 			  visit_event);
 }
 
-int tracefs_each_event(int dir, const char *groups, const char *names, tracefs_event_fn visit,
-		       void *context)
+int tracefs_each_event(struct tracefs_instance *dir, const char *groups, const char *names,
+		       tracefs_event_fn visit, void *context)
 {
 	struct event_search search = { dir, names, NULL, visit, context };
 
@@ -244,13 +201,13 @@ bool tracefs_poll_is_reliable(void)
 }
 
 /* The rest of the last line of a file that holds `key` and has `quoted` somewhere after it. */
-static bool find_last(int dir, const char *path, const char *key, const char *quoted,
-		      struct tracefs_path *rest)
+static bool find_last(struct tracefs_instance *dir, const char *path, const char *key,
+		      const char *quoted, struct tracefs_path *rest)
 {
 	AUTO_FREE char *text = NULL;
 	bool found = false;
 
-	if (file_read(dir, path, MIB, &text) < 0)
+	if (tracefs_read(dir, path, &text) < 0)
 		return false;
 	for (const char *at = text; (at = strstr(at, key)) && strstr(at, quoted); found = true) {
 		at += strlen(key);
@@ -259,7 +216,8 @@ static bool find_last(int dir, const char *path, const char *key, const char *qu
 	return found;
 }
 
-struct tracefs_path tracefs_complaint(int dir, const char *path, const char *written, int code)
+struct tracefs_path tracefs_complaint(struct tracefs_instance *dir, const char *path,
+				      const char *written, int code)
 {
 	struct tracefs_path reason = tracefs_path("%s", strerror(code));
 

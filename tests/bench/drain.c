@@ -41,7 +41,7 @@ struct cpu {
 	size_t mapped_size;
 };
 
-static struct instance instance;
+static struct held_instance instance;
 static size_t page_size;
 static _Alignas(4096) uint8_t pages[SPLICE_PAGES * MAX_PAGE_SIZE];
 static int splice_pipe[2];
@@ -134,7 +134,7 @@ static bool set_up(struct cpu *cpus, int cpu_count, bool maps, char **events)
 		return false;
 	for (int i = 0; i < cpu_count; i++) {
 		snprintf(path, sizeof(path), "per_cpu/cpu%d/trace_pipe_raw", i);
-		cpus[i].fd = openat(instance.dir, path, O_RDONLY | O_NONBLOCK);
+		cpus[i].fd = tracefs_open(instance.dir, path, O_RDONLY | O_NONBLOCK);
 		if (cpus[i].fd < 0 || (maps && !map_buffer(&cpus[i])))
 			return false;
 	}
@@ -184,9 +184,9 @@ int main(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &stop, NULL);
 	page_size = (size_t)sysconf(_SC_PAGESIZE);
 
-	int top = tracefs_open_top(&err);
 	struct cpu *cpus = calloc((size_t)cpu_count, sizeof(*cpus));
-	bool is_ready = cpus && top >= 0 && instance_create(&instance, top, "", &err) == 0 &&
+	bool is_ready = cpus && tracefs_open_top(&err) &&
+			instance_create(&instance, "", &err) == 0 &&
 			reset_buffer(argv[3], argv[4]) && set_up(cpus, cpu_count, maps, argv + 5) &&
 			write((int)strtol(argv[2], NULL, 10), "", 1) == 1;
 	if (is_ready)

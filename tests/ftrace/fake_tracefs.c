@@ -1,7 +1,7 @@
 #include "tests/ftrace/fake_tracefs.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
+#include <tracefs.h>
 
 #include "tests/support/test.h"
 
@@ -21,7 +21,7 @@ const char *fake_tracefs_get(const char *path)
 	return test_read_file(test_format("tracing/%s", path), NULL);
 }
 
-int fake_tracefs(void)
+struct tracefs_instance *fake_tracefs(void)
 {
 	static const char *const events[] = {
 		"sched/sched_switch",	    "sched/sched_waking",     "sched/sched_process_exec",
@@ -50,5 +50,8 @@ int fake_tracefs(void)
 		fake_tracefs_put(test_format("events/%s/enable", events[i]), "0\n");
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		fake_tracefs_put(files[i][0], files[i][1]);
-	return open("tracing", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	tracefs_set_tracing_dir("tracing");
+
+	static struct tracefs_instance *top;
+	return top = top ?: tracefs_instance_alloc(NULL, NULL);
 }

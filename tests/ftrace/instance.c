@@ -8,22 +8,22 @@
 #include "tests/ftrace/fake_tracefs.h"
 #include "tests/support/test.h"
 
-static void borrow_and_change(struct instance *instance, int top)
+static void borrow_and_change(struct held_instance *instance)
 {
 	struct error err;
 
-	assert_ok(instance_borrow(instance, top, "", &err), err);
+	assert_ok(instance_borrow(instance, "", &err), err);
 	assert_ok(instance_require(instance, "trace_clock", "boot", &err), err);
 	assert_ok(instance_require(instance, "buffer_size_kb", "4096", &err), err);
 	assert_ok(instance_require(instance, "buffer_size_kb", "8192", &err), err);
 }
 
-static void borrow_and_die(int top)
+static void borrow_and_die(void)
 {
-	struct instance instance;
+	struct held_instance instance;
 
 	if (fork() == 0) {
-		borrow_and_change(&instance, top);
+		borrow_and_change(&instance);
 		_exit(0);
 	}
 	wait(NULL);
@@ -38,39 +38,39 @@ static void assert_put_back(void)
 
 TEST(a_borrowed_buffer_gets_its_first_values_back)
 {
-	AUTO_FD int top = fake_tracefs();
-	struct instance instance;
+	struct held_instance instance;
 
-	borrow_and_change(&instance, top);
+	fake_tracefs();
+	borrow_and_change(&instance);
 	instance_release(&instance);
 	assert_put_back();
 
 	fake_tracefs_put("trace_clock", "[mono]\n");
-	instance_clear_leftovers(top);
+	instance_clear_leftovers();
 	ck_assert_str_eq(fake_tracefs_get("trace_clock"), "[mono]\n");
 }
 
 TEST(borrowing_needs_no_runtime_directory)
 {
-	AUTO_FD int top = fake_tracefs();
-	struct instance instance;
+	struct held_instance instance;
 
+	fake_tracefs();
 	setenv("TRACETAP_RUNTIME_DIR", "tracing/tracing_on/run", 1);
-	borrow_and_change(&instance, top);
+	borrow_and_change(&instance);
 	instance_release(&instance);
 	assert_put_back();
 }
 
 TEST(a_live_borrower_is_left_alone)
 {
-	AUTO_FD int top = fake_tracefs();
-	struct instance first;
-	struct instance second;
+	struct held_instance first;
+	struct held_instance second;
 	struct error err;
 
-	borrow_and_change(&first, top);
-	instance_clear_leftovers(top);
-	ck_assert_int_eq(instance_borrow(&second, top, "", &err), -EBUSY);
+	fake_tracefs();
+	borrow_and_change(&first);
+	instance_clear_leftovers();
+	ck_assert_int_eq(instance_borrow(&second, "", &err), -EBUSY);
 	instance_release(&second);
 	ck_assert_str_eq(fake_tracefs_get("trace_clock"), "boot");
 	instance_release(&first);
@@ -78,26 +78,24 @@ TEST(a_live_borrower_is_left_alone)
 
 TEST(the_next_run_puts_back_what_a_dead_one_borrowed)
 {
-	AUTO_FD int top = fake_tracefs();
-
-	borrow_and_die(top);
-	instance_clear_leftovers(top);
+	fake_tracefs();
+	borrow_and_die();
+	instance_clear_leftovers();
 	assert_put_back();
 }
 
 TEST(a_buffer_that_someone_has_taken_over_since_is_not_reset)
 {
-	AUTO_FD int top = fake_tracefs();
-
-	borrow_and_die(top);
+	fake_tracefs();
+	borrow_and_die();
 	fake_tracefs_put("set_event", "sched:sched_switch\n");
-	instance_clear_leftovers(top);
+	instance_clear_leftovers();
 	ck_assert_str_eq(fake_tracefs_get("trace_clock"), "boot");
 }
 
 TEST(a_buffer_is_in_use_while_it_traces_or_holds_a_stopped_trace)
 {
-	AUTO_FD int top = fake_tracefs();
+	struct tracefs_instance *top = fake_tracefs();
 
 	fake_tracefs_put("per_cpu/cpu1/stats", "entries: 3\n");
 	ck_assert(!instance_is_in_use(top));
@@ -119,7 +117,7 @@ TEST_LOOP(a_value_is_read_as_it_must_be_written, 6)
 		{ "events/a/b/enable", "0*\n", "0" },
 		{ "trace_clock", "local [global] boot\n", "global" },
 	};
-	AUTO_FD int top = fake_tracefs();
+	struct tracefs_instance *top = fake_tracefs();
 
 	fake_tracefs_put(cases[_i][0], cases[_i][1]);
 	ck_assert(tracefs_is(top, cases[_i][0], cases[_i][2]));
@@ -127,7 +125,7 @@ TEST_LOOP(a_value_is_read_as_it_must_be_written, 6)
 
 TEST(every_kind_of_loss_counts)
 {
-	AUTO_FD int top = fake_tracefs();
+	struct tracefs_instance *top = fake_tracefs();
 	struct ring_stats stats;
 
 	fake_tracefs_put("per_cpu/cpu1/stats",

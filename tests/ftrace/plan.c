@@ -1,4 +1,4 @@
-#include "ftrace/plan.h"
+#include "ftrace/config.h"
 
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
@@ -21,7 +21,7 @@ static struct source_options options;
 /* `blocks` is the text of one ftrace_config, or of several with "---" between them. */
 static struct planned plan_of(const char *blocks)
 {
-	AUTO_FD int top = fake_tracefs();
+	struct tracefs_instance *top = fake_tracefs();
 	struct notes notes = NOTES_INIT;
 	struct source_entry entries[4] = { 0 };
 	struct source_env env = { .notes = &notes, .options = &options, .entries = entries };
@@ -47,7 +47,7 @@ static struct planned plan_of(const char *blocks)
 		size_t size;
 		FILE *out = open_memstream(&explained, &size);
 
-		ftrace_plan_explain(&plan, out);
+		ftrace_plan_print(&plan, out);
 		fclose(out);
 		planned.text = test_keep(explained);
 	}

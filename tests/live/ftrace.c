@@ -272,11 +272,11 @@ TEST_LOOP(an_ordinary_user_is_told_to_use_sudo, 2)
 	while (_i && umount2(TEST_TRACEFS, MNT_DETACH) == 0)
 		continue;
 	ck_assert_int_eq(seteuid(65534), 0);
-	int top = tracefs_open_top(&err);
+	struct tracefs_instance *top = tracefs_open_top(&err);
 	ck_assert_int_eq(seteuid(0), 0);
-	if (top >= 0)
+	if (top)
 		test_skip("anyone may read tracefs here");
-	ck_assert_int_eq(top, -EPERM);
+	ck_assert_int_eq(err.code, EPERM);
 	assert_contains(err.text, "sudo");
 }
 

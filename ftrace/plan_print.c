@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "ftrace/plan.h"
 
-static void explain_event(const struct planned_event *event, FILE *out)
+static void print_event(const struct planned_event *event, FILE *out)
 {
 	fprintf(out, "  event %s", plan_key(event));
 	if (event->filter) {
@@ -19,41 +19,40 @@ static void explain_event(const struct planned_event *event, FILE *out)
 	fputc('\n', out);
 }
 
-static void explain_names(const char *title, const struct names *names, FILE *out)
+static void print_names(const char *title, const struct name_set *names, FILE *out)
 {
-	if (!names->list.count)
+	if (!name_set_count(names))
 		return;
 	fprintf(out, "  %s", title);
-	for (size_t i = 0; i < names->list.count; i++) {
+	NAME_SET_FOR_EACH(name, names) {
 		fputc(' ', out);
-		text_print_escaped(out, span_of_text(names->list.items[i]));
+		text_print_escaped(out, span_of_text(name));
 	}
 	fputc('\n', out);
 }
 
-void ftrace_plan_explain(const struct ftrace_plan *plan, FILE *out)
+void ftrace_plan_print(const struct ftrace_plan *plan, FILE *out)
 {
 	MAP_FOR_EACH(struct planned_event, event, &plan->events)
-		explain_event(event, out);
+		print_event(event, out);
 	MAP_FOR_EACH(struct planned_kprobe, kprobe, &plan->kprobes)
 		fprintf(out, "  kprobe on %s%s%s of %s\n", kprobe->on_entry ? "entry" : "",
 			kprobe->on_entry && kprobe->on_return ? " and " : "",
 			kprobe->on_return ? "return" : "", plan_key(kprobe));
 	if (plan->function_graph)
 		fputs("  function graph, in the top-level buffer\n", out);
-	explain_names("only the functions", &plan->function_filters, out);
-	explain_names("only calls made under", &plan->function_roots, out);
+	print_names("only the functions", &plan->function_filters, out);
+	print_names("only calls made under", &plan->function_roots, out);
 	if (plan->markers)
 		fprintf(out, "  markers written to trace_marker%s\n",
 			plan->print_filter ? " that pass print_filter" : "");
 	if (plan->atrace_program) {
-		explain_names("Android's atrace, for the categories", &plan->atrace_categories,
-			      out);
-		explain_names("Android's atrace, for the apps", &plan->atrace_apps, out);
+		print_names("Android's atrace, for the categories", &plan->atrace_categories, out);
+		print_names("Android's atrace, for the apps", &plan->atrace_apps, out);
 	}
-	MAP_FOR_EACH(struct planned_tripwire, tripwire, &plan->tripwires) {
+	MAP_FOR_EACH(struct planned_trigger, trigger, &plan->triggers) {
 		fputs("  trigger on ", out);
-		text_print_escaped(out, span_of_text(tripwire->name));
+		text_print_escaped(out, span_of_text(trigger->name));
 		fputc('\n', out);
 	}
 	if (plan->tids.count)

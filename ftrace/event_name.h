@@ -23,5 +23,5 @@ enum spelling_place {
 };
 
 /* The words to follow "did you mean"; empty if nothing is close. */
-struct tracefs_path spelling_guess(int top, const struct event_name *typed,
+struct tracefs_path spelling_guess(struct tracefs_instance *top, const struct event_name *typed,
 				   enum spelling_place place);

@@ -6,13 +6,13 @@
 
 #include "ftrace/setup.h"
 
-struct tripwires;
+struct event_triggers;
 
 /* Sets the filters, and refuses a bad one with the kernel's explanation. */
-struct tripwires *tripwires_new(struct setup *setup, struct error *err);
+struct event_triggers *event_triggers_new(struct setup *setup, struct error *err);
 /* After the recording's own events are enabled, so that the trace gets each event first. */
-int tripwires_arm(struct tripwires *tripwires, struct error *err);
+int event_triggers_arm(struct event_triggers *triggers, struct error *err);
 /* To be called when markers have been read. NULL is fine for the last three. */
-void tripwires_check_markers(struct tripwires *tripwires);
-void tripwires_disarm(struct tripwires *tripwires);
-void tripwires_free(struct tripwires *tripwires);
+void event_triggers_check_markers(struct event_triggers *triggers);
+void event_triggers_disarm(struct event_triggers *triggers);
+void event_triggers_free(struct event_triggers *triggers);

@@ -1,4 +1,4 @@
-#include "ftrace/spelling.h"
+#include "ftrace/event_name.h"
 
 #include "base/text.h"
 #include "trace/atrace.h"
@@ -63,7 +63,7 @@ static void offer_categories(struct guess *guess, const char *title)
 			guess->best = tracefs_path("%s%s", title, known.name);
 }
 
-struct tracefs_path spelling_guess(int top, const struct event_name *typed,
+struct tracefs_path spelling_guess(struct tracefs_instance *top, const struct event_name *typed,
 				   enum spelling_place place)
 {
 	bool is_group = strcmp(typed->name, "*") == 0;

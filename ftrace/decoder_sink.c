@@ -1,0 +1,186 @@
+#include "ftrace/decoder_sink.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+_Static_assert(PAGE_SLACK >= DECODER_PAGE_SLACK, "the decoder reads past a page");
+
+/* The way in for one buffer's pages. */
+struct buffer_inlet {
+	struct page_sink pages;
+	struct decoder_sink *sink;
+	const struct ftrace_buffer *buffer;
+	struct sequence *sequence;
+	struct ring_stats *stats; /* of each CPU, when its losses were last counted */
+};
+
+struct decoder_sink {
+	const struct setup *setup;
+	struct decoder *decoder;
+	struct sequence *sequence;
+	struct cpu_totals *cpus;
+	size_t cpu_count;
+	struct buffer_inlet inlets[MOST_BUFFERS];
+	struct sequence sequences[MOST_BUFFERS];
+	struct decoder_cpu at_begin;
+};
+
+static struct buffer_inlet *inlet_of(struct page_sink *pages)
+{
+	return CONTAINER_OF(pages, struct buffer_inlet, pages);
+}
+
+static void count_losses(struct buffer_inlet *inlet, size_t index)
+{
+	struct ring_stats *stats = &inlet->stats[index];
+	uint64_t counted = ring_stats_lost(stats);
+
+	ring_stats_read(inlet->buffer->instance.dir, inlet->sink->cpus[index].decoded.cpu, stats);
+	if (ring_stats_lost(stats) > counted)
+		sequence_count_lost(inlet->sequence, ring_stats_lost(stats) - counted);
+}
+
+static void begin_pages(struct page_sink *pages, const struct cpu_pipe *pipe)
+{
+	struct decoder_sink *sink = inlet_of(pages)->sink;
+	struct decoder_cpu *cpu = &sink->cpus[pipe->index].decoded;
+
+	sink->at_begin = *cpu;
+	*sink->sequence = *inlet_of(pages)->sequence;
+	decoder_begin(sink->decoder, cpu);
+}
+
+static uint64_t decode_page(struct page_sink *pages, const uint8_t *page)
+{
+	return decoder_page(inlet_of(pages)->sink->decoder, page).last_event_ns;
+}
+
+static void end_pages(struct page_sink *pages, const struct cpu_pipe *pipe)
+{
+	struct buffer_inlet *inlet = inlet_of(pages);
+	struct decoder_sink *sink = inlet->sink;
+	struct decoder_cpu *cpu = &sink->cpus[pipe->index].decoded;
+
+	decoder_end(sink->decoder);
+	*inlet->sequence = *sink->sequence;
+	/* Another buffer may be ahead on this CPU. */
+	cpu->last_event_ns = MAX(cpu->last_event_ns, sink->at_begin.last_event_ns);
+	if (cpu->pages_after_loss != sink->at_begin.pages_after_loss)
+		count_losses(inlet, pipe->index);
+}
+
+struct page_sink *decoder_sink_for(struct decoder_sink *sink, const struct ftrace_buffer *buffer)
+{
+	return &sink->inlets[buffer - sink->setup->buffers].pages;
+}
+
+void decoder_sink_report_seen(struct decoder_sink *sink, uint64_t complete_boot_ns)
+{
+	struct source_host *host = sink->setup->env->host;
+	struct seen seen = decoder_seen(sink->decoder);
+
+	seen.complete_until_ns = complete_boot_ns;
+	if (seen.change_count || seen.tid_count || seen.inode_count || seen.complete_until_ns)
+		host->seen(host, &seen);
+	decoder_forget_seen(sink->decoder);
+}
+
+void decoder_sink_read_stats(struct decoder_sink *sink)
+{
+	for (size_t cpu = 0; cpu < sink->cpu_count; cpu++) {
+		sink->cpus[cpu].at_flush = (struct ring_stats){ 0 };
+		for (size_t i = 0; i < sink->setup->buffer_count; i++) {
+			count_losses(&sink->inlets[i], cpu);
+			ring_stats_add(&sink->cpus[cpu].at_flush, &sink->inlets[i].stats[cpu]);
+		}
+	}
+}
+
+static bool add_inlet(struct decoder_sink *sink, size_t index)
+{
+	const struct setup *setup = sink->setup;
+	struct buffer_inlet *inlet = &sink->inlets[index];
+
+	*inlet = (struct buffer_inlet){
+		.pages = { begin_pages, decode_page, end_pages },
+		.sink = sink,
+		.buffer = &setup->buffers[index],
+		/*
+		 * Each buffer has its own, so that time never goes back for one CPU of a sequence.
+		 * Perfetto relates a clock such as `local` for only one, so then they share it.
+		 */
+		.sequence = &sink->sequences[setup_clock_id(setup) < 0 ? 0 : index],
+		.stats = calloc(sink->cpu_count, sizeof(struct ring_stats)),
+	};
+	if (!inlet->sequence->writer)
+		sequence_init(inlet->sequence, setup->env->writer, setup->env->entries[0].buffer);
+	for (size_t i = 0; inlet->stats && i < sink->cpu_count; i++) {
+		struct cpu_totals *cpu = &sink->cpus[i];
+
+		/* A borrowed buffer may have lost events before our time. */
+		cpu->decoded.cpu = inlet->buffer->reader.pipes.items[i].cpu;
+		ring_stats_read(inlet->buffer->instance.dir, cpu->decoded.cpu, &inlet->stats[i]);
+		ring_stats_add(&cpu->at_start, &inlet->stats[i]);
+		cpu->at_flush = cpu->at_start;
+	}
+	return inlet->stats;
+}
+
+static void relate_clocks(struct decoder_sink *sink)
+{
+	const struct setup *setup = sink->setup;
+	FtraceClock clock =
+		setup_clock_id(setup) == CLOCK_MONOTONIC_RAW ? FTRACE_CLOCK__FTRACE_CLOCK_MONO_RAW
+		: strcmp(setup->clock, "global") == 0	     ? FTRACE_CLOCK__FTRACE_CLOCK_GLOBAL
+							     : FTRACE_CLOCK__FTRACE_CLOCK_LOCAL;
+
+	if (setup_clock_id(setup) == CLOCK_BOOTTIME)
+		return;
+	uint64_t before_ns = clock_boot_ns();
+	uint64_t trace_ns = setup_now_ns(setup);
+	decoder_set_clock(sink->decoder, clock, (int64_t)trace_ns,
+			  (int64_t)(before_ns + (clock_boot_ns() - before_ns) / 2));
+}
+
+struct decoder_sink *decoder_sink_new(struct setup *setup, struct decoder *decoder,
+				      struct sequence *sequence, struct error *err)
+{
+	struct decoder_sink *sink = malloc(sizeof(*sink));
+	size_t cpu_count = setup->buffers[0].reader.pipes.count;
+
+	if (!sink)
+		return error_no_memory(err), NULL;
+	*sink = (struct decoder_sink){
+		.setup = setup,
+		.decoder = decoder,
+		.sequence = sequence,
+		.cpus = calloc(cpu_count, sizeof(struct cpu_totals)),
+		.cpu_count = cpu_count,
+	};
+	bool is_whole = sink->cpus;
+	for (size_t i = 0; is_whole && i < setup->buffer_count; i++)
+		is_whole = add_inlet(sink, i);
+	if (!is_whole) {
+		decoder_sink_free(sink);
+		return error_no_memory(err), NULL;
+	}
+	relate_clocks(sink);
+	return sink;
+}
+
+void decoder_sink_free(struct decoder_sink *sink)
+{
+	if (!sink)
+		return;
+	for (size_t i = 0; i < MOST_BUFFERS; i++)
+		free(sink->inlets[i].stats);
+	free(sink->cpus);
+	free(sink);
+}
+
+const struct cpu_totals *decoder_sink_cpus(const struct decoder_sink *sink, size_t *count)
+{
+	*count = sink->cpu_count;
+	return sink->cpus;
+}

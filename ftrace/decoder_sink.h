@@ -1,0 +1,26 @@
+/* Where a recording's pages become packets, and what is counted on the way. */
+#pragma once
+
+#include "ftrace/setup.h"
+#include "kernel/tracefs/ring_stats.h"
+
+/* One CPU, summed over the buffers. */
+struct cpu_totals {
+	struct decoder_cpu decoded;
+	struct ring_stats at_start, at_flush;
+};
+
+struct decoder_sink;
+
+/* `sequence` is the decoder's; it stands for each buffer's in turn. The pipes must be open. */
+struct decoder_sink *decoder_sink_new(struct setup *setup, struct decoder *decoder,
+				      struct sequence *sequence, struct error *err);
+void decoder_sink_free(struct decoder_sink *sink); /* NULL is fine */
+
+struct page_sink *decoder_sink_for(struct decoder_sink *sink, const struct ftrace_buffer *buffer);
+/* Tells the other sources what was mentioned. `complete_boot_ns` is as in struct seen. */
+void decoder_sink_report_seen(struct decoder_sink *sink, uint64_t complete_boot_ns);
+/* Brings each CPU's `at_flush`, and the count of lost events, up to date. */
+void decoder_sink_read_stats(struct decoder_sink *sink);
+
+const struct cpu_totals *decoder_sink_cpus(const struct decoder_sink *sink, size_t *count);

@@ -1,0 +1,87 @@
+#include "ftrace/defined_events.h"
+
+#include "base/cleanup.h"
+
+#define RSS_EVENT "kmem/rss_stat"
+
+static int define_kprobe(struct dynamic_events *dynamic, struct ftrace_plan *plan,
+			 struct probe_point point, enum event_role role, struct error *err)
+{
+	struct tracefs_path path;
+
+	if (dynamic_events_add_probe(dynamic, &point, &path, err) < 0)
+		return -err->code;
+	struct planned_event *event = ftrace_plan_add_event(plan, path.text, plan->home, NULL);
+	if (!event)
+		return error_no_memory(err);
+	event->role = role;
+	event->probe = point.function;
+	return 0;
+}
+
+int kprobes_define(struct dynamic_events *dynamic, struct ftrace_plan *plan, struct notes *notes,
+		   struct error *err)
+{
+	MAP_FOR_EACH(struct planned_kprobe, kprobe, &plan->kprobes) {
+		struct probe_point entry = { .function = plan_key(kprobe) };
+		struct probe_point end = { .function = entry.function, .on_return = true };
+		bool is_slice = kprobe->on_entry && kprobe->on_return;
+		int result = 0;
+
+		/* The return comes first: it is the likelier to be refused. */
+		if (kprobe->on_return)
+			result = define_kprobe(dynamic, plan, end,
+					       is_slice ? EVENT_KPROBE_END : EVENT_KPROBE_INSTANT,
+					       err);
+		if (kprobe->on_entry && result == 0)
+			result = define_kprobe(dynamic, plan, entry,
+					       is_slice ? EVENT_KPROBE_BEGIN : EVENT_KPROBE_INSTANT,
+					       err);
+		if (result == -ENOMEM)
+			return result;
+		if (result == 0)
+			continue;
+		name_set_add(&plan->failed, entry.function);
+		notes_add(notes, NOTE_SHORTFALL, "kprobe_events: cannot probe %s: %s",
+			  entry.function, err->text);
+	}
+	return 0;
+}
+
+bool rss_throttle_define(struct dynamic_events *dynamic, struct ftrace_plan *plan,
+			 struct held_instance *instance)
+{
+	struct planned_event *plain = map_find(&plan->events, RSS_EVENT, strlen(RSS_EVENT));
+	struct tracefs_path path;
+	struct error unused;
+
+	if (instance->is_borrowed ||
+	    dynamic_events_add_synthetic(
+		    dynamic, "unsigned int mm_id; unsigned int curr; int member; long size", &path,
+		    &unused) < 0)
+		return false;
+	struct tracefs_path trigger =
+		tracefs_path("hist:keys=mm_id,member:size=16384:bucket=size/0x80000:"
+			     "onchange($bucket).trace(%s,mm_id,curr,member,size)\n",
+			     strchr(path.text, '/') + 1);
+	if (tracefs_add(instance->dir, RSS_TRIGGER, trigger.text) < 0)
+		return false;
+
+	struct planned_event *throttled =
+		ftrace_plan_add_event(plan, path.text, plain->instance, NULL);
+	if (!throttled)
+		return false;
+	throttled->alias = "rss_stat_throttled";
+	ftrace_plan_remove_event(plan, plain);
+	return true;
+}
+
+uint64_t rss_throttle_dropped(const struct held_instance *instance)
+{
+	AUTO_FREE char *table = NULL;
+
+	if (tracefs_read(instance->dir, "events/" RSS_EVENT "/hist", &table) < 0)
+		return 0;
+	const char *dropped = strstr(table, "Dropped:");
+	return dropped ? strtoull(dropped + strlen("Dropped:"), NULL, 10) : 0;
+}
