@@ -27,7 +27,8 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
 
-MODULES := base protos trace kernel ftrace perf procstats inode sysstats producers report collector
+# A data source's folder is known by its source.h, as is trace/.
+MODULES := base protos kernel $(patsubst %/source.h,%,$(wildcard */source.h)) report collector
 LIBRARIES := libtracefs libtraceevent libprotobuf-c libdeflate libzstd zlib jansson
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \

@@ -1,5 +1,7 @@
 #include "collector/config/idle_fields.h"
 
+#include "collector/config/source_table.h"
+
 static void note_if(struct notes *notes, bool is_set, const char *field, const char *reason)
 {
 	if (is_set)
@@ -56,24 +58,26 @@ static void note_buffer(const TraceConfig *config, const TraceConfig__BufferConf
 		"fill_policy DISCARD", "with write_into_file");
 }
 
+static bool has_settings(const DataSourceConfig *source, const char *name)
+{
+	const ProtobufCFieldDescriptor *field =
+		protobuf_c_message_descriptor_get_field_by_name(source->base.descriptor, name);
+
+	return *(void *const *)((const char *)source + field->offset);
+}
+
 static void note_misplaced_settings(const DataSourceConfig *source, struct notes *notes)
 {
-	const struct {
-		const void *settings;
-		const char *field, *owner;
-	} blocks[] = {
-		{ source->ftrace_config, "ftrace_config", "linux.ftrace" },
-		{ source->process_stats_config, "process_stats_config", "linux.process_stats" },
-		{ source->inode_file_config, "inode_file_config", "linux.inode_file_map" },
-		{ source->sys_stats_config, "sys_stats_config", "linux.sys_stats" },
-		{ source->track_event_config, "track_event_config", "track_event" },
-	};
+	for (const struct source_row *row = source_table; row < source_table + source_table_size;
+	     row++) {
+		const char *owner = row->type->name ?: "track_event";
 
-	for (size_t i = 0; i < ARRAY_SIZE(blocks); i++)
-		if (blocks[i].settings && strcmp(source->name, blocks[i].owner) != 0)
+		if (row->settings && has_settings(source, row->settings) &&
+		    strcmp(source->name, owner) != 0)
 			notes_add(notes, NOTE_WARNING,
 				  "%s has no effect on %s; give %s a data_sources block of its own",
-				  blocks[i].field, source->name, blocks[i].owner);
+				  row->settings, source->name, owner);
+	}
 }
 
 static void note_built_in_block(const DataSourceConfig *source, struct notes *notes)

@@ -111,7 +111,7 @@ static struct suggestion nearest_built_in(const char *name)
 {
 	struct suggestion nearest = { .typed = name };
 
-	for (size_t i = 0; i < SOURCE_TABLE_SIZE; i++)
+	for (size_t i = 0; i < source_table_size; i++)
 		if (source_table[i].type->name)
 			suggestion_offer(&nearest, source_table[i].type->name);
 	return nearest;

@@ -20,8 +20,17 @@ static bool when_scanning_or_polling(const DataSourceConfig *config)
 }
 
 const struct source_row source_table[] = {
-	{ &ftrace_source_type, NULL },	  { &procstats_source_type, when_scanning_or_polling },
-	{ &inode_source_type, never },	  { &sysstats_source_type, NULL },
-	{ &sysinfo_source_type, never },  { &test_source_type, NULL },
-	{ &producers_source_type, NULL },
+	{ .type = &ftrace_source_type, .settings = "ftrace_config" },
+	{ .type = &procstats_source_type,
+	  .settings = "process_stats_config",
+	  .stands_alone = when_scanning_or_polling },
+	{ .type = &inode_source_type, .settings = "inode_file_config", .stands_alone = never },
+	{ .type = &sysstats_source_type, .settings = "sys_stats_config" },
+	{ .type = &sysinfo_source_type, .stands_alone = never },
+	{ .type = &test_source_type },
+	{ .type = &producers_source_type, .settings = "track_event_config" },
 };
+
+const size_t source_table_size = ARRAY_SIZE(source_table);
+
+_Static_assert(ARRAY_SIZE(source_table) <= SOURCE_TABLE_MOST_ROWS, "raise the limit");

@@ -3,13 +3,15 @@
 
 #include "trace/source.h"
 
-#define SOURCE_TABLE_SIZE 7
+#define SOURCE_TABLE_MOST_ROWS 32
 
 struct source_row {
 	const struct source_type *type;
+	const char *settings; /* the field of DataSourceConfig that configures it, or NULL */
 	/* Whether its blocks give a trace worth having without any other source. NULL: always. */
 	bool (*stands_alone)(const DataSourceConfig *config);
 };
 
 /* In the order of flushing: ftrace's read mentions the pids and inodes that the others name. */
-extern const struct source_row source_table[SOURCE_TABLE_SIZE];
+extern const struct source_row source_table[];
+extern const size_t source_table_size;

@@ -9,7 +9,7 @@
 #define FOR_EACH_SOURCE(slot, sources)                                \
 	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */              \
 	for (struct source_slot *slot = (sources)->slots;             \
-	     (slot) < (sources)->slots + SOURCE_TABLE_SIZE; (slot)++) \
+	     (slot) < (sources)->slots + source_table_size; (slot)++) \
 		if ((slot)->source)
 
 static const char *name_of(const struct source_slot *slot)
@@ -164,12 +164,12 @@ int sources_create(struct sources *sources, struct error *err)
 	sources->host.seen = on_seen;
 	sources->step_timer = (struct timer){ .fire = end_step, .context = sources };
 	sources->flush_timer = (struct timer){ .fire = begin_queued_flush, .context = sources };
-	for (size_t i = 0; i < SOURCE_TABLE_SIZE; i++) {
+	for (size_t i = 0; i < source_table_size; i++) {
 		sources->slots[i].row = &source_table[i];
 		if (gather_entries(sources, &sources->slots[i], err) < 0)
 			return -err->code;
 	}
-	for (size_t i = 0; i < SOURCE_TABLE_SIZE; i++) {
+	for (size_t i = 0; i < source_table_size; i++) {
 		struct source_slot *slot = &sources->slots[i];
 
 		if (!slot->entries.count)
@@ -202,7 +202,7 @@ void sources_destroy(struct sources *sources)
 {
 	FOR_EACH_SOURCE(slot, sources)
 		slot->row->type->destroy(TAKE(slot->source));
-	for (size_t i = 0; i < SOURCE_TABLE_SIZE; i++)
+	for (size_t i = 0; i < source_table_size; i++)
 		free(TAKE(sources->slots[i].entries.items));
 	take_queued_waiters(sources);
 	sources->is_flushing = false;

@@ -34,7 +34,7 @@ struct sources {
 	struct source_options options;
 	void (*log)(const char *format, ...) PRINTF_LIKE(1, 2); /* may be NULL */
 
-	struct source_slot slots[SOURCE_TABLE_SIZE];
+	struct source_slot slots[SOURCE_TABLE_MOST_ROWS];
 	bool has_lost_a_source;
 	const char *step_name; /* NULL between steps */
 	struct source_step step;
