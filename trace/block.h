@@ -14,6 +14,9 @@
 #define BLOCK_SIZE (256 * KIB)
 
 struct block_pool;
+struct interned;
+
+typedef ARRAY(struct interned *) interned_list;
 
 struct block {
 	struct block_pool *pool;
@@ -24,6 +27,8 @@ struct block {
 	uint64_t events;
 	uint64_t opened_ns;
 	bool needs_retiring;
+	uint64_t serial;	/* in its buffer, from 1 */
+	interned_list mentions; /* while it is in a buffer; for the loop's thread only */
 	uint8_t data[];
 };
 

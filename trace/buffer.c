@@ -1,6 +1,7 @@
 #include "trace/buffer.h"
 
 #include "base/clock.h"
+#include "trace/interning.h"
 
 void buffer_init(struct buffer *buffer, struct block_pool *pool, enum buffer_policy policy,
 		 size_t ceiling)
@@ -25,6 +26,7 @@ struct block *buffer_open_block(struct buffer *buffer, size_t size)
 		return NULL;
 	*(buffer->newest ? &buffer->newest->next : &buffer->oldest) = block;
 	buffer->newest = block;
+	block->serial = ++buffer->blocks_opened;
 	buffer->lanes.now_ns = block->opened_ns;
 	return block;
 }
@@ -36,7 +38,7 @@ static bool has_room(const struct buffer *buffer, size_t size)
 	return !buffer->is_closed && size <= buffer->ceiling - buffer->held;
 }
 
-static void refuse(struct buffer *buffer, uint32_t events)
+void buffer_refuse(struct buffer *buffer, uint32_t events)
 {
 	buffer->stats.packets_refused++;
 	buffer->stats.events_refused += events;
@@ -55,7 +57,7 @@ bool buffer_accept(struct buffer *buffer, size_t size, uint32_t events)
 {
 	if (!has_room(buffer, size)) {
 		buffer->is_closed = buffer->policy == BUFFER_DISCARD;
-		refuse(buffer, events);
+		buffer_refuse(buffer, events);
 		return false;
 	}
 	count_in(buffer, buffer->newest, size, events);
@@ -88,7 +90,7 @@ struct block *buffer_admit(struct buffer *buffer, struct ring_lane *lane, size_t
 		is_ring ? open_lane_block(buffer, lane, size) : buffer_open_block(buffer, size);
 
 	if (!block) {
-		refuse(buffer, events);
+		buffer_refuse(buffer, events);
 		return NULL;
 	}
 	if (!is_ring)
@@ -222,6 +224,8 @@ bool buffer_share(const struct buffer *buffer, slice_list *slices)
 
 void buffer_clear(struct buffer *buffer)
 {
-	for (struct block *block; (block = buffer_pop(buffer));)
+	for (struct block *block; (block = buffer_pop(buffer));) {
+		intern_release_mentions(block);
 		block_release(block);
+	}
 }

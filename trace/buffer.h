@@ -26,6 +26,7 @@ struct buffer {
 	size_t block_target; /* a block closes at this size, so small rings turn in small steps */
 	size_t held;	     /* in the queue and the lanes */
 	struct block *oldest, *newest;
+	uint64_t blocks_opened; /* in the queue */
 	struct ring_lanes lanes;
 	bool is_closed;
 	bool is_stretched; /* a ring may hold twice its ceiling for now */
@@ -41,6 +42,8 @@ void buffer_init(struct buffer *buffer, struct block_pool *pool, enum buffer_pol
 struct block *buffer_open_block(struct buffer *buffer, size_t size);
 /* Counts in `size` bytes just written at the end of the open block. False: they are refused. */
 bool buffer_accept(struct buffer *buffer, size_t size, uint32_t events);
+/* Counts a packet that could not be taken for another cause than room. */
+void buffer_refuse(struct buffer *buffer, uint32_t events);
 /*
  * Both steps for a program's packet, which goes to `lane` if the buffer is a ring. Returns the
  * block whose last `size` bytes are to be filled in. NULL: they are refused, and counted.

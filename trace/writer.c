@@ -2,11 +2,13 @@
 
 #include "base/cleanup.h"
 #include "protos/wire.h"
+#include "trace/interning.h"
 
 #define SERVICE_SEQUENCE_ID 1
 /* trusted_uid, trusted_packet_sequence_id, trusted_pid and previous_packet_dropped */
 #define STAMP_ROOM 32
 #define LOSS_MARK_SIZE 3
+#define MOST_LOSS_CAUSES 64
 #define FRAME_ROOM (1 + 5 + STAMP_ROOM)
 
 struct writer {
@@ -14,6 +16,7 @@ struct writer {
 	struct sequence service;
 	uint32_t last_sequence_id;
 	uint32_t uid;
+	uint64_t files_begun;
 	bool is_capturing, capture_failed;
 	struct buffer capture;
 	void (*filled)(void *context);
@@ -21,6 +24,8 @@ struct writer {
 	retire_fn retire;
 	void *retire_context;
 	uint64_t fixed_horizon_ns;
+	struct intern_table *intern_tables;
+	struct map loss_causes; /* of struct loss_cause, keyed by their text */
 	struct writer_totals totals;
 	struct producer_stats producer_stats;
 	size_t buffer_count;
@@ -40,6 +45,7 @@ struct writer *writer_new(size_t buffer_count, struct error *err)
 	}
 	writer->uid = geteuid();
 	writer->buffer_count = buffer_count;
+	writer->loss_causes = MAP_OF(struct loss_cause);
 	writer->last_sequence_id = SERVICE_SEQUENCE_ID - 1;
 	sequence_init(&writer->service, writer, 0);
 	buffer_init(&writer->capture, writer->pool, BUFFER_BACKLOG, SIZE_MAX);
@@ -53,6 +59,8 @@ void writer_free(struct writer *writer)
 	for (size_t i = 0; i < writer->buffer_count; i++)
 		buffer_clear(&writer->buffers[i]);
 	buffer_clear(&writer->capture);
+	intern_tables_free(writer->intern_tables);
+	map_clear(&writer->loss_causes, NULL);
 	block_pool_free(writer->pool);
 	free(writer);
 }
@@ -160,6 +168,7 @@ static bool conclude(struct sequence *sequence, struct buffer *buffer, bool acce
 	*(accepted ? &writer->totals.events : &writer->totals.events_refused) += events;
 	while ((block = buffer_pop_overwritten(buffer))) {
 		retire_block(writer, block);
+		intern_release_mentions(block);
 		block_release(block);
 	}
 	if (writer->filled && buffer->oldest != buffer->newest)
@@ -174,13 +183,22 @@ bool sequence_commit(struct sequence *sequence, uint8_t *end, uint32_t events)
 
 	memcpy(end, sequence->stamp.bytes, STAMP_MOST_BYTES);
 	end += sequence->stamp.size;
-	if (sequence->follows_loss && !writer->is_capturing)
+	/* At the mark, readers would forget the interned names, which no loss touches. */
+	if (sequence->follows_loss && !writer->is_capturing && !sequence->interning)
 		end = mark_loss(end);
 	wire_end(sequence->body, end, sequence->body - sequence->packet - 1);
 	if (writer->is_capturing)
 		return buffer_accept(buffer, end - sequence->packet, 0);
-	return conclude(sequence, buffer, buffer_accept(buffer, end - sequence->packet, events),
-			events);
+
+	struct intern_table *names = sequence->interning;
+	bool accepted = !names || intern_prepare_commit(names, buffer->newest);
+	if (accepted)
+		accepted = buffer_accept(buffer, end - sequence->packet, events);
+	else
+		buffer_refuse(buffer, events);
+	if (names)
+		intern_commit(names, accepted ? buffer->newest : NULL);
+	return conclude(sequence, buffer, accepted, events);
 }
 
 bool sequence_append(struct sequence *sequence, struct ring_lane *lane, struct span packet,
@@ -239,7 +257,72 @@ bool sequence_write(struct sequence *sequence, const TracePacket *packet)
 
 void sequence_count_lost(struct sequence *sequence, uint64_t events)
 {
-	sequence->writer->totals.events_lost += events;
+	writer_count_lost(sequence->writer, events, COUNT_EXACT, NULL);
+}
+
+void writer_count_lost(struct writer *writer, uint64_t events, enum count_kind kind,
+		       const char *cause)
+{
+	struct loss_cause *known = NULL;
+
+	writer->totals.events_lost += events;
+	writer->totals.is_lower_bound |= kind == COUNT_AT_LEAST;
+	if (!cause || (!events && kind == COUNT_EXACT))
+		return;
+	known = map_find(&writer->loss_causes, cause, strlen(cause));
+	if (!known && map_count(&writer->loss_causes) >= MOST_LOSS_CAUSES)
+		cause = "further causes are left out";
+	known = known ?: map_put(&writer->loss_causes, cause, strlen(cause), NULL);
+	if (!known)
+		return;
+	known->events += events;
+	known->is_lower_bound |= kind == COUNT_AT_LEAST;
+}
+
+const struct map *writer_loss_causes(const struct writer *writer)
+{
+	return &writer->loss_causes;
+}
+
+struct intern_table *writer_adopt_intern_table(struct writer *writer, struct intern_table *table)
+{
+	struct intern_table *older = writer->intern_tables;
+
+	writer->intern_tables = table;
+	return older;
+}
+
+bool writer_write_interned(struct writer *writer, const struct block *block, uint64_t file,
+			   slice_list *slices)
+{
+	bool is_due = false;
+
+	for (size_t i = 0; i < block->mentions.count && !is_due; i++)
+		is_due = block->mentions.items[i]->written_in != file;
+	if (!is_due)
+		return true;
+	writer_capture_begin(writer);
+	intern_write_mentions(block, file);
+	return writer_capture_end(writer, slices);
+}
+
+bool writer_share(struct writer *writer, uint64_t file, slice_list *slices)
+{
+	writer_capture_begin(writer);
+	for (size_t i = 0; i < writer->buffer_count; i++)
+		for (const struct block *block = writer->buffers[i].oldest; block;
+		     block = block->next)
+			intern_write_mentions(block, file);
+
+	bool is_whole = writer_capture_end(writer, slices);
+	for (size_t i = 0; i < writer->buffer_count; i++)
+		is_whole = is_whole && buffer_share(&writer->buffers[i], slices);
+	return is_whole;
+}
+
+uint64_t writer_begin_file(struct writer *writer)
+{
+	return ++writer->files_begun;
 }
 
 /* Programs name their own processes and threads, so lanes count only where no kernel event does. */
@@ -286,6 +369,7 @@ struct slice writer_take(struct writer *writer, unsigned buffer, bool retire)
 		return (struct slice){ 0 };
 	if (retire)
 		retire_block(writer, block);
+	intern_release_mentions(block);
 	writer->buffers[buffer].stats.bytes_read += block->used;
 	return (struct slice){ block, block->used, block->events };
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/span.h"
 #include "protos/trace.pb-c.h"
 #include "trace/buffer.h"
@@ -14,6 +15,7 @@
 #define PROTO_SET(message, field, value) ((message)->has_##field = 1, (message)->field = (value))
 
 struct writer;
+struct intern_table;
 
 /* Embedded in its owner; it needs no clean-up. */
 struct sequence {
@@ -22,7 +24,8 @@ struct sequence {
 	uint32_t id;
 	bool follows_loss; /* the next packet gets previous_packet_dropped; a refusal sets it */
 	struct trusted_fields stamp;
-	uint8_t *packet, *body; /* between reserve and commit */
+	struct intern_table *interning; /* see trace/interning.h; may be NULL */
+	uint8_t *packet, *body;		/* between reserve and commit */
 };
 
 void sequence_init(struct sequence *sequence, struct writer *writer, unsigned buffer);
@@ -57,7 +60,19 @@ bool sequence_append(struct sequence *sequence, struct ring_lane *lane, struct s
 struct packet_run sequence_begin_run(const struct sequence *sequence, const struct ring_lane *lane);
 void sequence_end_run(struct sequence *sequence, struct ring_lane *lane,
 		      const struct packet_run *run);
-/* Adds events that were lost before they reached the writer to the totals. */
+
+enum count_kind {
+	COUNT_EXACT,
+	COUNT_AT_LEAST, /* a gap of unknown size, even if not one event is known */
+};
+
+/*
+ * The one account of events that were lost before they reached the writer. The user is told how
+ * many each `cause` cost, so it holds no count. NULL: the caller notes the cause itself.
+ */
+void writer_count_lost(struct writer *writer, uint64_t events, enum count_kind kind,
+		       const char *cause);
+/* The same for an exact count and no cause. */
 void sequence_count_lost(struct sequence *sequence, uint64_t events);
 
 /* Names that were last mentioned before this time will not be needed by any file. */
@@ -98,6 +113,17 @@ struct sequence *writer_service_sequence(struct writer *writer);
 void writer_capture_begin(struct writer *writer);
 bool writer_capture_end(struct writer *writer, slice_list *slices);
 
+/* A serial for a new file, by which names remember where they have been written. */
+uint64_t writer_begin_file(struct writer *writer);
+/* These two append to `slices`, and give false when out of memory. */
+/* The interned names that a block in a buffer mentions and the file lacks. */
+bool writer_write_interned(struct writer *writer, const struct block *block, uint64_t file,
+			   slice_list *slices);
+/* All that the buffers hold, after the names that it relies on. */
+bool writer_share(struct writer *writer, uint64_t file, slice_list *slices);
+/* For intern_table_new. Returns the table that was made before. */
+struct intern_table *writer_adopt_intern_table(struct writer *writer, struct intern_table *table);
+
 /* `filled` is called whenever a buffer holds a closed block, so that a stream can take it. */
 void writer_on_filled(struct writer *writer, void (*filled)(void *context), void *context);
 /* Removes a buffer's oldest block for output, retiring its packets if `retire`. */
@@ -109,6 +135,15 @@ struct writer_totals {
 	uint64_t events;	 /* accepted by a buffer */
 	uint64_t events_lost;	 /* before the writer, or for want of memory */
 	uint64_t events_refused; /* by a full buffer */
+	bool is_lower_bound;	 /* more than these may be lost */
 };
 
 const struct writer_totals *writer_totals(const struct writer *writer);
+
+struct loss_cause {
+	uint64_t events;
+	bool is_lower_bound;
+};
+
+/* Of struct loss_cause, keyed by the text. */
+const struct map *writer_loss_causes(const struct writer *writer);

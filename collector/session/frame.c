@@ -167,6 +167,7 @@ static int end_capture(const struct frame *frame, slice_list *slices, struct err
 
 int frame_head(struct frame *frame, struct frame_file *file, slice_list *slices, struct error *err)
 {
+	file->serial = writer_begin_file(frame->sources->writer);
 	writer_capture_begin(frame->sources->writer);
 	write_clocks(frame, file);
 	write_config(frame);
@@ -221,9 +222,9 @@ int frame_buffers(struct frame *frame, struct frame_file *file, slice_list *slic
 		const struct buffer *buffer = writer_buffer(writer, i);
 
 		file->extent.whole &= !buffer->complete_from_ns && !buffer->stats.packets_refused;
-		if (!buffer_share(buffer, slices))
-			return error_no_memory(err);
 	}
+	if (!writer_share(writer, file->serial, slices))
+		return error_no_memory(err);
 	return frame_tail(frame, file, slices, err);
 }
 

@@ -23,7 +23,8 @@ struct frame {
 /* One file's own part of that. */
 struct frame_file {
 	struct extent extent;
-	bool is_main; /* the one file that bears the config's UUID */
+	uint64_t serial; /* from frame_head */
+	bool is_main;	 /* the one file that bears the config's UUID */
 	uint64_t clocks_written;
 };
 

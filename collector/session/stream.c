@@ -135,6 +135,17 @@ static void pump(void *context)
 
 		if (index < 0 || !can_take(stream, index))
 			return;
+		AUTO(slice_list_release) slice_list names = { 0 };
+		struct error err;
+
+		if (!writer_write_interned(stream->writer,
+					   writer_buffer(stream->writer, index)->oldest,
+					   stream->current->file.serial, &names)) {
+			error_no_memory(&err);
+			end_stream(stream, &err);
+			return;
+		}
+		output_submit_all(stream->current->output, &names);
 		stream->current->has_data = true;
 		output_submit_data(stream->current->output,
 				   writer_take(stream->writer, index, rotates(stream)));

@@ -119,7 +119,7 @@ static void gather(struct rig *rig, slice_list *slices)
 	if (rig->type->introduce)
 		rig->type->introduce(rig->source);
 	ck_assert(writer_capture_end(writer, slices));
-	ck_assert(buffer_share(buffer, slices));
+	ck_assert(writer_share(writer, writer_begin_file(writer), slices));
 	writer_capture_begin(writer);
 	if (rig->type->describe)
 		rig->type->describe(rig->source, &extent);
