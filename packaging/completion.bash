@@ -13,7 +13,7 @@ _tracetap_options() {
 	check) echo '--txt --txt-lossy --strict' ;;
 	encode) echo '--txt --txt-lossy' ;;
 	report) echo '--json --pid --children --from --to --top --wide' ;;
-	dump) echo '--json --pid --children --from --to' ;;
+	dump) echo '--json --pid --children --from --to --event --tid --comm' ;;
 	list) echo '--json' ;;
 	snapshot) echo '-o --out --no-clobber --name --pid' ;;
 	flush | trigger | stop) echo '--name --pid' ;;
@@ -59,7 +59,7 @@ _tracetap_value() {
 		;;
 	-t | --time | -b | --buffer | -s | --size | -a | --app | --wait-for-producers | --rotate-* | \
 		--keep | --add-attribute | --*-id | --config-uid | --notify-fd | --detach | --attach | \
-		--is_detached | --from | --to | --top) ;;
+		--is_detached | --from | --to | --top | --event | --tid | --comm) ;;
 	*) return 1 ;;
 	esac
 	return 0

@@ -113,7 +113,10 @@ _tracetap() {
 		_arguments $help $reading '--top=[rows in each table; 0 shows all]:number:' \
 			'--wide[do not cut names and paths to fit]'
 		;;
-	dump) _arguments $help $reading ;;
+	dump)
+		_arguments $help $reading '*--event=[only these events]:pattern:' \
+			'*--tid=[only these threads]:tids:' '*--comm=[only threads of this name]:pattern:'
+		;;
 	list) _arguments $help '--json[print JSON]' ;;
 	snapshot) _arguments $help $which $output ':recording:_tracetap_recordings' ;;
 	trigger) _arguments $help $which ':trigger:' ':recording:_tracetap_recordings' ;;

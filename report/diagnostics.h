@@ -7,10 +7,12 @@
 #include "base/error.h"
 #include "base/notes.h"
 #include "report/limits.h"
+#include "report/progress.h"
 
 struct diagnostics {
 	struct error failure; /* its code is 0 while there is none */
 	struct notes warnings;
+	struct progress progress;
 	const char *last_full; /* the table that was last warned of */
 };
 

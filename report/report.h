@@ -8,8 +8,19 @@
 #define REPORT_ALL_ROWS SIZE_MAX
 #define REPORT_ANY_WIDTH (SIZE_MAX / 2)
 
+/* Shell patterns, of which any may match. */
+struct pattern_list {
+	const char *items[64];
+	size_t count;
+};
+
 struct report_options {
+	const char *path; /* of the trace as it was typed; "-" or NULL for stdin */
+	struct reader_options reader;
 	struct focus_options focus;
+	struct pid_set tids;
+	struct pattern_list comms, events;
+	const char *slice;
 	bool as_json;
 	/* These are for report_print alone. */
 	size_t top; /* 0: the usual number of rows */

@@ -7,7 +7,12 @@ static const struct reading_command dump_command = {
 		 "Print a trace's events in time order, one to a line:\n"
 		 "seconds from the start, CPU, pid, tid, thread, event, and name=value fields.\n"
 		 "\n"
-		 "  --json              print JSON Lines\n",
+		 "  --json              print JSON Lines\n"
+		 "  --event PATTERN     only these events: sched_switch, 'ext4/*', 'slice*'\n"
+		 "  --tid TID[,TID...]  only these threads\n"
+		 "  --comm PATTERN      only threads with such a name\n",
+	.options = READING_PID | READING_PERIOD | READING_JSON | READING_TID | READING_COMM |
+		   READING_EVENT,
 	.wants_details = true,
 	.print = dump_print,
 };

@@ -10,51 +10,40 @@
 #include "collector/commands/cli.h"
 
 #define USUAL_WIDTH 80
-#define GO_ON (-1)
+#define FIRST_OPTION 256
 
-enum {
-	OPTION_PID = 256,
-	OPTION_CHILDREN,
-	OPTION_FROM,
-	OPTION_TO,
-	OPTION_JSON,
-	OPTION_TOP,
-	OPTION_WIDE
-};
-
-/* Those for tables come first, so that a command without any can start past them. */
-#define TABLE_OPTIONS 2
-static const struct option long_options[] = {
-	{ "top", required_argument, NULL, OPTION_TOP },
-	{ "wide", no_argument, NULL, OPTION_WIDE },
-	{ "pid", required_argument, NULL, OPTION_PID },
-	{ "children", no_argument, NULL, OPTION_CHILDREN },
-	{ "from", required_argument, NULL, OPTION_FROM },
-	{ "to", required_argument, NULL, OPTION_TO },
-	{ "json", no_argument, NULL, OPTION_JSON },
-	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
-};
-
-static const char shared_usage[] =
-	"  --pid PID[,PID...]  only these processes\n"
-	"  --children          with --pid, their descendants too\n"
+static const char pid_usage[] = "  --pid PID[,PID...]  only these processes\n"
+				"  --children          with --pid, their descendants too\n";
+static const char period_usage[] =
 	"  --from TIME         start here: 1.5s or 200ms from the trace's start,\n"
 	"                      or -2s from its end\n"
-	"  --to TIME           end here, likewise\n"
+	"  --to TIME           end here, likewise\n";
+static const char last_usage[] =
 	"  -h, --help          show this\n"
 	"\n"
-	"TRACE is any Perfetto protobuf trace, compressed or not; '-' or none reads\n"
-	"stdin. No root is needed.\n";
+	"A trace is any Perfetto protobuf trace, compressed or not; '-' reads stdin.\n"
+	"No root is needed.\n";
 
-static int parse_pids(const char *text, struct pid_set *pids, struct error *err)
+static int parse_ids(const char *flag, const char *what, struct pid_set *ids, struct error *err)
 {
-	if (pid_set_parse(pids, span_of_text(text)))
+	if (pid_set_parse(ids, span_of_text(optarg)))
 		return 0;
-	if (pids->count == MOST_LISTED_PIDS)
-		return error_say(err, E2BIG, "--pid takes at most %d pids", MOST_LISTED_PIDS);
-	return error_say(err, EINVAL, "--pid takes process ids, such as 812 or 812,940, not '%s'",
-			 text);
+	if (ids->count == MOST_LISTED_PIDS)
+		return error_say(err, E2BIG, "--%s takes at most %d %ss", flag, MOST_LISTED_PIDS,
+				 flag);
+	return error_say(err, EINVAL, "--%s takes %s ids, such as 812 or 812,940, not '%s'", flag,
+			 what, optarg);
+}
+
+static int parse_pattern(const char *flag, struct pattern_list *list, struct error *err)
+{
+	if (!*optarg)
+		return error_say(err, EINVAL, "--%s takes a name or a pattern", flag);
+	if (list->count == ARRAY_SIZE(list->items))
+		return error_say(err, E2BIG, "--%s can be given at most %zu times", flag,
+				 list->count);
+	list->items[list->count++] = optarg;
+	return 0;
 }
 
 static int parse_time(const char *flag, const char *text, struct time_option *time,
@@ -78,54 +67,76 @@ static int parse_top(const char *text, size_t *top, struct error *err)
 	return 0;
 }
 
-static int apply_option(int option, struct report_options *options, struct error *err)
+enum option_id {
+	OPTION_PID,
+	OPTION_CHILDREN,
+	OPTION_FROM,
+	OPTION_TO,
+	OPTION_JSON,
+	OPTION_TOP,
+	OPTION_WIDE,
+	OPTION_TID,
+	OPTION_COMM,
+	OPTION_EVENT,
+	OPTION_SLICE,
+};
+
+static const struct {
+	const char *name;
+	int has_argument;
+	enum reading_option group;
+} all_options[] = {
+	[OPTION_PID] = { "pid", required_argument, READING_PID },
+	[OPTION_CHILDREN] = { "children", no_argument, READING_PID },
+	[OPTION_FROM] = { "from", required_argument, READING_PERIOD },
+	[OPTION_TO] = { "to", required_argument, READING_PERIOD },
+	[OPTION_JSON] = { "json", no_argument, READING_JSON },
+	[OPTION_TOP] = { "top", required_argument, READING_TOP },
+	[OPTION_WIDE] = { "wide", no_argument, READING_WIDE },
+	[OPTION_TID] = { "tid", required_argument, READING_TID },
+	[OPTION_COMM] = { "comm", required_argument, READING_COMM },
+	[OPTION_EVENT] = { "event", required_argument, READING_EVENT },
+	[OPTION_SLICE] = { "slice", required_argument, READING_SLICE },
+};
+
+static int apply_option(enum option_id option, struct report_options *options, struct error *err)
 {
 	switch (option) {
 	case OPTION_PID:
-		return parse_pids(optarg, &options->focus.pids, err);
+		return parse_ids("pid", "process", &options->focus.pids, err);
 	case OPTION_CHILDREN:
 		options->focus.with_children = true;
-		return 0;
+		break;
 	case OPTION_FROM:
 		return parse_time("--from", optarg, &options->focus.from, err);
 	case OPTION_TO:
 		return parse_time("--to", optarg, &options->focus.to, err);
+	case OPTION_JSON:
+		options->as_json = true;
+		break;
 	case OPTION_TOP:
 		return parse_top(optarg, &options->top, err);
 	case OPTION_WIDE:
 		options->width = REPORT_ANY_WIDTH;
-		return 0;
-	default:
-		options->as_json = true;
-		return 0;
+		break;
+	case OPTION_TID:
+		return parse_ids("tid", "thread", &options->tids, err);
+	case OPTION_COMM:
+		return parse_pattern("comm", &options->comms, err);
+	case OPTION_EVENT:
+		return parse_pattern("event", &options->events, err);
+	case OPTION_SLICE:
+		options->slice = optarg;
+		break;
 	}
+	return 0;
 }
 
-/* GO_ON, or the exit status. */
-static int parse_options(const struct reading_command *command, int argc, char **argv,
-			 struct report_options *options)
+static int print_usage(const struct reading_command *command)
 {
-	const struct option *known = long_options + (command->has_tables ? 0 : TABLE_OPTIONS);
-	struct error err;
-
-	optind = 0; /* record --report has used getopt already */
-	for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-		if (option == 'h') {
-			printf("%s%s", command->usage, shared_usage);
-			return cli_finish_output(EXIT_OK);
-		}
-		if (option == '?' || option == ':')
-			return cli_bad_option(command->name, option, argv);
-		if (apply_option(option, options, &err) < 0)
-			return cli_misuse(command->name, "%s", err.text);
-	}
-	if (options->focus.with_children && !options->focus.pids.count)
-		return cli_misuse(command->name, "--children needs --pid");
-	if (argc - optind > 1)
-		return cli_misuse(command->name, "give one trace, not %d", argc - optind);
-	if (optind == argc && isatty(STDIN_FILENO))
-		return cli_misuse(command->name, "name the trace to read");
-	return GO_ON;
+	printf("%s%s%s%s", command->usage, command->options & READING_PID ? pid_usage : "",
+	       command->options & READING_PERIOD ? period_usage : "", last_usage);
+	return cli_finish_output(EXIT_OK);
 }
 
 static struct report_options options_for_stdout(void)
@@ -142,42 +153,81 @@ static struct report_options options_for_stdout(void)
 	};
 }
 
-static int print_trace(const struct reading_command *command, int fd,
-		       const struct report_options *options, struct error *err)
+int reading_parse_options(const struct reading_command *command, int argc, char **argv,
+			  struct report_options *options)
 {
-	struct reader *reader = reader_open(fd, command->wants_details, err);
+	struct option known[ARRAY_SIZE(all_options) + 2] = { { "help", no_argument, NULL, 'h' } };
+	struct error err;
 
-	if (!reader)
-		return -err->code;
+	for (size_t i = 0, count = 1; i < ARRAY_SIZE(all_options); i++)
+		if (command->options & all_options[i].group)
+			known[count++] =
+				(struct option){ all_options[i].name, all_options[i].has_argument,
+						 NULL, FIRST_OPTION + (int)i };
+	*options = options_for_stdout();
+	optind = 0; /* record --report has used getopt already */
+	for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+		if (option == 'h')
+			return print_usage(command);
+		if (option == '?' || option == ':')
+			return cli_bad_option(command->name, option, argv);
+		if (apply_option((enum option_id)(option - FIRST_OPTION), options, &err) < 0)
+			return cli_misuse(command->name, "%s", err.text);
+	}
+	if (options->focus.with_children && !options->focus.pids.count)
+		return cli_misuse(command->name, "--children needs --pid");
+	return READING_GO_ON;
+}
 
-	int result = command->print(reader, options, stdout, err);
+int reading_open(struct opened_trace *trace, const char *path,
+		 const struct reading_command *command, const struct report_options *options,
+		 struct error *err)
+{
+	struct reader_options wishes = options->reader;
+	bool is_stdin = strcmp(path, "-") == 0;
+
+	wishes.wants_details |= command->wants_details;
+	wishes.show_progress = isatty(STDERR_FILENO) ? cli_show_live_line : NULL;
+	*trace = (struct opened_trace){ is_stdin ? "stdin" : path,
+					is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+						 : open(path, O_RDONLY | O_CLOEXEC) };
+	if (trace->fd < 0)
+		return error_say(err, errno, "open %s: %s%s", trace->name, strerror(errno),
+				 errno == EACCES
+					 ? "; a trace is readable only by the user who recorded it"
+					 : "");
+	trace->reader = reader_open(trace->fd, &wishes, err);
+	return trace->reader ? 0 : error_wrap(err, "%s", trace->name);
+}
+
+void reading_close(struct opened_trace *trace)
+{
 	fflush(stdout);
-	MAP_FOR_EACH(struct note, note, &reader->diagnostics.warnings.kept)
-		cli_say("warning: %s", note_text(note));
-	reader_free(reader);
-	return result;
+	if (trace->reader)
+		MAP_FOR_EACH(struct note, note, &trace->reader->diagnostics.warnings.kept)
+			cli_say("warning: %s", note_text(note));
+	reader_free(trace->reader);
+	fd_cleanup(&trace->fd);
 }
 
 int reading_command_run(const struct reading_command *command, int argc, char **argv)
 {
-	struct report_options options = options_for_stdout();
-	int status = parse_options(command, argc, argv, &options);
+	struct report_options options;
+	int status = reading_parse_options(command, argc, argv, &options);
+	struct opened_trace trace;
 	struct error err;
 
-	if (status != GO_ON)
+	if (status != READING_GO_ON)
 		return status;
+	if (argc - optind > 1)
+		return cli_misuse(command->name, "give one trace, not %d", argc - optind);
+	if (optind == argc && isatty(STDIN_FILENO))
+		return cli_misuse(command->name, "name the trace to read");
+	options.path = optind < argc ? argv[optind] : "-";
 
-	const char *path = optind < argc && strcmp(argv[optind], "-") != 0 ? argv[optind] : NULL;
-	AUTO_FD int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	if (path && fd < 0) {
-		cli_say("open %s: %s%s", path, strerror(errno),
-			errno == EACCES ? "; a trace is readable only by the user who recorded it"
-					: "");
-		return EXIT_FAILED;
-	}
-	if (print_trace(command, path ? fd : STDIN_FILENO, &options, &err) < 0) {
-		error_wrap(&err, "%s", path ? path : "stdin");
-		return cli_fail(&err);
-	}
-	return cli_finish_output(EXIT_OK);
+	int result = reading_open(&trace, options.path, command, &options, &err);
+	if (result == 0 && command->print(trace.reader, &options, stdout, &err) < 0)
+		result = error_wrap(&err, "%s", trace.name);
+	reading_close(&trace);
+	return result < 0 ? cli_fail(&err) : cli_finish_output(EXIT_OK);
 }

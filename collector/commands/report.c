@@ -10,7 +10,7 @@ static const struct reading_command report_command = {
 		 "  --json              print JSON, for scripts\n"
 		 "  --top N             show N rows in each table; 0 shows all\n"
 		 "  --wide              do not cut long names and paths to fit\n",
-	.has_tables = true,
+	.options = READING_PID | READING_PERIOD | READING_JSON | READING_TOP | READING_WIDE,
 	.print = report_print,
 };
 

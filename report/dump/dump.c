@@ -1,28 +1,41 @@
 #include "report/report.h"
 
+#include <fnmatch.h>
 #include <sys/sysmacros.h>
 
+#include "report/dump/filter.h"
+#include "report/dump/interrupts.h"
 #include "report/dump/line.h"
 #include "report/replay/marker.h"
 #include "report/replay/nesting.h"
 #include "report/replay/syscall_names.h"
 #include "report/replay/task_state.h"
 
+#define DEVICE_FIELDS 4
+
 struct dump {
 	struct reader *reader;
 	struct replay *replay;
 	struct focus focus;
+	struct dump_filter filter;
 	struct nesting nesting;
+	struct interrupt_nesting interrupts;
 	struct syscall_names syscall_names;
 	struct state_codes codes;
 	struct dump_line line;
-	char state[16], device[32]; /* texts of the current line */
+	char state[16], devices[DEVICE_FIELDS][32]; /* texts of the current line */
 };
 
 /* Fields that hold the index of a kernel symbol, where the trace has symbols. */
-static const char *const symbol_fields[] = { "caller", "call_site", "callsite",
-					     "func",   "function",  "fn",
-					     "shrink", "ip",	    "parent_ip" };
+static const char *const symbol_fields[] = { "ip",	  "*_ip",      "pc",	   "caller*",
+					     "*_caller",  "call_site", "callsite", "*func",
+					     "*function", "fn",	       "*_fn",	   "fun",
+					     "*callback", "handler",   "location", "retaddr",
+					     "shrink",	  "action" };
+/* Those that hold a device, in events about a file and in the events of these groups. */
+static const char *const device_fields[DEVICE_FIELDS] = { "dev", "s_dev", "old_dev", "rdev" };
+static const char *const storage_groups[] = { "block", "bcache", "erofs",     "ext4", "f2fs",
+					      "iomap", "jbd2",	 "writeback", "xfs" };
 
 static void add_text(struct dump *dump, const char *name, struct span text)
 {
@@ -74,9 +87,12 @@ static const struct name *symbol_in(const struct dump *dump, const struct named_
 	const struct name *symbol = field->kind == VALUE_UNSIGNED
 					    ? merge_symbol(&dump->replay->merge, field->number)
 					    : NULL;
+	char name[64];
 
+	if (symbol)
+		snprintf(name, sizeof(name), "%.*s", (int)field->name.size, field->name.data);
 	for (size_t i = 0; symbol && i < ARRAY_SIZE(symbol_fields); i++)
-		if (span_is(field->name, symbol_fields[i]))
+		if (fnmatch(symbol_fields[i], name, 0) == 0)
 			return symbol;
 	return NULL;
 }
@@ -97,18 +113,37 @@ static void spell_field(struct dump *dump, const struct step *step, struct named
 	field->kind = VALUE_TEXT;
 }
 
+/* Where the trace has no group, the event's name mostly starts with it. */
+static bool is_about_storage(const struct event_type *type)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(storage_groups); i++)
+		if (span_starts_with(name_span(type->group ?: type->name), storage_groups[i]))
+			return true;
+	return false;
+}
+
+static void spell_devices(struct dump *dump)
+{
+	struct fields *fields = &dump->line.fields;
+
+	for (size_t i = 0; i < DEVICE_FIELDS; i++) {
+		const struct named_value *field = fields_find(fields, device_fields[i]);
+
+		if (!field || field->kind > VALUE_SIGNED)
+			continue;
+		snprintf(dump->devices[i], sizeof(dump->devices[i]), "%u:%u", major(field->number),
+			 minor(field->number));
+		fields->items[field - fields->items] =
+			(struct named_value){ field->name, VALUE_TEXT, 0,
+					      span_of_text(dump->devices[i]) };
+	}
+}
+
 static void add_file(struct dump *dump, struct file_id file)
 {
 	struct fields *fields = &dump->line.fields;
 
 	path_table_learn(&dump->reader->paths, file, fields);
-	snprintf(dump->device, sizeof(dump->device), "%u:%u", major(file.device),
-		 minor(file.device));
-	for (struct named_value *field = fields->items; field < fields->items + fields->count;
-	     field++)
-		if (field_is_device(field))
-			*field = (struct named_value){ field->name, VALUE_TEXT, 0,
-						       span_of_text(dump->device) };
 
 	const struct inode_paths *paths = path_table_find(&dump->reader->paths, file);
 	add_name(dump, "path", inode_paths_latest(paths));
@@ -126,21 +161,19 @@ static void describe_kernel_event(struct dump *dump, const struct step *step)
 		spell_field(dump, step, &fields->items[i]);
 	if (step->role == ROLE_SYSCALL_ENTER || step->role == ROLE_SYSCALL_EXIT)
 		add_name(dump, "call", syscall_names_find(&dump->syscall_names, step));
-	if (step->event->type->may_name_file && fields_find_file(fields, &file))
+
+	bool names_file = step->event->type->may_name_file && fields_find_file(fields, &file);
+	if (names_file)
 		add_file(dump, file);
+	if (names_file || is_about_storage(step->event->type))
+		spell_devices(dump);
 }
 
 static void describe_mark(struct dump *dump, const struct step *step)
 {
-	static const char *const kinds[] = {
-		[MARK_BEGIN] = "slice_begin", [MARK_END] = "slice_end",
-		[MARK_INSTANT] = "instant",   [MARK_COMPLETE] = "slice",
-		[MARK_COUNTER] = "counter",   [MARK_OTHER] = "track_event",
-	};
 	const struct mark *mark = &step->mark;
 	struct span payload = step->event->payload;
 
-	dump->line.event = span_of_text(kinds[mark->kind]);
 	if (mark->kind != MARK_END)
 		add_name(dump, "name", mark->name);
 	add_name(dump, "category", mark->category);
@@ -179,6 +212,28 @@ static void describe_thread(struct dump *dump, const struct thread *thread)
 		line->thread_name = short_name(dump, process_of(later));
 }
 
+static const char *event_name(const struct step *step)
+{
+	static const char *const kinds[] = {
+		[MARK_BEGIN] = "slice_begin", [MARK_END] = "slice_end",
+		[MARK_INSTANT] = "instant",   [MARK_COMPLETE] = "slice",
+		[MARK_COUNTER] = "counter",   [MARK_OTHER] = "track_event",
+	};
+
+	switch (step->event->kind) {
+	case EVENT_LOST:
+		return "lost_events";
+	case EVENT_MARK:
+		return kinds[step->mark.kind];
+	case EVENT_PROCESS:
+		return "process";
+	case EVENT_TRIGGER:
+		return "trigger";
+	default:
+		return name_text(step->event->type ? step->event->type->name : NULL);
+	}
+}
+
 static void describe_origin(struct dump *dump, const struct step *step)
 {
 	const struct event *event = step->event;
@@ -194,7 +249,7 @@ static void describe_origin(struct dump *dump, const struct step *step)
 		line->pid = step->process ? step->process->pid : LINE_UNKNOWN;
 		line->thread_name = step->process ? short_name(dump, step->process) : NULL;
 	}
-	line->event = name_span(event->type ? event->type->name : NULL);
+	line->event = span_of_text(event_name(step));
 	line->fields.count = 0;
 }
 
@@ -206,18 +261,15 @@ static void describe(struct dump *dump, const struct step *step)
 		describe_kernel_event(dump, step);
 		break;
 	case EVENT_LOST:
-		dump->line.event = span_of_text("lost_events");
 		break;
 	case EVENT_MARK:
 		describe_mark(dump, step);
 		break;
 	case EVENT_PROCESS:
-		dump->line.event = span_of_text("process");
 		add_number(dump, "ppid", step->process->parent_pid);
 		add_name(dump, "cmdline", step->process->command_line);
 		break;
 	case EVENT_TRIGGER:
-		dump->line.event = span_of_text("trigger");
 		add_text(dump, "name", step->event->payload);
 		break;
 	default:
@@ -226,7 +278,7 @@ static void describe(struct dump *dump, const struct step *step)
 	}
 }
 
-static bool is_wanted(const struct dump *dump, const struct step *step)
+static bool is_wanted(struct dump *dump, const struct step *step)
 {
 	const struct focus *focus = &dump->focus;
 	int64_t time = step->event->time;
@@ -236,7 +288,9 @@ static bool is_wanted(const struct dump *dump, const struct step *step)
 	       !(step->event->kind == EVENT_MARK && step->mark.is_hidden) &&
 	       (!focus->options->from.is_set || time >= focus->period.first) &&
 	       (!focus->options->to.is_set || time <= focus->period.last) &&
-	       (step->event->kind == EVENT_LOST || focus_has_step(focus, step));
+	       (step->event->kind == EVENT_LOST ||
+		(focus_has_step(focus, step) &&
+		 dump_filter_passes(&dump->filter, step, event_name(step))));
 }
 
 static void print_steps(struct dump *dump, bool as_json, FILE *out)
@@ -246,6 +300,7 @@ static void print_steps(struct dump *dump, bool as_json, FILE *out)
 		bool ends_slice =
 			nesting_take(&dump->nesting, step, &slice) && step->mark.kind == MARK_END;
 
+		dump->line.context = interrupt_nesting_take(&dump->interrupts, step);
 		if (!is_wanted(dump, step))
 			continue;
 		describe(dump, step);
@@ -270,8 +325,16 @@ int dump_print(struct reader *reader, const struct report_options *options, FILE
 			     .codes = state_codes_of(&reader->facts) };
 
 	nesting_init(&dump.nesting, &reader->diagnostics);
-	if (dump.replay && focus_init(&dump.focus, &options->focus, dump.replay))
+	interrupt_nesting_init(&dump.interrupts, &reader->types);
+	dump_filter_init(&dump.filter, options, dump.replay);
+	reader->diagnostics.progress.show = NULL; /* it would garble the lines */
+	if (dump.replay && focus_init(&dump.focus, &options->focus, dump.replay)) {
 		print_steps(&dump, options->as_json, out);
+		if (!ferror(out) && !reader->diagnostics.failure.code)
+			dump_filter_warn(&dump.filter);
+	}
+	dump_filter_clear(&dump.filter);
+	interrupt_nesting_clear(&dump.interrupts);
 	nesting_clear(&dump.nesting);
 	replay_free(dump.replay);
 	*err = reader->diagnostics.failure;

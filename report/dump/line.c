@@ -10,6 +10,11 @@
 
 #define NAME_WIDTH 15
 
+static const char *const context_names[] = { [CONTEXT_TASK] = "task",
+					     [CONTEXT_SOFTIRQ] = "softirq",
+					     [CONTEXT_HARDIRQ] = "hardirq",
+					     [CONTEXT_NMI] = "nmi" };
+
 static bool repeats_last(const struct fields *fields, size_t i)
 {
 	const struct named_value *field = &fields->items[i];
@@ -101,6 +106,8 @@ void dump_line_print(const struct dump_line *line, FILE *out)
 		}
 		print_value(&line->fields.items[i], out);
 	}
+	if (line->context > CONTEXT_TASK)
+		fprintf(out, " [%s]", context_names[line->context]);
 	fputc('\n', out);
 }
 
@@ -158,11 +165,12 @@ static json_t *id_json(int32_t id)
 
 bool dump_line_print_json(const struct dump_line *line, FILE *out)
 {
-	json_t *object = json_pack("{sI sI so so so so so so}", "time_ns", (json_int_t)line->time,
-				   "ts", (json_int_t)line->timestamp, "cpu", id_json(line->cpu),
-				   "pid", id_json(line->pid), "tid", id_json(line->tid), "thread",
-				   json_of_name(line->thread_name), "event",
-				   json_of_text(line->event), "fields", fields_json(&line->fields));
+	json_t *object = json_pack(
+		"{sI sI so so so so so so ss?}", "time_ns", (json_int_t)line->time, "ts",
+		(json_int_t)line->timestamp, "cpu", id_json(line->cpu), "pid", id_json(line->pid),
+		"tid", id_json(line->tid), "thread", json_of_name(line->thread_name), "event",
+		json_of_text(line->event), "fields", fields_json(&line->fields), "context",
+		context_names[line->context]);
 	AUTO_FREE char *text = json_dumps(object, JSON_OUTPUT_FLAGS | JSON_COMPACT);
 
 	json_decref(object);

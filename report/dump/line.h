@@ -11,6 +11,7 @@ struct dump_line {
 	int64_t timestamp, time; /* by the trace's clock, and from its start */
 	int32_t cpu, pid, tid;	 /* or LINE_UNKNOWN */
 	const struct name *thread_name;
+	enum event_context context;
 	struct span event;
 	struct fields fields; /* neighbours with one name make a list */
 };

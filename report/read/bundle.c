@@ -18,7 +18,7 @@ struct columns {
 	enum event_kind kind;
 	uint32_t event_number;
 	uint32_t time, tid, priority, state_or_cpu, comm;
-	uint32_t unused; /* 0, or a column that only takes room */
+	uint32_t flags; /* 0 if there is no such column; a trace may leave it out */
 };
 
 static const struct columns waking_columns = {
@@ -73,12 +73,26 @@ ALWAYS_INLINE bool take_expected(struct span *in, uint32_t number, uint64_t *val
 	return true;
 }
 
+static uint8_t context_of_flags(uint64_t flags)
+{
+	enum {
+		HARDIRQ = 0x08,
+		SOFTIRQ = 0x10,
+		NMI = 0x40
+	};
+
+	if (flags & (NMI | HARDIRQ))
+		return flags & NMI ? CONTEXT_NMI : CONTEXT_HARDIRQ;
+	return flags & SOFTIRQ ? CONTEXT_SOFTIRQ : CONTEXT_TASK;
+}
+
 static void add_event(struct decoding *in, struct span bytes, size_t size)
 {
 	struct wire_field field;
 	struct wire_field payload = { 0 };
 	uint64_t time = 0;
 	uint64_t tid = 0;
+	uint8_t context = CONTEXT_UNKNOWN;
 
 	take_expected(&bytes, FIELD_FtraceEvent_timestamp, &time);
 	take_expected(&bytes, FIELD_FtraceEvent_pid, &tid);
@@ -87,6 +101,8 @@ static void add_event(struct decoding *in, struct span bytes, size_t size)
 			time = field.value;
 		else if (field.number == FIELD_FtraceEvent_pid)
 			tid = field.value;
+		else if (field.number == FIELD_FtraceEvent_common_flags)
+			context = context_of_flags(field.value);
 		else if (field.type == WIRE_BYTES)
 			payload = field;
 	}
@@ -100,6 +116,7 @@ static void add_event(struct decoding *in, struct span bytes, size_t size)
 		event->payload = payload.bytes;
 		event->type = type;
 		event->tid = (int32_t)tid;
+		event->context = context;
 		event->size = (uint32_t)size;
 	}
 }
@@ -133,12 +150,13 @@ static void add_compact(struct decoding *in, const struct message *compact,
 	struct span priorities = message_bytes(compact, columns->priority);
 	struct span states = message_bytes(compact, columns->state_or_cpu);
 	struct span comms = message_bytes(compact, columns->comm);
-	size_t bytes = times.size + tids.size + priorities.size + states.size + comms.size +
-		       message_bytes(compact, columns->unused).size;
+	struct span flags = message_bytes(compact, columns->flags);
+	size_t bytes =
+		times.size + tids.size + priorities.size + states.size + comms.size + flags.size;
 	struct event_type *type = event_types_of_kernel(in->types, columns->event_number, times);
 	size_t first = list->events.count;
 	uint64_t time = 0;
-	uint64_t delta, tid, priority, state, comm;
+	uint64_t delta, tid, priority, state, comm, flag_bits;
 
 	if (!type)
 		return;
@@ -158,6 +176,8 @@ static void add_compact(struct decoding *in, const struct message *compact,
 		event->compact.tid = (int32_t)tid;
 		event->compact.priority = (int16_t)priority;
 		event->compact.state_or_cpu = (uint16_t)state;
+		if (flags.size && take_small(&flags, &flag_bits))
+			event->context = context_of_flags(flag_bits);
 		if (LIKELY(comm < list->comms.count))
 			event->compact.comm = list->comms.items[comm];
 		else

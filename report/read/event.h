@@ -14,6 +14,15 @@ enum event_kind {
 	EVENT_TRIGGER, /* the payload is its name */
 };
 
+/* What the CPU was running. In an interrupt, an event's thread is only a bystander. */
+enum event_context {
+	CONTEXT_UNKNOWN,
+	CONTEXT_TASK,
+	CONTEXT_SOFTIRQ,
+	CONTEXT_HARDIRQ,
+	CONTEXT_NMI,
+};
+
 struct event {
 	int64_t time;
 	union {
@@ -30,6 +39,7 @@ struct event {
 	uint32_t size; /* in the trace, before compression */
 	uint16_t cpu;
 	uint8_t kind;
+	uint8_t context; /* known where the trace has the kernel's flags: for compact wakings */
 };
 
 static inline bool event_is_compact(const struct event *event)

@@ -21,7 +21,7 @@ enum {
 
 static const struct {
 	const char *name;
-	enum event_role role;
+	enum replay_role role;
 } typed_roles[] = {
 	{ "sched_switch", ROLE_SWITCH },
 	{ "sched_waking", ROLE_WAKING },

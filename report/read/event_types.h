@@ -7,7 +7,7 @@
 #define INODE_FIELD "ino"
 #define OTHER_INODE_FIELD "i_ino"
 
-enum event_role {
+enum replay_role {
 	ROLE_NONE,
 	ROLE_SWITCH,
 	ROLE_WAKING,
@@ -40,7 +40,7 @@ struct field_type {
 struct event_type {
 	const struct name *group; /* NULL if the trace does not say */
 	const struct name *name;
-	enum event_role role;
+	enum replay_role role;
 	ARRAY(struct field_type) fields;
 	bool names_own_fields; /* its payload is a GenericFtraceEvent */
 	bool may_name_file;

@@ -104,8 +104,3 @@ bool fields_find_file(const struct fields *fields, struct file_id *file)
 	file->device = number_called(fields, device_fields);
 	return file->inode != 0;
 }
-
-bool field_is_device(const struct named_value *field)
-{
-	return span_is(field->name, device_fields[0]) || span_is(field->name, device_fields[1]);
-}

@@ -29,4 +29,3 @@ struct file_id {
 };
 
 bool fields_find_file(const struct fields *fields, struct file_id *file);
-bool field_is_device(const struct named_value *field);

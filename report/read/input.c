@@ -25,7 +25,8 @@ struct input {
 	void *context;
 	struct diagnostics *diagnostics;
 	ARRAY(uint8_t) window, inflated;
-	size_t taken; /* of the window */
+	size_t taken;	    /* of the window */
+	uint64_t file_size; /* 0 for a pipe */
 	uint64_t stream_bytes, inflated_bytes;
 	struct libdeflate_decompressor *deflate;
 	ZSTD_DCtx *zstd;
@@ -80,6 +81,8 @@ static bool fill(struct input *in, size_t size)
 			return false;
 		in->window.count += got;
 		in->stream_bytes += got;
+		progress_update(&in->diagnostics->progress, "reading",
+				byte_stream_progress(in->stream)->file_bytes, in->file_size);
 		if (byte_stream_progress(in->stream)->is_packed)
 			count_inflated(in, got);
 	}
@@ -244,8 +247,10 @@ struct input_totals input_read_packets(int fd, packet_handler handle, void *cont
 	struct input in = { NULL, NOT_IN_FILE, handle, context, diagnostics };
 	struct stat status;
 
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
 		in.origin = (uint64_t)lseek(fd, 0, SEEK_CUR);
+		in.file_size = (uint64_t)status.st_size;
+	}
 	in.stream = byte_stream_open(fd, diagnostics);
 	if (in.stream &&
 	    diagnostics_check_memory(diagnostics, ARRAY_RESERVE(&in.window, 2 * READ_SIZE))) {
@@ -258,6 +263,7 @@ struct input_totals input_read_packets(int fd, packet_handler handle, void *cont
 					   why_not_a_trace(&in));
 		in.totals.file_bytes = byte_stream_progress(in.stream)->file_bytes;
 	}
+	progress_erase(&diagnostics->progress);
 	byte_stream_free(in.stream);
 	free(in.window.items);
 	free(in.inflated.items);

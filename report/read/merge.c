@@ -145,6 +145,8 @@ static void start_batch(struct merge *merge, struct batch *batch)
 			"putting its events in time order needs more than the limit of %s",
 			units_size(LIMIT_OVERLAP_BYTES).text);
 	slot->order = batch->order;
+	progress_update(&merge->batches->diagnostics->progress, "analysing", merge->next_batch,
+			merge->batches->all.count);
 
 	struct event *events = slot->batch.list.events.items;
 	size_t count = slot->batch.list.events.count;
@@ -194,8 +196,10 @@ const struct event *merge_next(struct merge *merge)
 		batches->all.items[merge->next_batch].first_time <= merge->nodes[1].time))
 		start_batch(merge, &batches->all.items[merge->next_batch++]);
 	merge->has_current = merge->live_runs && !batches->diagnostics->failure.code;
-	if (!merge->has_current)
+	if (!merge->has_current) {
+		progress_erase(&batches->diagnostics->progress);
 		return NULL;
+	}
 
 	/* Where two clock snapshots disagree, converted times can step back a little. */
 	struct event *event = winner(merge)->next;

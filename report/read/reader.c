@@ -318,7 +318,7 @@ void reader_warn_of_omissions(struct reader *reader)
 		reader->batches.unplaced);
 }
 
-struct reader *reader_open(int fd, bool wants_details, struct error *err)
+struct reader *reader_open(int fd, const struct reader_options *options, struct error *err)
 {
 	struct reader *reader = calloc(1, sizeof(*reader));
 
@@ -335,7 +335,8 @@ struct reader *reader_open(int fd, bool wants_details, struct error *err)
 	tracks_init(&reader->tracks, &reader->names);
 	path_table_init(&reader->paths, &reader->names);
 	facts_init(&reader->facts, &reader->names);
-	reader->sequences.wants_details = wants_details;
+	reader->sequences.wants_details = options->wants_details;
+	reader->diagnostics.progress.show = options->show_progress;
 	reader->symbol_allowance = 16 * MIB;
 	track_events_init(&reader->track_events, &reader->batches, &reader->tracks);
 

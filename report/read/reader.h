@@ -10,6 +10,11 @@
 #include "report/read/input.h"
 #include "report/read/track_event.h"
 
+struct reader_options {
+	bool wants_details; /* kernel symbols and the arguments of track events */
+	void (*show_progress)(const char *line); /* may be NULL */
+};
+
 struct reader {
 	struct diagnostics diagnostics;
 	struct name_pool names;
@@ -39,7 +44,7 @@ struct reader {
  * Reads to the end of `fd`, which must stay open. NULL: the trace was refused. Later failures, and
  * all warnings, are in `diagnostics`.
  */
-struct reader *reader_open(int fd, bool wants_details, struct error *err);
+struct reader *reader_open(int fd, const struct reader_options *options, struct error *err);
 void reader_free(struct reader *reader); /* NULL is fine */
 
 /* Damage within bundles is known only after a replay. */

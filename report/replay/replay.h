@@ -8,7 +8,7 @@
 /* One event. What it points to lasts until the next step, but threads and processes stay. */
 struct step {
 	const struct event *event;
-	enum event_role role;
+	enum replay_role role;
 	/* False at the start of a wrapped ring, where some CPUs' events are missing. */
 	bool is_complete;
 	struct thread *thread;	 /* that it happened in; NULL if that is not known */

@@ -121,7 +121,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_FD int fd = memfd_create("trace", MFD_CLOEXEC);
 	require(file_write_all(fd, trace.data, trace.size) == 0 && lseek(fd, 0, SEEK_SET) == 0);
 
-	struct reader *reader = reader_open(fd, is_dump, &err);
+	struct reader *reader = reader_open(fd, &(struct reader_options){ is_dump }, &err);
 	if (!reader)
 		return 0;
 

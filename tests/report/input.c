@@ -126,7 +126,7 @@ static long count_events(struct span bytes, bool *is_truncated)
 	test_write_bytes("part", bytes.data, bytes.size);
 
 	AUTO_FILE FILE *file = fopen("part", "re");
-	struct reader *reader = reader_open(fileno(file), false, &err);
+	struct reader *reader = reader_open(fileno(file), &(struct reader_options){ 0 }, &err);
 	if (!reader)
 		return -1;
 
