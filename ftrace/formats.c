@@ -86,6 +86,22 @@ static int add_tracer_records(struct decoder *decoder, const struct setup *setup
 	return 0;
 }
 
+static int add_names(struct decoder *decoder, struct tracefs_instance *top, struct error *err)
+{
+	AUTO_FREE char *strings = NULL;
+
+	if (decoder_needs_symbols(decoder)) {
+		struct kallsyms *symbols = kallsyms_open("/proc/kallsyms", err);
+
+		if (!symbols)
+			return -err->code;
+		decoder_set_symbols(decoder, symbols);
+	}
+	if (!decoder_needs_strings(decoder) || tracefs_read(top, "printk_formats", &strings) < 0)
+		return 0;
+	return decoder_set_strings(decoder, span_of_text(strings), err);
+}
+
 /* One decoder serves all buffers, so their pages must be alike. */
 static int read_page_header(const struct setup *setup, struct page_header *header,
 			    struct error *err)
@@ -116,14 +132,11 @@ struct decoder *formats_make_decoder(struct setup *setup, struct sequence *seque
 	if (read_page_header(setup, &header, err) < 0)
 		return NULL;
 
-	struct tracefs_path strings = tracefs_path("%s/printk_formats", tracefs_tracing_dir());
 	struct decoder_options options = {
 		.header_page = span_of_text(header.text),
 		.compact_sched = plan->compact_sched,
 		.dense_generic_events = plan->dense_generic_events,
 		.symbolize = plan->symbolize,
-		.kallsyms_path = "/proc/kallsyms",
-		.printk_formats_path = strings.text,
 		.print_filter = plan->print_filter,
 		.report_task_changes = setup->env->options->report_task_changes,
 		.report_inodes = setup->env->options->report_inodes,
@@ -131,7 +144,8 @@ struct decoder *formats_make_decoder(struct setup *setup, struct sequence *seque
 	struct decoder *decoder = decoder_new(&options, sequence, err);
 
 	if (decoder && add_planned_events(decoder, setup, err) == 0 &&
-	    add_tracer_records(decoder, setup, err) == 0 && decoder_ready(decoder, err) == 0)
+	    add_tracer_records(decoder, setup, err) == 0 &&
+	    add_names(decoder, setup->top, err) == 0 && decoder_ready(decoder, err) == 0)
 		return decoder;
 	decoder_free(decoder);
 	return NULL;

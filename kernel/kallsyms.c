@@ -15,12 +15,12 @@
  * Symbols are packed in the file's order, which modules leave unsorted. Each is the distance from
  * the one before, the length of the start that their names share, and the rest of its name.
  */
-struct run {
+struct symbol_run {
 	uint64_t lowest, highest;
 	uint32_t offset, size;
 };
 
-struct symbol {
+struct unpacked_symbol {
 	uint64_t address;
 	size_t name_size;
 	char name[KALLSYMS_MAX_NAME];
@@ -31,18 +31,19 @@ struct kallsyms {
 	pthread_t reader;
 	bool is_reading;
 	atomic_bool is_cancelled;
-	ARRAY(struct run) runs;
+	ARRAY(struct symbol_run) runs;
 	ARRAY(uint8_t) packed;
 	uint32_t count;
 };
 
-static bool append(struct kallsyms *table, struct symbol *last, uint64_t address, struct span name)
+static bool append(struct kallsyms *table, struct unpacked_symbol *last, uint64_t address,
+		   struct span name)
 {
 	if (table->packed.count > MAX_TABLE_SIZE ||
 	    !ARRAY_RESERVE(&table->packed, WIRE_MAX_VARINT + 2 + name.size))
 		return false;
 	if (table->count % RUN_LENGTH == 0) {
-		struct run run = { address, address, (uint32_t)table->packed.count };
+		struct symbol_run run = { address, address, (uint32_t)table->packed.count };
 
 		if (!ARRAY_PUSH(&table->runs, run))
 			return false;
@@ -62,7 +63,7 @@ static bool append(struct kallsyms *table, struct symbol *last, uint64_t address
 	table->packed.count = (size_t)(out - table->packed.items);
 	table->count++;
 
-	struct run *run = &table->runs.items[table->runs.count - 1];
+	struct symbol_run *run = &table->runs.items[table->runs.count - 1];
 	run->lowest = MIN(run->lowest, address);
 	run->highest = MAX(run->highest, address);
 	run->size = (uint32_t)table->packed.count - run->offset;
@@ -84,7 +85,7 @@ static void *read_symbols(void *context)
 	struct kallsyms *table = context;
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
-	struct symbol last = { 0 };
+	struct unpacked_symbol last = { 0 };
 
 	while (!table->is_cancelled && getline(&line, &capacity, table->file) > 0) {
 		char *rest;
@@ -119,6 +120,23 @@ struct kallsyms *kallsyms_open(const char *path, struct error *err)
 	return table;
 }
 
+struct kallsyms *kallsyms_parse(struct span text, struct error *err)
+{
+	struct kallsyms *table = kallsyms_open(NULL, err);
+
+	if (!table || !text.size)
+		return table;
+	table->file = fmemopen((void *)text.data, text.size, "r");
+	if (!table->file) {
+		kallsyms_free(table);
+		error_no_memory(err);
+		return NULL;
+	}
+	read_symbols(table);
+	fclose(TAKE(table->file));
+	return table;
+}
+
 static void finish_reading(struct kallsyms *table)
 {
 	if (table->is_reading)
@@ -144,7 +162,7 @@ uint32_t kallsyms_count(struct kallsyms *table)
 	return table->count;
 }
 
-static bool unpack_next(struct span *rest, struct symbol *symbol)
+static bool unpack_next(struct span *rest, struct unpacked_symbol *symbol)
 {
 	uint64_t distance;
 
@@ -167,12 +185,12 @@ size_t kallsyms_find(struct kallsyms *table, uint64_t address, char name[KALLSYM
 	finish_reading(table);
 	/* Backwards, since in a sorted file the first run to be unpacked is then the only one. */
 	for (size_t i = table->runs.count; i-- > 0;) {
-		const struct run *run = &table->runs.items[i];
+		const struct symbol_run *run = &table->runs.items[i];
 
 		if (run->lowest > address || run->highest <= best)
 			continue;
 		struct span rest = span_of(table->packed.items + run->offset, run->size);
-		for (struct symbol symbol = { 0 }; unpack_next(&rest, &symbol);) {
+		for (struct unpacked_symbol symbol = { 0 }; unpack_next(&rest, &symbol);) {
 			if (symbol.address > address || symbol.address <= best)
 				continue;
 			best = symbol.address;

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/span.h"
 
 #define KALLSYMS_MAX_NAME 255 /* longer names are cut */
 
@@ -14,6 +15,8 @@ struct kallsyms;
 
 /* A file that is absent, or hides its addresses, gives an empty table. */
 struct kallsyms *kallsyms_open(const char *path, struct error *err);
+/* The same from a saved copy of that file. Nothing of `text` is kept. */
+struct kallsyms *kallsyms_parse(struct span text, struct error *err);
 void kallsyms_free(struct kallsyms *table); /* NULL is fine */
 
 uint32_t kallsyms_count(struct kallsyms *table);

@@ -3,11 +3,9 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 
-#include "base/file.h"
 #include "protos/varint.h"
 
 #define MAX_FUNCTIONS 16384
-#define MAX_STRINGS_FILE (16 * MIB)
 #define MAX_ERRNO 4095
 
 void addresses_init(struct addresses *addresses, unsigned word_size)
@@ -16,7 +14,7 @@ void addresses_init(struct addresses *addresses, unsigned word_size)
 		/* 32-bit kernels split at 1, 2 or 3 GiB, and ARM puts modules 16 MiB below that. */
 		.kernel_start = word_size == 8 ? UINT64_C(1) << 63 : 0x3f000000,
 		.first_error = (word_size == 8 ? UINT64_MAX : UINT32_MAX) - MAX_ERRNO + 1,
-		.functions = MAP_OF(struct function),
+		.functions = MAP_OF(struct kernel_function),
 		.strings = MAP_OF(struct span),
 	};
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
@@ -25,7 +23,7 @@ void addresses_init(struct addresses *addresses, unsigned word_size)
 
 static void release_function(void *value)
 {
-	free(((struct function *)value)->name);
+	free(((struct kernel_function *)value)->name);
 }
 
 static void forget_functions(struct addresses *addresses)
@@ -58,10 +56,15 @@ static struct span unescape(char *text, const char *end)
 	return span_of(text, MIN((size_t)(out - text), ADDRESSES_MAX_STRING));
 }
 
-int addresses_load_strings(struct addresses *addresses, const char *path, struct error *err)
+int addresses_set_strings(struct addresses *addresses, struct span printk_formats,
+			  struct error *err)
 {
-	if (!path || file_read(AT_FDCWD, path, MAX_STRINGS_FILE, &addresses->string_text) < 0)
-		return 0;
+	map_clear(&addresses->strings, NULL);
+	free(addresses->string_text);
+	addresses->string_text = strndup(
+		printk_formats.size ? (const char *)printk_formats.data : "", printk_formats.size);
+	if (!addresses->string_text)
+		return error_no_memory(err);
 	for (char *rest = addresses->string_text, *line; (line = strsep(&rest, "\n"));) {
 		uint64_t address = strtoull(line, NULL, 16);
 		char *open = strchr(line, '"');
@@ -84,13 +87,14 @@ struct span addresses_string(const struct addresses *addresses, uint64_t address
 	return text ? *text : span_of_text("");
 }
 
-static struct function *add_function(struct addresses *addresses, uint64_t address)
+static struct kernel_function *add_function(struct addresses *addresses, uint64_t address)
 {
 	char name[KALLSYMS_MAX_NAME];
 
 	if (map_count(&addresses->functions) >= MAX_FUNCTIONS)
 		forget_functions(addresses);
-	struct function *function = map_put(&addresses->functions, &address, sizeof(address), NULL);
+	struct kernel_function *function =
+		map_put(&addresses->functions, &address, sizeof(address), NULL);
 	if (!function)
 		return NULL;
 	function->address = address;
@@ -102,10 +106,10 @@ static struct function *add_function(struct addresses *addresses, uint64_t addre
 	return function;
 }
 
-struct function *addresses_function(struct addresses *addresses, uint64_t address)
+struct kernel_function *addresses_function(struct addresses *addresses, uint64_t address)
 {
 	size_t slot = (size_t)(address * GOLDEN_RATIO >> (64 - ADDRESSES_RECENT_BITS));
-	struct function *function = addresses->recent[slot];
+	struct kernel_function *function = addresses->recent[slot];
 
 	if (LIKELY(function && function->address == address))
 		return function;

@@ -7,7 +7,7 @@
 #define ADDRESSES_RECENT_BITS 8
 #define ADDRESSES_MAX_STRING 1024 /* longer ones are cut */
 
-struct function {
+struct kernel_function {
 	uint64_t address;
 	uint64_t named_in; /* the serial of the last bundle that carried the name */
 	uint32_t index;	   /* from 1, in order of first sight */
@@ -20,16 +20,17 @@ struct addresses {
 	uint64_t key[2];
 	struct kallsyms *kallsyms; /* NULL: functions have no names */
 	uint32_t last_index;
-	struct map functions; /* of struct function */
+	struct map functions; /* of struct kernel_function */
 	struct map strings;   /* of struct span, into string_text */
 	char *string_text;
-	struct function *recent[1 << ADDRESSES_RECENT_BITS];
+	struct kernel_function *recent[1 << ADDRESSES_RECENT_BITS];
 };
 
 void addresses_init(struct addresses *addresses, unsigned word_size);
 void addresses_clear(struct addresses *addresses);
-/* Reads tracefs's printk_formats. An absent file holds no strings. */
-int addresses_load_strings(struct addresses *addresses, const char *path, struct error *err);
+/* From the text of tracefs's printk_formats, in place of any earlier ones. */
+int addresses_set_strings(struct addresses *addresses, struct span printk_formats,
+			  struct error *err);
 
 /* Not so for NULL, error codes and user space, which give nothing away. */
 static inline bool addresses_is_kernel(const struct addresses *addresses, uint64_t address)
@@ -38,7 +39,7 @@ static inline bool addresses_is_kernel(const struct addresses *addresses, uint64
 }
 
 /* Valid until the next call. NULL: out of memory. */
-struct function *addresses_function(struct addresses *addresses, uint64_t address);
+struct kernel_function *addresses_function(struct addresses *addresses, uint64_t address);
 /* Empty if printk_formats does not list the address. */
 struct span addresses_string(const struct addresses *addresses, uint64_t address);
 /* As with the kernel's %p, equal pointers stay equal, and say nothing of where things are. */

@@ -107,7 +107,7 @@ void bundle_mark_loss(struct bundle *bundle)
 	open_bundle(bundle, 0);
 }
 
-void bundle_name_function(struct bundle *bundle, struct function *function)
+void bundle_name_function(struct bundle *bundle, struct kernel_function *function)
 {
 	if (function->named_in == bundle->serial || !function->name ||
 	    !ARRAY_RESERVE(&bundle->symbols, BUNDLE_FUNCTION_ROOM))

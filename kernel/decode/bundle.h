@@ -42,4 +42,4 @@ void bundle_close(struct bundle *bundle); /* fine if it is closed */
 void bundle_mark_loss(struct bundle *bundle);
 
 /* Puts the name among the packet's kernel symbols, once. */
-void bundle_name_function(struct bundle *bundle, struct function *function);
+void bundle_name_function(struct bundle *bundle, struct kernel_function *function);

@@ -17,7 +17,7 @@ enum compact_kind {
 	COMPACT_KINDS
 };
 
-enum column {
+enum compact_column {
 	COLUMN_TIME,
 	COLUMN_DETAIL,
 	COLUMN_PID,

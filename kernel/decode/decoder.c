@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "kernel/decode/state.h"
+#include "kernel/decode/decoder_state.h"
 
 struct decoder *decoder_new(const struct decoder_options *options, struct sequence *sequence,
 			    struct error *err)
@@ -19,15 +19,12 @@ struct decoder *decoder_new(const struct decoder_options *options, struct sequen
 	}
 	decoder->layout = layout;
 	decoder->options = *options;
-	decoder->stamp = STAMP_NONE;
+	decoder->header = EVENT_HEADER_NONE;
 	decoder->bundle.sequence = sequence;
 	decoder->encoder =
 		(struct encoder){ &decoder->bundle, &decoder->addresses, &decoder->stats };
 	addresses_init(&decoder->addresses, layout.word_size);
-	decoder->kallsyms_path = strdup(options->kallsyms_path ?: "");
-	decoder->printk_formats_path = strdup(options->printk_formats_path ?: "");
-	if (!decoder->kallsyms_path || !decoder->printk_formats_path ||
-	    !mentions_init(&decoder->mentions)) {
+	if (!mentions_init(&decoder->mentions)) {
 		decoder_free(decoder);
 		error_no_memory(err);
 		return NULL;
@@ -40,10 +37,8 @@ void decoder_free(struct decoder *decoder)
 	if (!decoder)
 		return;
 	for (size_t id = 0; id < decoder->plan_count; id++)
-		plan_free(decoder->plans[id]);
+		event_plan_free(decoder->plans[id]);
 	free(decoder->plans);
-	free(decoder->kallsyms_path);
-	free(decoder->printk_formats_path);
 	bundle_clear(&decoder->bundle);
 	mentions_clear(&decoder->mentions);
 	addresses_clear(&decoder->addresses);
@@ -59,7 +54,8 @@ static bool extend_plans(struct decoder *decoder, size_t count)
 {
 	if (count <= decoder->plan_count)
 		return true;
-	struct plan **plans = reallocarray(decoder->plans, count, sizeof(struct plan *));
+	struct event_plan **plans =
+		reallocarray(decoder->plans, count, sizeof(struct event_plan *));
 	if (!plans)
 		return false;
 	while (decoder->plan_count < count)
@@ -71,23 +67,47 @@ static bool extend_plans(struct decoder *decoder, size_t count)
 int decoder_add_event(struct decoder *decoder, const struct event_spec *spec, struct error *err)
 {
 	unsigned id;
-	struct plan *plan = plan_new(spec, &decoder->options, &decoder->layout, &id, err);
+	struct event_plan *plan =
+		event_plan_new(spec, &decoder->options, &decoder->layout, &id, err);
 
 	if (!plan)
 		return -err->code;
 	if (!extend_plans(decoder, (size_t)id + 1)) {
-		plan_free(plan);
+		event_plan_free(plan);
 		return error_no_memory(err);
 	}
-	plan_free(decoder->plans[id]);
+	event_plan_free(decoder->plans[id]);
 	decoder->plans[id] = plan;
 	decoder->stats.fields_odd += plan->odd_fields;
+	decoder->has_functions |= plan->has_functions;
+	decoder->has_text_pointers |= plan->has_text_pointers;
 	return 0;
+}
+
+bool decoder_needs_symbols(const struct decoder *decoder)
+{
+	return decoder->options.symbolize && decoder->has_functions;
+}
+
+bool decoder_needs_strings(const struct decoder *decoder)
+{
+	return decoder->has_text_pointers;
+}
+
+void decoder_set_symbols(struct decoder *decoder, struct kallsyms *symbols)
+{
+	kallsyms_free(decoder->addresses.kallsyms);
+	decoder->addresses.kallsyms = symbols;
+}
+
+int decoder_set_strings(struct decoder *decoder, struct span printk_formats, struct error *err)
+{
+	return addresses_set_strings(&decoder->addresses, printk_formats, err);
 }
 
 static void make_compact(struct decoder *decoder, size_t id)
 {
-	struct plan *plan = decoder->plans[id];
+	struct event_plan *plan = decoder->plans[id];
 
 	plan->shape = plan->compact_shape;
 	decoder->sched_patterns[plan->shape == SHAPE_SWITCH ? COMPACT_SWITCH : COMPACT_WAKING] =
@@ -96,17 +116,13 @@ static void make_compact(struct decoder *decoder, size_t id)
 
 int decoder_ready(struct decoder *decoder, struct error *err)
 {
-	bool has_functions = false;
-	bool has_text_pointers = false;
 	bool has_compact_switch = false;
 
 	for (size_t id = 0; id < decoder->plan_count; id++) {
-		struct plan *plan = decoder->plans[id];
+		struct event_plan *plan = decoder->plans[id];
 
 		if (!plan)
 			continue;
-		has_functions |= plan->has_functions;
-		has_text_pointers |= plan->has_text_pointers;
 		has_compact_switch |= plan->compact_shape == SHAPE_SWITCH;
 		if (syscall_patterns_add(&decoder->syscall_patterns, plan, id))
 			plan->shape = SHAPE_SYSCALL;
@@ -119,14 +135,6 @@ int decoder_ready(struct decoder *decoder, struct error *err)
 			if (decoder->plans[id] && decoder->plans[id]->compact_shape != SHAPE_STEPS)
 				make_compact(decoder, id);
 	}
-	if (decoder->options.symbolize && has_functions) {
-		decoder->addresses.kallsyms = kallsyms_open(decoder->kallsyms_path, err);
-		if (!decoder->addresses.kallsyms)
-			return -err->code;
-	}
-	if (has_text_pointers)
-		return addresses_load_strings(&decoder->addresses, decoder->printk_formats_path,
-					      err);
 	return 0;
 }
 
@@ -171,7 +179,7 @@ struct seen decoder_seen(struct decoder *decoder)
 void decoder_forget_seen(struct decoder *decoder)
 {
 	mentions_forget(&decoder->mentions);
-	decoder->stamp = STAMP_NONE; /* its pid has to be mentioned anew */
+	decoder->header = EVENT_HEADER_NONE; /* its pid has to be mentioned anew */
 }
 
 const struct decoder_stats *decoder_stats(const struct decoder *decoder)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "kernel/kallsyms.h"
 #include "protos/source_config.pb-c.h"
 #include "trace/seen.h"
 #include "trace/writer.h"
@@ -13,8 +14,6 @@ struct decoder_options {
 	bool compact_sched;
 	bool dense_generic_events;
 	bool symbolize; /* else symbol fields hold an index that names nothing */
-	const char *kallsyms_path;
-	const char *printk_formats_path;
 	const FtraceConfig__PrintFilter *print_filter; /* may be NULL; must outlive the decoder */
 	bool report_task_changes;
 	bool report_inodes;
@@ -66,7 +65,13 @@ size_t decoder_page_size(const struct decoder *decoder);
 
 /* Nothing of `spec` is kept. EINVAL: the format is unusable, and the other events still work. */
 int decoder_add_event(struct decoder *decoder, const struct event_spec *spec, struct error *err);
-/* After the last event is added, before recording: loads the symbols and strings they need. */
+/* Whether the events added so far use these. Both are dear to get, and optional. */
+bool decoder_needs_symbols(const struct decoder *decoder);
+bool decoder_needs_strings(const struct decoder *decoder);
+void decoder_set_symbols(struct decoder *decoder, struct kallsyms *symbols); /* takes them over */
+/* The text of tracefs's printk_formats, which is copied. */
+int decoder_set_strings(struct decoder *decoder, struct span printk_formats, struct error *err);
+/* After the last event is added, and before the first page. */
 int decoder_ready(struct decoder *decoder, struct error *err);
 /* For a trace clock other than boot: which it is, and a reading of both at one moment. */
 void decoder_set_clock(struct decoder *decoder, FtraceClock clock, int64_t ftrace_ns,

@@ -5,7 +5,7 @@
 #define MAX_DECIMAL 21 /* with a sign and a comma */
 #define UNKNOWN_FUNCTION "?"
 
-size_t encode_step_room(const struct step *step)
+size_t encode_step_room(const struct copy_step *step)
 {
 	size_t room = 2 + 1 + NESTED_GROWTH + MAX_DECIMAL;
 
@@ -16,7 +16,7 @@ size_t encode_step_room(const struct step *step)
 	return room + (step->op == STEP_TEXT_POINTER ? ADDRESSES_MAX_STRING : 0);
 }
 
-size_t encode_step_growth(const struct step *step)
+size_t encode_step_growth(const struct copy_step *step)
 {
 	switch (step->op) {
 	case STEP_TEXT:
@@ -37,7 +37,7 @@ size_t encode_step_growth(const struct step *step)
 
 static uint64_t function_index(const struct encoder *encoder, uint64_t address)
 {
-	struct function *function =
+	struct kernel_function *function =
 		address ? addresses_function(encoder->addresses, address) : NULL;
 
 	if (!function)
@@ -65,7 +65,7 @@ static uint64_t convert(const struct encoder *encoder, enum step_op op, uint64_t
 }
 
 /* The first element of a field, which may be shorter than one. */
-static uint64_t first_element(const struct step *step, struct span bytes)
+static uint64_t first_element(const struct copy_step *step, struct span bytes)
 {
 	uint64_t value = step_element(step, bytes.data);
 
@@ -98,14 +98,14 @@ static uint8_t *put_function_name(const struct encoder *encoder, uint8_t *out, u
 	if (!addresses_is_kernel(encoder->addresses, address))
 		return put_digits(mempcpy(out, "0x", 2), address, 16);
 
-	const struct function *function = addresses_function(encoder->addresses, address);
+	const struct kernel_function *function = addresses_function(encoder->addresses, address);
 	if (!function || !function->name)
 		return mempcpy(out, UNKNOWN_FUNCTION, strlen(UNKNOWN_FUNCTION));
 	return mempcpy(out, function->name, function->name_size);
 }
 
-static uint8_t *put_element(const struct encoder *encoder, const struct step *step, uint8_t *out,
-			    const uint8_t *element)
+static uint8_t *put_element(const struct encoder *encoder, const struct copy_step *step,
+			    uint8_t *out, const uint8_t *element)
 {
 	uint64_t value = convert(encoder, step->element_op, step_element(step, element));
 
@@ -118,7 +118,7 @@ static uint8_t *put_element(const struct encoder *encoder, const struct step *st
 	return put_digits(out, value, 10);
 }
 
-static uint8_t *put_list(const struct encoder *encoder, const struct step *step, uint8_t *out,
+static uint8_t *put_list(const struct encoder *encoder, const struct copy_step *step, uint8_t *out,
 			 struct span bytes)
 {
 	*out++ = '{';
@@ -166,7 +166,7 @@ static uint8_t *put_cpu_list(uint8_t *out, struct span mask)
 	return out;
 }
 
-ALWAYS_INLINE uint8_t *put_tag(const struct step *step, uint8_t *out)
+ALWAYS_INLINE uint8_t *put_tag(const struct copy_step *step, uint8_t *out)
 {
 	size_t size = step->tag_size;
 
@@ -179,7 +179,7 @@ static uint8_t *put_span(uint8_t *out, struct span bytes)
 	return mempcpy(put_varint(out, bytes.size), bytes.data, bytes.size);
 }
 
-static uint8_t *put_value(const struct encoder *encoder, const struct step *step, uint8_t *out,
+static uint8_t *put_value(const struct encoder *encoder, const struct copy_step *step, uint8_t *out,
 			  struct span bytes)
 {
 	uint8_t *body = out + 1;
@@ -209,7 +209,7 @@ static uint8_t *put_value(const struct encoder *encoder, const struct step *step
 }
 
 /* `unclaimed`: fields of varying size cannot overlap, and room was measured on that ground. */
-ALWAYS_INLINE uint8_t *put_field(const struct encoder *encoder, const struct step *step,
+ALWAYS_INLINE uint8_t *put_field(const struct encoder *encoder, const struct copy_step *step,
 				 struct span record, size_t *unclaimed, uint8_t *out)
 {
 	uint8_t *labelled = NULL;
@@ -231,10 +231,10 @@ ALWAYS_INLINE uint8_t *put_field(const struct encoder *encoder, const struct ste
 	return labelled ? end_nested(labelled, out) : out;
 }
 
-uint8_t *encode_steps(const struct encoder *encoder, const struct plan *plan, struct span record,
-		      uint8_t *out)
+uint8_t *encode_steps(const struct encoder *encoder, const struct event_plan *plan,
+		      struct span record, uint8_t *out)
 {
-	const struct step *step = plan->steps.items;
+	const struct copy_step *step = plan->steps.items;
 	size_t unclaimed = record.size;
 
 	if (UNLIKELY(plan->opening.size))

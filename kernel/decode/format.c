@@ -3,7 +3,6 @@
 #include <traceevent/event-parse.h>
 
 #include "base/cleanup.h"
-#include "kernel/decode/field_kind.h"
 #include "kernel/decode/print_format.h"
 
 /* The kernel allows sub-buffers of 128 pages, and pages of 64 KiB. */
@@ -49,14 +48,14 @@ static bool is_usable(const struct tep_format_field *parsed, size_t max_size)
 	       (place == PLACE_FIXED || place == PLACE_REST || parsed->size == 4);
 }
 
-static bool add_field(struct format *format, const struct tep_format_field *parsed)
+static bool add_field(struct event_format *format, const struct tep_format_field *parsed)
 {
 	AUTO_FREE char *name = strdup(parsed->name);
 	AUTO_FREE char *type = strdup(parsed->type);
 
 	if (!name || !type || !ARRAY_RESERVE(&format->fields, 1))
 		return false;
-	format->fields.items[format->fields.count++] = (struct field){
+	format->fields.items[format->fields.count++] = (struct format_field){
 		.is_common = span_starts_with(span_of_text(parsed->name), "common_"),
 		.name = TAKE(name),
 		.type = TAKE(type),
@@ -69,7 +68,8 @@ static bool add_field(struct format *format, const struct tep_format_field *pars
 	return true;
 }
 
-static int parse_fields(struct format *format, const char *text, size_t max_size, struct error *err)
+static int parse_fields(struct event_format *format, const char *text, size_t max_size,
+			struct error *err)
 {
 	AUTO(tep_cleanup) struct tep_handle *tep = tep_alloc();
 
@@ -96,7 +96,7 @@ static char *copy_text(struct span text)
 	return strndup(text.size ? (const char *)text.data : "", text.size);
 }
 
-int format_parse(struct format *format, struct span text, const struct page_layout *layout,
+int format_parse(struct event_format *format, struct span text, const struct page_layout *layout,
 		 struct error *err)
 {
 	AUTO_FREE char *copy = copy_text(text);
@@ -115,23 +115,24 @@ int format_parse(struct format *format, struct span text, const struct page_layo
 	if (parse_fields(format, copy, layout->size, err) < 0)
 		return -err->code;
 	if (print)
-		print_format_scan(format, print + strlen("print fmt: "));
+		print_format_scan(format->fields.items, format->fields.count,
+				  print + strlen("print fmt: "));
 	for (size_t i = 0; i < format->fields.count; i++)
 		field_classify(&format->fields.items[i], layout->word_size);
 	return 0;
 }
 
-void format_clear(struct format *format)
+void format_clear(struct event_format *format)
 {
 	for (size_t i = 0; i < format->fields.count; i++) {
 		free(format->fields.items[i].name);
 		free(format->fields.items[i].type);
 	}
 	free(format->fields.items);
-	*format = (struct format){ 0 };
+	*format = (struct event_format){ 0 };
 }
 
-const struct field *format_find(const struct format *format, const char *name)
+const struct format_field *format_find(const struct event_format *format, const char *name)
 {
 	for (size_t i = 0; i < format->fields.count; i++)
 		if (strcmp(format->fields.items[i].name, name) == 0)
@@ -139,16 +140,34 @@ const struct field *format_find(const struct format *format, const char *name)
 	return NULL;
 }
 
-const struct field *format_find_number(const struct format *format, const char *name, size_t size)
+const struct format_field *format_find_number(const struct event_format *format, const char *name,
+					      size_t size)
 {
-	const struct field *field = format_find(format, name);
+	const struct format_field *field = format_find(format, name);
 
 	return field && field_is_number(field) && field->size == size ? field : NULL;
 }
 
+const struct format_field *format_find_device(const struct event_format *format)
+{
+	const struct format_field *found = NULL;
+
+	for (size_t i = 0; i < format->fields.count; i++) {
+		const struct format_field *field = &format->fields.items[i];
+
+		if (!field_is_number(field) || field->size < 4)
+			continue;
+		if (field_is_named_as_device(field))
+			return field;
+		if (!found && field->kind == KIND_DEVICE)
+			found = field;
+	}
+	return found;
+}
+
 int page_layout_parse(struct page_layout *layout, struct span header_page, struct error *err)
 {
-	AUTO(format_clear) struct format header = { 0 };
+	AUTO(format_clear) struct event_format header = { 0 };
 	AUTO_FREE char *copy = copy_text(header_page);
 
 	if (!copy)
@@ -156,10 +175,10 @@ int page_layout_parse(struct page_layout *layout, struct span header_page, struc
 	if (parse_fields(&header, copy, MAX_PAGE_SIZE, err) < 0)
 		return -err->code;
 
-	const struct field *time = format_find_number(&header, "timestamp", 8);
-	const struct field *commit = format_find_number(&header, "commit", 8)
-					     ?: format_find_number(&header, "commit", 4);
-	const struct field *data = format_find(&header, "data");
+	const struct format_field *time = format_find_number(&header, "timestamp", 8);
+	const struct format_field *commit = format_find_number(&header, "commit", 8)
+						    ?: format_find_number(&header, "commit", 4);
+	const struct format_field *data = format_find(&header, "data");
 	if (!time || !commit || !data || data->size == 0 || time->offset + 8 > data->offset ||
 	    commit->offset + commit->size > data->offset)
 		return error_say(err, EINVAL, "events/header_page describes no known page layout");

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/span.h"
+#include "kernel/decode/field.h"
 
 struct page_layout {
 	size_t time_offset;
@@ -15,63 +16,20 @@ struct page_layout {
 
 int page_layout_parse(struct page_layout *layout, struct span header_page, struct error *err);
 
-enum field_place {
-	PLACE_FIXED,
-	PLACE_DATA_LOC, /* the field holds a length and an offset from the start of the record */
-	PLACE_REL_LOC,	/* the same, but from the end of the field */
-	PLACE_REST,	/* from the offset to the end of the record */
-};
-
-enum field_kind {
-	KIND_NUMBER,
-	KIND_DEVICE,
-	KIND_POINTER,
-	KIND_FUNCTION,
-	KIND_TEXT_POINTER,
-	KIND_TEXT,
-	KIND_BYTES,
-	KIND_CPU_MASK,
-};
-
-/* What the print format does with a field. */
-enum field_shown {
-	SHOWN_SOMEHOW,
-	SHOWN_AS_NUMBER,
-	SHOWN_AS_TEXT,
-	SHOWN_AS_POINTER, /* %p, or bytes behind it as with %pM */
-	SHOWN_AS_SYMBOL,
-	SHOWN_AS_MASK,
-};
-
-struct field {
-	char *name;
-	char *type;
-	uint32_t offset, size;
-	enum field_place place;
-	enum field_kind kind;
-	enum field_shown shown;
-	unsigned element_size; /* 1, 2, 4 or 8 */
-	bool is_array;	       /* always so for text, bytes and masks */
-	bool is_signed;
-	bool is_common;
-};
-
-struct format {
+struct event_format {
 	unsigned id;
-	ARRAY(struct field) fields;
+	ARRAY(struct format_field) fields;
 	unsigned odd_fields; /* left out */
 };
 
 /* `format` starts as all zero, and needs format_clear after a failure too. */
-int format_parse(struct format *format, struct span text, const struct page_layout *layout,
+int format_parse(struct event_format *format, struct span text, const struct page_layout *layout,
 		 struct error *err);
-void format_clear(struct format *format);
+void format_clear(struct event_format *format);
 
-const struct field *format_find(const struct format *format, const char *name);
+const struct format_field *format_find(const struct event_format *format, const char *name);
 /* NULL unless the field is one integer of `size` bytes. */
-const struct field *format_find_number(const struct format *format, const char *name, size_t size);
-
-static inline bool field_is_number(const struct field *field)
-{
-	return !field->is_array && (field->kind == KIND_NUMBER || field->kind == KIND_DEVICE);
-}
+const struct format_field *format_find_number(const struct event_format *format, const char *name,
+					      size_t size);
+/* The field that names the filesystem of an event's inodes, or NULL. */
+const struct format_field *format_find_device(const struct event_format *format);

@@ -3,13 +3,11 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "kernel/decode/field_kind.h"
-
 #define FIRST_SLOT_BITS 10
 #define MAX_TID (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define MAX_BATCH 65536	  /* of changes, and of inodes */
 
-static bool add_task_rule(mention_rules *rules, const struct format *format,
+static bool add_task_rule(mention_rules *rules, const struct event_format *format,
 			  const struct event_spec *spec)
 {
 	static const struct {
@@ -26,7 +24,7 @@ static bool add_task_rule(mention_rules *rules, const struct format *format,
 		if (strcmp(spec->group, events[i].group) != 0 ||
 		    strcmp(spec->name, events[i].name) != 0)
 			continue;
-		const struct field *subject = format_find_number(format, "pid", 4);
+		const struct format_field *subject = format_find_number(format, "pid", 4);
 		if (!subject && events[i].kind == MENTION_RENAME)
 			subject = format_find_number(format, "common_pid", 4);
 		struct mention_rule rule = {
@@ -40,14 +38,14 @@ static bool add_task_rule(mention_rules *rules, const struct format *format,
 	return true;
 }
 
-bool mention_rules_compile(mention_rules *rules, const struct format *format,
+bool mention_rules_compile(mention_rules *rules, const struct event_format *format,
 			   const struct event_spec *spec, const struct decoder_options *options)
 {
 	/* The arguments of a system call are whatever a program passed, in its own namespace. */
 	if (strcmp(spec->group, "syscalls") == 0)
 		return true;
 	for (size_t i = 0; i < format->fields.count; i++) {
-		const struct field *field = &format->fields.items[i];
+		const struct format_field *field = &format->fields.items[i];
 		struct mention_rule rule = { .kind = MENTION_THREAD,
 					     .subject = step_reading(field) };
 
@@ -131,7 +129,7 @@ void mentions_add_new_tid(struct mentions *mentions, int32_t tid)
 }
 
 /* 0 if the field is absent or lies outside the record. */
-static uint64_t number_in(const struct step *step, struct span record)
+static uint64_t number_in(const struct copy_step *step, struct span record)
 {
 	return step->offset + step->size <= record.size ? step_number(step, record.data) : 0;
 }

@@ -17,13 +17,13 @@ enum mention_kind {
 
 struct mention_rule {
 	enum mention_kind kind;
-	struct step subject, other, text;
+	struct copy_step subject, other, text;
 };
 
 typedef ARRAY(struct mention_rule) mention_rules;
 
 /* What to take from each record of this event, beyond common_pid. False: out of memory. */
-bool mention_rules_compile(mention_rules *rules, const struct format *format,
+bool mention_rules_compile(mention_rules *rules, const struct event_format *format,
 			   const struct event_spec *spec, const struct decoder_options *options);
 
 struct mentions {

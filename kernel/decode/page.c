@@ -1,6 +1,6 @@
 /* The hot path: walks the records of a page and writes each in the shape that its plan names. */
+#include "kernel/decode/decoder_state.h"
 #include "kernel/decode/print_filter.h"
-#include "kernel/decode/state.h"
 
 #define COMMIT_SIZE_MASK ((UINT32_C(1) << 27) - 1)
 #define COMMIT_FOLLOWS_LOSS (UINT32_C(1) << 31)
@@ -15,9 +15,10 @@ enum record_type {
 	RECORD_TIME_ABSOLUTE = 31,
 };
 
-ALWAYS_INLINE uint8_t *put_numbers(const struct plan *plan, const uint8_t *record, uint8_t *out)
+ALWAYS_INLINE uint8_t *put_numbers(const struct event_plan *plan, const uint8_t *record,
+				   uint8_t *out)
 {
-	const struct step *step = plan->steps.items;
+	const struct copy_step *step = plan->steps.items;
 
 	for (size_t left = plan->steps.count; left > 0; left--, step++) {
 		*out = (uint8_t)step->tag;
@@ -26,8 +27,8 @@ ALWAYS_INLINE uint8_t *put_numbers(const struct plan *plan, const uint8_t *recor
 	return out;
 }
 
-ALWAYS_INLINE void write_event(struct decoder *decoder, struct plan *plan, enum plan_shape shape,
-			       struct span record, uint64_t time)
+ALWAYS_INLINE void write_event(struct decoder *decoder, struct event_plan *plan,
+			       enum plan_shape shape, struct span record, uint64_t time)
 {
 	struct bundle *bundle = &decoder->bundle;
 	int32_t pid = (int32_t)load32(record.data + plan->pid_offset);
@@ -45,7 +46,7 @@ ALWAYS_INLINE void write_event(struct decoder *decoder, struct plan *plan, enum 
 	}
 	out[0] = WIRE_TAG(FIELD_FtraceEventBundle_event, WIRE_BYTES);
 	uint8_t *event = out + 2;
-	out = stamp_put(&decoder->stamp, &decoder->mentions, event, time, pid);
+	out = event_header_put(&decoder->header, &decoder->mentions, event, time, pid);
 	memcpy(out, &plan->payload_tag, sizeof(plan->payload_tag));
 	uint8_t *payload = out + plan->payload_tag_size + 1;
 	out = shape == SHAPE_NUMBERS ? put_numbers(plan, record.data, payload)
@@ -60,8 +61,8 @@ ALWAYS_INLINE void write_event(struct decoder *decoder, struct plan *plan, enum 
 		mentions_add_record(&decoder->mentions, &plan->mentions, record, pid, time);
 }
 
-NEVER_INLINE void write_by_steps(struct decoder *decoder, struct plan *plan, struct span record,
-				 uint64_t time)
+NEVER_INLINE void write_by_steps(struct decoder *decoder, struct event_plan *plan,
+				 struct span record, uint64_t time)
 {
 	if (plan->shape == SHAPE_OBSERVED) {
 		int32_t pid = (int32_t)load32(record.data + plan->pid_offset);
@@ -74,7 +75,7 @@ NEVER_INLINE void write_by_steps(struct decoder *decoder, struct plan *plan, str
 	}
 }
 
-ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct plan *plan,
+ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct event_plan *plan,
 				 enum compact_kind kind, const uint8_t *record, uint64_t time)
 {
 	struct bundle *bundle = &decoder->bundle;
@@ -104,7 +105,7 @@ ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct plan *pla
 		    record[at->flags]);
 }
 
-NEVER_INLINE void write_short(struct decoder *decoder, struct plan *plan, struct span record,
+NEVER_INLINE void write_short(struct decoder *decoder, struct event_plan *plan, struct span record,
 			      uint64_t time)
 {
 	decoder->stats.records_short++;
@@ -117,7 +118,7 @@ ALWAYS_INLINE enum plan_shape decode_record(struct decoder *decoder, struct span
 					    uint64_t time)
 {
 	uint16_t id = load16(record.data);
-	struct plan *plan = LIKELY(id < decoder->plan_count) ? decoder->plans[id] : NULL;
+	struct event_plan *plan = LIKELY(id < decoder->plan_count) ? decoder->plans[id] : NULL;
 
 	if (UNLIKELY(!plan))
 		decoder->stats.records_unknown++;

@@ -22,7 +22,7 @@ static uint8_t *put_text(uint8_t *out, uint32_t number, const char *text)
 	return wire_put_bytes(out, number, text, strlen(text));
 }
 
-static void set_payload_number(struct plan *plan, uint32_t number)
+static void set_payload_number(struct event_plan *plan, uint32_t number)
 {
 	uint8_t tag[WIRE_MAX_TAG] = { 0 };
 
@@ -30,12 +30,12 @@ static void set_payload_number(struct plan *plan, uint32_t number)
 	plan->payload_tag = load32(tag);
 }
 
-static bool writes_string(const struct step *step)
+static bool writes_string(const struct copy_step *step)
 {
 	return step->op >= STEP_TEXT;
 }
 
-static bool add_step(struct plan *plan, struct step step, uint32_t number)
+static bool add_step(struct event_plan *plan, struct copy_step step, uint32_t number)
 {
 	uint8_t tag[WIRE_MAX_TAG] = { 0 };
 	const uint8_t *end =
@@ -47,7 +47,7 @@ static bool add_step(struct plan *plan, struct step step, uint32_t number)
 }
 
 /* The form that says most about a field when the choice is ours. */
-static struct step natural_step(const struct field *field, bool symbolize)
+static struct copy_step natural_step(const struct format_field *field, bool symbolize)
 {
 	static const uint8_t ops[] = {
 		[KIND_NUMBER] = STEP_NUMBER,
@@ -59,7 +59,7 @@ static struct step natural_step(const struct field *field, bool symbolize)
 		[KIND_BYTES] = STEP_HEX,
 		[KIND_CPU_MASK] = STEP_CPU_LIST,
 	};
-	struct step step = step_reading(field);
+	struct copy_step step = step_reading(field);
 
 	step.op = field->kind == KIND_FUNCTION && symbolize ? STEP_FUNCTION_NAME : ops[field->kind];
 	step.element_op = step.op;
@@ -68,9 +68,10 @@ static struct step natural_step(const struct field *field, bool symbolize)
 	return step;
 }
 
-static struct step typed_string_step(const struct field *field, enum typed_field_type type)
+static struct copy_step typed_string_step(const struct format_field *field,
+					  enum typed_field_type type)
 {
-	struct step step = natural_step(field, true);
+	struct copy_step step = natural_step(field, true);
 
 	if (type == TYPED_BYTES && field->is_array && field->kind != KIND_FUNCTION)
 		step.op = STEP_BYTES;
@@ -87,9 +88,10 @@ static struct step typed_string_step(const struct field *field, enum typed_field
  * A number is written as the kernel has it, whatever width and sign the message declares: the
  * importer shows all of it, and other readers cut it as a cast would.
  */
-static bool add_typed_number(struct plan *plan, const struct field *field, uint32_t number)
+static bool add_typed_number(struct event_plan *plan, const struct format_field *field,
+			     uint32_t number)
 {
-	struct step step = natural_step(field, false);
+	struct copy_step step = natural_step(field, false);
 
 	if (field->kind == KIND_TEXT)
 		step.op = STEP_PARSE;
@@ -114,10 +116,10 @@ static bool add_typed_number(struct plan *plan, const struct field *field, uint3
 	return true;
 }
 
-static const struct field *field_for(const struct format *format, const struct typed_event *event,
-				     const char *name)
+static const struct format_field *field_for(const struct event_format *format,
+					    const struct typed_event *event, const char *name)
 {
-	const struct field *field = format_find(format, name);
+	const struct format_field *field = format_find(format, name);
 
 	/* Some kernels leave it out, since a task nearly always renames itself. */
 	if (!field && event->number == FIELD_FtraceEvent_task_rename && strcmp(name, "pid") == 0)
@@ -125,12 +127,12 @@ static const struct field *field_for(const struct format *format, const struct t
 	return field;
 }
 
-bool payload_compile_typed(struct plan *plan, const struct format *format,
+bool payload_compile_typed(struct event_plan *plan, const struct event_format *format,
 			   const struct typed_event *event)
 {
 	set_payload_number(plan, event->number);
 	for (struct typed_field typed = { 0 }; typed_event_next_field(event, &typed);) {
-		const struct field *field = field_for(format, event, typed.name);
+		const struct format_field *field = field_for(format, event, typed.name);
 		bool is_string = typed.type == TYPED_STRING || typed.type == TYPED_BYTES;
 
 		if (field &&
@@ -142,7 +144,7 @@ bool payload_compile_typed(struct plan *plan, const struct format *format,
 }
 
 static uint8_t *put_field_descriptor(uint8_t *out, const char *name, uint32_t number,
-				     const struct step *step)
+				     const struct copy_step *step)
 {
 	uint8_t *body = wire_begin(out, DESCRIPTOR_FIELD, 1);
 	unsigned integer_type = step->sign_bit ? TYPE_INT64 : TYPE_UINT64;
@@ -154,7 +156,7 @@ static uint8_t *put_field_descriptor(uint8_t *out, const char *name, uint32_t nu
 	return end_nested(body, out);
 }
 
-static bool compile_dense(struct plan *plan, const struct format *format,
+static bool compile_dense(struct event_plan *plan, const struct event_format *format,
 			  const struct event_spec *spec, bool symbolize)
 {
 	uint32_t payload_number = FIRST_DENSE_NUMBER + format->id;
@@ -176,8 +178,8 @@ static bool compile_dense(struct plan *plan, const struct format *format,
 		wire_begin(out, FIELD_FtraceEventBundle_GenericEventDescriptor_event_descriptor, 1);
 	out = put_text(inner, DESCRIPTOR_NAME, spec->name);
 	for (size_t i = 0; i < format->fields.count; i++) {
-		const struct field *field = &format->fields.items[i];
-		struct step step = natural_step(field, symbolize);
+		const struct format_field *field = &format->fields.items[i];
+		struct copy_step step = natural_step(field, symbolize);
 		uint32_t number = (uint32_t)plan->steps.count + 1;
 
 		if (field->is_common)
@@ -191,7 +193,7 @@ static bool compile_dense(struct plan *plan, const struct format *format,
 }
 
 /* Returns the end of the opening, with room for one small field more. NULL: out of memory. */
-static uint8_t *open_with_name(struct plan *plan, uint32_t number, const char *name)
+static uint8_t *open_with_name(struct event_plan *plan, uint32_t number, const char *name)
 {
 	uint8_t *start = malloc(strlen(name) + 16);
 
@@ -202,7 +204,7 @@ static uint8_t *open_with_name(struct plan *plan, uint32_t number, const char *n
 	return end;
 }
 
-static uint32_t legacy_value_number(const struct step *step)
+static uint32_t legacy_value_number(const struct copy_step *step)
 {
 	if (writes_string(step))
 		return FIELD_GenericFtraceEvent_Field_str_value;
@@ -210,13 +212,13 @@ static uint32_t legacy_value_number(const struct step *step)
 			      : FIELD_GenericFtraceEvent_Field_uint_value;
 }
 
-static bool compile_legacy(struct plan *plan, const struct format *format, const char *name,
-			   bool symbolize)
+static bool compile_legacy(struct event_plan *plan, const struct event_format *format,
+			   const char *name, bool symbolize)
 {
 	set_payload_number(plan, FIELD_FtraceEvent_generic);
 	for (size_t i = 0; i < format->fields.count; i++) {
-		const struct field *field = &format->fields.items[i];
-		struct step step = natural_step(field, symbolize);
+		const struct format_field *field = &format->fields.items[i];
+		struct copy_step step = natural_step(field, symbolize);
 
 		if (field->is_common)
 			continue;
@@ -230,7 +232,7 @@ static bool compile_legacy(struct plan *plan, const struct format *format, const
 	return open_with_name(plan, FIELD_GenericFtraceEvent_event_name, name);
 }
 
-bool payload_compile_generic(struct plan *plan, const struct format *format,
+bool payload_compile_generic(struct event_plan *plan, const struct event_format *format,
 			     const struct event_spec *spec, const struct decoder_options *options)
 {
 	size_t count = 0;
@@ -242,7 +244,7 @@ bool payload_compile_generic(struct plan *plan, const struct format *format,
 	return compile_legacy(plan, format, spec->name, options->symbolize);
 }
 
-bool payload_compile_kprobe(struct plan *plan, const struct event_spec *spec)
+bool payload_compile_kprobe(struct event_plan *plan, const struct event_spec *spec)
 {
 	static const uint8_t types[] = {
 		[EVENT_KPROBE_BEGIN] = ENUM_KprobeEvent_KPROBE_TYPE_BEGIN,

@@ -2,6 +2,13 @@
 
 #include <ctype.h>
 
+#include "base/macros.h"
+
+struct field_list {
+	struct format_field *items;
+	size_t count;
+};
+
 /* Returns the closing quote, or the end of the text. */
 static const char *end_of_quoted(const char *open)
 {
@@ -30,21 +37,21 @@ static struct span take_argument(const char **rest)
 	return span_of(start, (size_t)(at - start));
 }
 
-static void mark(struct format *format, const char *name, enum field_shown shown)
+static void mark(struct field_list fields, const char *name, enum field_shown shown)
 {
 	size_t size = 0;
 
 	while (isalnum((unsigned char)name[size]) || name[size] == '_')
 		size++;
-	for (size_t i = 0; i < format->fields.count; i++) {
-		struct field *field = &format->fields.items[i];
+	for (size_t i = 0; i < fields.count; i++) {
+		struct format_field *field = &fields.items[i];
 
 		if (shown > field->shown && span_is(span_of(name, size), field->name))
 			field->shown = shown;
 	}
 }
 
-static void mark_argument(struct format *format, struct span argument, enum field_shown shown)
+static void mark_argument(struct field_list fields, struct span argument, enum field_shown shown)
 {
 	static const struct {
 		char text[24];
@@ -68,7 +75,7 @@ static void mark_argument(struct format *format, struct span argument, enum fiel
 
 		while ((at = memmem(at, (size_t)(end - at), accessors[i].text, size))) {
 			at += size;
-			mark(format, at, accessors[i].is_mask ? SHOWN_AS_MASK : shown);
+			mark(fields, at, accessors[i].is_mask ? SHOWN_AS_MASK : shown);
 		}
 	}
 }
@@ -82,7 +89,7 @@ static enum field_shown shown_by(const char *conversion)
 	return conversion[1] && strchr("sSfFB", conversion[1]) ? SHOWN_AS_SYMBOL : SHOWN_AS_POINTER;
 }
 
-void print_format_scan(struct format *format, const char *line)
+void print_format_scan(struct format_field *fields, size_t count, const char *line)
 {
 	const char *arguments = line;
 	const char *end = line + take_argument(&arguments).size;
@@ -94,6 +101,7 @@ void print_format_scan(struct format *format, const char *line)
 			if (*at == '*')
 				take_argument(&arguments);
 		if (at < end && *at != '%')
-			mark_argument(format, take_argument(&arguments), shown_by(at));
+			mark_argument((struct field_list){ fields, count },
+				      take_argument(&arguments), shown_by(at));
 	}
 }

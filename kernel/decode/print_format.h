@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "kernel/decode/format.h"
+#include "base/span.h"
+#include "kernel/decode/field.h"
 
 /* Sets `shown` in the fields that `line` mentions. */
-void print_format_scan(struct format *format, const char *line);
+void print_format_scan(struct format_field *fields, size_t count, const char *line);

@@ -1,5 +1,5 @@
-#include "kernel/decode/record.h"
-#include "kernel/decode/state.h"
+#include "kernel/decode/decoder_state.h"
+#include "kernel/decode/record_head.h"
 
 /* That of 64-bit kernels. With the offsets as constants, an event takes a tenth less time. */
 static const struct sched_layout usual_layouts[COMPACT_KINDS] = {
@@ -17,9 +17,9 @@ static const struct sched_layout usual_layouts[COMPACT_KINDS] = {
 			     .detail_size = 4 },
 };
 
-struct sched_pattern sched_pattern_of(const struct plan *plan, size_t id)
+struct sched_pattern sched_pattern_of(const struct event_plan *plan, size_t id)
 {
-	const struct step *detail = &plan->sched.detail;
+	const struct copy_step *detail = &plan->sched.detail;
 	uint32_t words = (plan->fixed_size + 3) / 4;
 	struct sched_pattern pattern = {
 		.head = record_head(id, plan->fixed_size),
@@ -34,14 +34,14 @@ struct sched_pattern sched_pattern_of(const struct plan *plan, size_t id)
 	return pattern;
 }
 
-struct run {
+struct sched_run {
 	const uint8_t *at, *end;
 	uint64_t time;
 	int64_t running; /* a pid that is among the mentions */
 };
 
 ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
-			const struct sched_layout *layout, struct run *run)
+			const struct sched_layout *layout, struct sched_run *run)
 {
 	struct compact *compact = &decoder->bundle.compact;
 	const uint8_t *record = run->at + RECORD_HEADER_SIZE;
@@ -67,7 +67,7 @@ ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
 }
 
 ALWAYS_INLINE void take_all(struct decoder *decoder, const struct sched_layout *switches,
-			    const struct sched_layout *wakings, struct run *run)
+			    const struct sched_layout *wakings, struct sched_run *run)
 {
 	const uint64_t switch_head = decoder->sched_patterns[COMPACT_SWITCH].head ?: UINT64_MAX;
 	const uint64_t waking_head = decoder->sched_patterns[COMPACT_WAKING].head ?: UINT64_MAX;
@@ -99,7 +99,7 @@ const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, cons
 			  COMPACT_MAX_EVENTS - MIN(bundle->compact.events, COMPACT_MAX_EVENTS));
 	size_t span =
 		MIN((size_t)(end - at), most * (RECORD_HEADER_SIZE + sizeof(struct task_fields)));
-	struct run run = { at, at + span, *time, INT64_MIN };
+	struct sched_run run = { at, at + span, *time, INT64_MIN };
 	size_t mark = events_mark(&bundle->compact);
 
 	if (switches->is_unusual || wakings->is_unusual)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/decode/plan.h"
+#include "kernel/decode/event_plan.h"
 
 struct sched_layout {
 	uint32_t size;			   /* with the record's header */
@@ -19,7 +19,7 @@ struct sched_pattern {
 	bool is_unusual;
 };
 
-struct sched_pattern sched_pattern_of(const struct plan *plan, size_t id);
+struct sched_pattern sched_pattern_of(const struct event_plan *plan, size_t id);
 
 struct decoder;
 

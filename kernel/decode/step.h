@@ -25,7 +25,7 @@ enum step_op {
 	STEP_TEXT_POINTER,
 };
 
-struct step {
+struct copy_step {
 	uint64_t mask, sign_bit; /* of one element; no sign bit if it is unsigned */
 	uint32_t offset, size;	 /* a size of 0 at a fixed place: there is no such field */
 	uint32_t scalar_end;	 /* where an unlabelled, fixed integer ends; else UINT32_MAX */
@@ -38,19 +38,19 @@ struct step {
 };
 
 /* Reads 8 bytes whatever the field's size, which the slack behind a page allows. */
-ALWAYS_INLINE uint64_t step_element(const struct step *step, const uint8_t *at)
+ALWAYS_INLINE uint64_t step_element(const struct copy_step *step, const uint8_t *at)
 {
 	return ((load64(at) & step->mask) ^ step->sign_bit) - step->sign_bit;
 }
 
 /* For a fixed field that is known to lie within the record. */
-ALWAYS_INLINE uint64_t step_number(const struct step *step, const uint8_t *record)
+ALWAYS_INLINE uint64_t step_number(const struct copy_step *step, const uint8_t *record)
 {
 	return step_element(step, record + step->offset);
 }
 
 /* False: the field does not lie within the record. */
-static inline bool step_locate(const struct step *step, struct span record, struct span *bytes)
+static inline bool step_locate(const struct copy_step *step, struct span record, struct span *bytes)
 {
 	size_t offset = step->offset;
 	size_t size = step->size;
@@ -79,7 +79,7 @@ static inline struct span text_in(struct span bytes)
 }
 
 /* Empty if the field is absent or damaged. */
-static inline struct span step_text(const struct step *step, struct span record)
+static inline struct span step_text(const struct copy_step *step, struct span record)
 {
 	struct span bytes;
 
@@ -87,12 +87,12 @@ static inline struct span step_text(const struct step *step, struct span record)
 }
 
 /* Reads `field`, which may be NULL, and writes nothing yet. */
-static inline struct step step_reading(const struct field *field)
+static inline struct copy_step step_reading(const struct format_field *field)
 {
 	if (!field)
-		return (struct step){ 0 };
+		return (struct copy_step){ 0 };
 	uint64_t top_bit = UINT64_C(1) << (8 * field->element_size - 1);
-	return (struct step){
+	return (struct copy_step){
 		.mask = top_bit | (top_bit - 1),
 		.sign_bit = field->is_signed ? top_bit : 0,
 		.offset = field->offset,

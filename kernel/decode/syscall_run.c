@@ -1,5 +1,5 @@
-#include "kernel/decode/record.h"
-#include "kernel/decode/state.h"
+#include "kernel/decode/decoder_state.h"
+#include "kernel/decode/record_head.h"
 
 #define PID_OFFSET 4
 #define WORDS_OFFSET 8
@@ -15,13 +15,13 @@ ALWAYS_INLINE uint32_t payload_tag(unsigned field)
 	return spread28(WIRE_TAG(field, WIRE_BYTES)) | 0x80;
 }
 
-static bool has_layout(const struct plan *plan, unsigned field, size_t words)
+static bool has_layout(const struct event_plan *plan, unsigned field, size_t words)
 {
 	if (plan->shape != SHAPE_NUMBERS || plan->payload_tag != payload_tag(field) ||
 	    plan->pid_offset != PID_OFFSET || plan->mentions.count || plan->steps.count != words)
 		return false;
 	for (size_t i = 0; i < words; i++) {
-		const struct step *step = &plan->steps.items[i];
+		const struct copy_step *step = &plan->steps.items[i];
 
 		if (step->size != 8 || step->offset != RECORD_SIZE(i) || step->tag != WORD_TAG(i))
 			return false;
@@ -29,7 +29,8 @@ static bool has_layout(const struct plan *plan, unsigned field, size_t words)
 	return true;
 }
 
-bool syscall_patterns_add(struct syscall_patterns *patterns, const struct plan *plan, size_t id)
+bool syscall_patterns_add(struct syscall_patterns *patterns, const struct event_plan *plan,
+			  size_t id)
 {
 	if (has_layout(plan, FIELD_FtraceEvent_sys_enter, ENTER_WORDS))
 		patterns->enter_head = record_head(id, RECORD_SIZE(ENTER_WORDS));
@@ -41,7 +42,7 @@ bool syscall_patterns_add(struct syscall_patterns *patterns, const struct plan *
 	return true;
 }
 
-struct run {
+struct syscall_run {
 	const uint8_t *at, *end;
 	uint8_t *out;
 	uint64_t time;
@@ -58,7 +59,8 @@ ALWAYS_INLINE uint8_t *put_word(uint8_t *out, uint8_t tag, uint64_t value)
 	return put_varint(out + 1, value);
 }
 
-ALWAYS_INLINE bool take(struct decoder *decoder, unsigned field, size_t words, struct run *run)
+ALWAYS_INLINE bool take(struct decoder *decoder, unsigned field, size_t words,
+			struct syscall_run *run)
 {
 	const uint8_t *record = run->at + RECORD_HEADER_SIZE;
 	uint16_t tag = (uint16_t)payload_tag(field);
@@ -70,15 +72,15 @@ ALWAYS_INLINE bool take(struct decoder *decoder, unsigned field, size_t words, s
 	run->at = record + RECORD_SIZE(words);
 	bundle_prefetch(event);
 
-	uint8_t *out = stamp_put(&decoder->stamp, &decoder->mentions, event, run->time,
-				 (int32_t)load32(record + PID_OFFSET));
+	uint8_t *out = event_header_put(&decoder->header, &decoder->mentions, event, run->time,
+					(int32_t)load32(record + PID_OFFSET));
 	uint8_t *payload = (uint8_t *)mempcpy(out, &tag, sizeof(tag)) + 1;
 	out = payload;
 #pragma GCC unroll 7
 	for (size_t i = 0; i < words; i++)
 		out = put_word(out, WORD_TAG(i), load64(record + RECORD_SIZE(i)));
 
-	/* Seven words and a stamp stay below 128 bytes. */
+	/* Seven words and a header stay below 128 bytes. */
 	payload[-1] = (uint8_t)(out - payload);
 	event[-2] = WIRE_TAG(FIELD_FtraceEventBundle_event, WIRE_BYTES);
 	event[-1] = (uint8_t)(out - event);
@@ -93,7 +95,7 @@ const uint8_t *syscall_run_decode(struct decoder *decoder, const uint8_t *at, co
 	const uint64_t enter_head = patterns->enter_head ?: UINT64_MAX;
 	const uint64_t exit_head = patterns->exit_head ?: UINT64_MAX;
 	struct bundle *bundle = &decoder->bundle;
-	struct run run = { at, end, bundle->out, *time };
+	struct syscall_run run = { at, end, bundle->out, *time };
 	uint32_t count = 0;
 
 	if (bundle->room < patterns->room)

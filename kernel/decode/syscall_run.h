@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/decode/plan.h"
+#include "kernel/decode/event_plan.h"
 
 struct syscall_patterns {
 	uint64_t enter_head, exit_head; /* 0 if no run can hold that event */
@@ -12,7 +12,8 @@ struct syscall_patterns {
 };
 
 /* False: the plan is not that of such a record. */
-bool syscall_patterns_add(struct syscall_patterns *patterns, const struct plan *plan, size_t id);
+bool syscall_patterns_add(struct syscall_patterns *patterns, const struct event_plan *plan,
+			  size_t id);
 
 struct decoder;
 

@@ -1,6 +1,7 @@
 #include "tests/decode/fixture.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "protos/wire.h"
 #include "tests/support/shell.h"
@@ -13,8 +14,6 @@ void fixture_init(struct fixture *fixture, struct kernel kernel)
 		.header_page = span_of_text(fixture->header.text),
 		.compact_sched = true,
 		.dense_generic_events = true,
-		.kallsyms_path = "kallsyms",
-		.printk_formats_path = "printk_formats",
 	};
 	fixture->writer = writer_new(1, &fixture->err);
 	ck_assert_ptr_nonnull(fixture->writer);
@@ -57,12 +56,31 @@ void fixture_add_busy_events(struct fixture *fixture)
 		  fixture->err);
 }
 
+static struct span contents_of(const char *path)
+{
+	size_t size = 0;
+	const char *text = access(path, F_OK) == 0 ? test_read_file(path, &size) : "";
+
+	return span_of(text, size);
+}
+
+static void make_ready(struct decoder *decoder)
+{
+	struct error err;
+
+	if (decoder_needs_symbols(decoder))
+		decoder_set_symbols(decoder, kallsyms_parse(contents_of("kallsyms"), &err));
+	if (decoder_needs_strings(decoder))
+		assert_ok(decoder_set_strings(decoder, contents_of("printk_formats"), &err), err);
+	assert_ok(decoder_ready(decoder, &err), err);
+}
+
 void fixture_decode(struct fixture *fixture)
 {
 	struct decoder *decoder = fixture_decoder(fixture);
 
 	if (!fixture->is_ready)
-		assert_ok(decoder_ready(decoder, &fixture->err), fixture->err);
+		make_ready(decoder);
 	fixture->is_ready = true;
 	ck_assert_uint_eq(decoder_page_size(decoder), fixture->pages.kernel.page_size);
 	decoder_begin(decoder, &fixture->cpu);

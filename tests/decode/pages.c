@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <traceevent/kbuffer.h>
 
-#include "kernel/decode/state.h"
+#include "kernel/decode/decoder_state.h"
 #include "tests/decode/fixture.h"
 
 static const struct kernel kernels[] = {

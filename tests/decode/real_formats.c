@@ -9,8 +9,8 @@
 /* Cut to the kernel's word size, this is inside the function in the test's kallsyms. */
 #define FUNCTION UINT64_C(0xffffffffc1234567)
 
-static void fill_record(struct record *record, const struct format *format, unsigned word_size,
-			uint64_t *state)
+static void fill_record(struct record *record, const struct event_format *format,
+			unsigned word_size, uint64_t *state)
 {
 	size_t tail = 8;
 
@@ -20,7 +20,7 @@ static void fill_record(struct record *record, const struct format *format, unsi
 	for (record->size = 8; record->size < MIN(tail + 24, sizeof(record->data));)
 		record_add_number(record, 'a' + test_random(state) % 26, 1);
 	for (size_t i = 0; i < format->fields.count; i++) {
-		const struct field *field = &format->fields.items[i];
+		const struct format_field *field = &format->fields.items[i];
 		uint8_t *at = record->data + field->offset;
 		bool is_address = field->shown == SHOWN_AS_SYMBOL ||
 				  (strchr(field->type, '*') && !field->is_array);
@@ -48,7 +48,7 @@ static size_t add_every_event(struct fixture *f, const char *directory, size_t s
 	f->pages.kernel = (struct kernel){ layout.word_size, layout.size };
 	ck_assert_int_eq(glob(test_format("%s/*/*/format", directory), 0, NULL, &files), 0);
 	for (size_t i = 0; i < files.gl_pathc; i += stride) {
-		AUTO(format_clear) struct format format = { 0 };
+		AUTO(format_clear) struct event_format format = { 0 };
 		struct event_spec spec = { .format = span_of_text(
 						   test_read_file(files.gl_pathv[i], NULL)) };
 		char *rest = files.gl_pathv[i] + strlen(directory) + 1;

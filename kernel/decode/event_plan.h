@@ -16,10 +16,10 @@ enum plan_shape {
 struct sched_fields {
 	uint32_t task; /* a struct task_fields */
 	uint32_t flags;
-	struct step detail;
+	struct copy_step detail;
 };
 
-struct plan {
+struct event_plan {
 	enum plan_shape shape;
 	uint32_t fixed_size; /* a shorter record lacks fields */
 	uint32_t pid_offset;
@@ -27,19 +27,21 @@ struct plan {
 	uint32_t payload_tag_size;
 	/* A record never makes more than room + growth * its size bytes. */
 	size_t room, growth;
-	ARRAY(struct step) steps;
+	ARRAY(struct copy_step) steps;
 	mention_rules mentions;
-	struct span opening;		/* the constant start of the payload */
-	struct span descriptor;		/* a field of the bundle, for the dense generic form */
-	uint64_t described_in;		/* the serial of the last bundle that had it */
-	const struct step *marker_text; /* if print_filter applies */
-	enum plan_shape compact_shape;	/* SHAPE_STEPS if it has none */
+	struct span opening;		     /* the constant start of the payload */
+	struct span descriptor;		     /* a field of the bundle, for the dense generic form */
+	uint64_t described_in;		     /* the serial of the last bundle that had it */
+	const struct copy_step *marker_text; /* if print_filter applies */
+	enum plan_shape compact_shape;	     /* SHAPE_STEPS if it has none */
 	struct sched_fields sched;
 	unsigned odd_fields;
 	bool has_functions, has_text_pointers;
 };
 
 /* `id` receives the number by which records name the event. */
-struct plan *plan_new(const struct event_spec *spec, const struct decoder_options *options,
-		      const struct page_layout *layout, unsigned *id, struct error *err);
-void plan_free(struct plan *plan); /* NULL is fine */
+struct event_plan *event_plan_new(const struct event_spec *spec,
+				  const struct decoder_options *options,
+				  const struct page_layout *layout, unsigned *id,
+				  struct error *err);
+void event_plan_free(struct event_plan *plan); /* NULL is fine */

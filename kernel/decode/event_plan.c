@@ -1,4 +1,4 @@
-#include "kernel/decode/plan.h"
+#include "kernel/decode/event_plan.h"
 
 #include "base/cleanup.h"
 #include "kernel/decode/encode.h"
@@ -7,7 +7,7 @@
 /* The event's and the payload's tags and lengths, the time and the pid */
 #define EVENT_FRAME_ROOM 40
 
-void plan_free(struct plan *plan)
+void event_plan_free(struct event_plan *plan)
 {
 	if (!plan)
 		return;
@@ -26,13 +26,13 @@ static bool is_event(const struct event_spec *spec, const char *group, const cha
 }
 
 /* Corrects what the formats of some events say, or leave unsaid. */
-static void amend_format(struct format *format, const struct event_spec *spec)
+static void amend_format(struct event_format *format, const struct event_spec *spec)
 {
 	bool is_stack = is_event(spec, "ftrace", "kernel_stack");
 	bool is_syscall = strcmp(spec->group, "syscalls") == 0;
 
 	for (size_t i = 0; i < format->fields.count; i++) {
-		struct field *field = &format->fields.items[i];
+		struct format_field *field = &format->fields.items[i];
 
 		/* It declares eight callers, and holds as many as there were. */
 		if (is_stack && field->is_array) {
@@ -45,7 +45,7 @@ static void amend_format(struct format *format, const struct event_spec *spec)
 	}
 }
 
-static bool compile_payload(struct plan *plan, const struct format *format,
+static bool compile_payload(struct event_plan *plan, const struct event_format *format,
 			    const struct event_spec *spec, const struct decoder_options *options)
 {
 	struct typed_event typed;
@@ -59,11 +59,11 @@ static bool compile_payload(struct plan *plan, const struct format *format,
 	return payload_compile_generic(plan, format, spec, options);
 }
 
-static void measure(struct plan *plan)
+static void measure(struct event_plan *plan)
 {
 	plan->room = EVENT_FRAME_ROOM + plan->opening.size + plan->descriptor.size;
 	for (size_t i = 0; i < plan->steps.count; i++) {
-		struct step *step = &plan->steps.items[i];
+		struct copy_step *step = &plan->steps.items[i];
 		bool is_scalar = step->op < STEP_PARSE && step->place == PLACE_FIXED &&
 				 !step->label && step->size == step->element_size &&
 				 step->element_op < STEP_PARSE;
@@ -81,12 +81,12 @@ static void measure(struct plan *plan)
 	}
 }
 
-static bool is_plain_number(const struct step *step)
+static bool is_plain_number(const struct copy_step *step)
 {
 	return step->op == STEP_NUMBER && step->scalar_end != UINT32_MAX && step->tag_size == 1;
 }
 
-static enum plan_shape choose_shape(const struct plan *plan)
+static enum plan_shape choose_shape(const struct event_plan *plan)
 {
 	if (plan->opening.size || plan->marker_text)
 		return SHAPE_STEPS;
@@ -96,21 +96,22 @@ static enum plan_shape choose_shape(const struct plan *plan)
 	return SHAPE_NUMBERS;
 }
 
-static bool find_offset(const struct format *format, const char *name, size_t size,
+static bool find_offset(const struct event_format *format, const char *name, size_t size,
 			uint32_t *offset)
 {
-	const struct field *field = format_find_number(format, name, size);
+	const struct format_field *field = format_find_number(format, name, size);
 
 	if (field)
 		*offset = field->offset;
 	return field;
 }
 
-static bool find_task(const struct format *format, const char *const names[3], uint32_t *offset)
+static bool find_task(const struct event_format *format, const char *const names[3],
+		      uint32_t *offset)
 {
-	const struct field *comm = format_find(format, names[0]);
-	const struct field *pid = format_find_number(format, names[1], 4);
-	const struct field *prio = format_find_number(format, names[2], 4);
+	const struct format_field *comm = format_find(format, names[0]);
+	const struct format_field *pid = format_find_number(format, names[1], 4);
+	const struct format_field *prio = format_find_number(format, names[2], 4);
 
 	if (!comm || !pid || !prio || comm->kind != KIND_TEXT || comm->size != COMM_SIZE)
 		return false;
@@ -119,7 +120,7 @@ static bool find_task(const struct format *format, const char *const names[3], u
 	       prio->offset == *offset + offsetof(struct task_fields, prio);
 }
 
-static enum plan_shape compile_compact(struct plan *plan, const struct format *format,
+static enum plan_shape compile_compact(struct event_plan *plan, const struct event_format *format,
 				       const struct event_spec *spec)
 {
 	static const char *const switch_names[] = { "next_comm", "next_pid", "next_prio",
@@ -127,7 +128,7 @@ static enum plan_shape compile_compact(struct plan *plan, const struct format *f
 	static const char *const waking_names[] = { "comm", "pid", "prio", "target_cpu" };
 	bool is_switch = is_event(spec, "sched", "sched_switch");
 	const char *const *names = is_switch ? switch_names : waking_names;
-	const struct field *detail = format_find(format, names[3]);
+	const struct format_field *detail = format_find(format, names[3]);
 	struct sched_fields *sched = &plan->sched;
 
 	if ((!is_switch && !is_event(spec, "sched", "sched_waking")) || !detail ||
@@ -139,8 +140,9 @@ static enum plan_shape compile_compact(struct plan *plan, const struct format *f
 	return is_switch ? SHAPE_SWITCH : SHAPE_WAKING;
 }
 
-static int compile(struct plan *plan, const struct format *format, const struct event_spec *spec,
-		   const struct decoder_options *options, struct error *err)
+static int compile(struct event_plan *plan, const struct event_format *format,
+		   const struct event_spec *spec, const struct decoder_options *options,
+		   struct error *err)
 {
 	if (!find_offset(format, "common_pid", 4, &plan->pid_offset))
 		return error_say(err, EINVAL, "its format has no common_pid");
@@ -160,21 +162,22 @@ static int compile(struct plan *plan, const struct format *format, const struct 
 	return 0;
 }
 
-struct plan *plan_new(const struct event_spec *spec, const struct decoder_options *options,
-		      const struct page_layout *layout, unsigned *id, struct error *err)
+struct event_plan *event_plan_new(const struct event_spec *spec,
+				  const struct decoder_options *options,
+				  const struct page_layout *layout, unsigned *id, struct error *err)
 {
-	AUTO(format_clear) struct format format = { 0 };
+	AUTO(format_clear) struct event_format format = { 0 };
 
 	if (format_parse(&format, spec->format, layout, err) < 0)
 		return NULL;
 	amend_format(&format, spec);
 	*id = format.id;
 
-	struct plan *plan = calloc(1, sizeof(*plan));
+	struct event_plan *plan = calloc(1, sizeof(*plan));
 	if (!plan) {
 		error_no_memory(err);
 	} else if (compile(plan, &format, spec, options, err) < 0) {
-		plan_free(plan);
+		event_plan_free(plan);
 		return NULL;
 	}
 	return plan;

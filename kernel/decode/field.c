@@ -1,7 +1,10 @@
-#include "kernel/decode/field_kind.h"
+#include "kernel/decode/field.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
 
 #define MATCHES(text, ...) matches(text, (const char *const[]){ __VA_ARGS__, NULL })
 
@@ -19,7 +22,8 @@ static bool is_integer_size(size_t size)
 }
 
 /* libtraceevent's own figure is wrong for bounds such as [32 + 2]. Unknown types are bytes. */
-static unsigned element_size_of(const struct field *field, const char *element, unsigned word_size)
+static unsigned element_size_of(const struct format_field *field, const char *element,
+				unsigned word_size)
 {
 	if (MATCHES(element, "*long long*", "*[use]64", "*int64_t"))
 		return 8;
@@ -40,7 +44,7 @@ static unsigned element_size_of(const struct field *field, const char *element, 
 }
 
 /* Older kernels print some of these with %p or %lx. */
-static bool is_named_as_code(const struct field *field, const char *element)
+static bool is_named_as_code(const struct format_field *field, const char *element)
 {
 	return MATCHES(element, "*\\**", "*long", "*u64") && !strstr(element, "char") &&
 	       MATCHES(field->name, "ip", "*_ip", "pc", "caller*", "*_caller", "call_site",
@@ -48,7 +52,8 @@ static bool is_named_as_code(const struct field *field, const char *element)
 		       "handler", "location", "retaddr");
 }
 
-static enum field_kind kind_of(const struct field *field, const char *element, unsigned word_size)
+static enum field_meaning kind_of(const struct format_field *field, const char *element,
+				  unsigned word_size)
 {
 	bool is_pointer = strchr(element, '*');
 
@@ -73,7 +78,7 @@ static enum field_kind kind_of(const struct field *field, const char *element, u
 	return strcmp(element, "dev_t") == 0 ? KIND_DEVICE : KIND_NUMBER;
 }
 
-void field_classify(struct field *field, unsigned word_size)
+void field_classify(struct format_field *field, unsigned word_size)
 {
 	char element[128] = "";
 
@@ -90,13 +95,13 @@ void field_classify(struct field *field, unsigned word_size)
 		field->is_signed = false;
 }
 
-bool field_is_thread_id(const struct field *field)
+bool field_is_thread_id(const struct format_field *field)
 {
 	return field_is_number(field) && field->size == 4 && !field->is_common &&
 	       (strcmp(field->type, "pid_t") == 0 || MATCHES(field->name, "pid", "*_pid", "tgid"));
 }
 
-bool field_is_inode(const struct field *field)
+bool field_is_inode(const struct format_field *field)
 {
 	/* Control groups and namespaces go by inode numbers too, but are no files. */
 	return field_is_number(field) && field->size >= 4 &&
@@ -105,19 +110,7 @@ bool field_is_inode(const struct field *field)
 		MATCHES(field->name, "ino", "*_ino", "pino", "inode"));
 }
 
-const struct field *format_find_device(const struct format *format)
+bool field_is_named_as_device(const struct format_field *field)
 {
-	const struct field *found = NULL;
-
-	for (size_t i = 0; i < format->fields.count; i++) {
-		const struct field *field = &format->fields.items[i];
-
-		if (!field_is_number(field) || field->size < 4)
-			continue;
-		if (MATCHES(field->name, "dev", "s_dev", "sb_dev"))
-			return field;
-		if (!found && field->kind == KIND_DEVICE)
-			found = field;
-	}
-	return found;
+	return MATCHES(field->name, "dev", "s_dev", "sb_dev");
 }
