@@ -1,35 +1,56 @@
-/* run-tests [PART...]: runs the tests whose "folder/file/name" holds any PART; -PART leaves out. */
+/*
+ * run-tests [PART...]: runs the tests whose "folder/file/name" holds any PART; -PART leaves out.
+ * TEST_JOBS of them run at a time.
+ */
 #include <ftw.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdatomic.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "tests/support/test.h"
 
 #define TIME_LIMIT_S 180
-#define SKIP_REASON_SIZE 256
 
-struct registration {
+struct test_run {
 	const TTest *test;
-	int count;
+	int index, count;
 };
 
-struct tally {
-	int passed, failed, skipped;
+struct result_counts {
+	atomic_int passed, failed, skipped;
 };
 
-static ARRAY(struct registration) registrations;
-static char *skip_reason; /* shared with the test's process, because Check knows no skips */
+/* Shared by the jobs. */
+struct run_totals {
+	atomic_size_t next_run;
+	struct result_counts bodies, imports;
+};
+
+/* Shared with the test's process, because Check knows neither skips nor two results. */
+struct test_progress {
+	char skip_reason[256];
+	bool has_reached_import;
+};
+
+static ARRAY(struct test_run) runs;
+static struct test_progress *progress;
 static char work_directory[PATH_MAX];
+/* Each running test shares the first. One that waits to be alone keeps others at the second. */
+static int running_lock, entry_lock;
 
 void test_register(const TTest *test, int count)
 {
-	if (!ARRAY_PUSH(&registrations, (struct registration){ test, count }))
-		abort();
+	for (int index = 0; index < count; index++)
+		if (!ARRAY_PUSH(&runs, (struct test_run){ test, index, count }))
+			abort();
 }
 
 void test_skip(const char *format, ...)
@@ -37,9 +58,31 @@ void test_skip(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(skip_reason, SKIP_REASON_SIZE, format, args);
+	vsnprintf(progress->skip_reason, sizeof(progress->skip_reason), format, args);
 	va_end(args);
 	_exit(0);
+}
+
+void test_begin_import(void)
+{
+	progress->has_reached_import = true;
+}
+
+void test_run_alone(void)
+{
+	flock(running_lock, LOCK_UN);
+	flock(entry_lock, LOCK_EX);
+	flock(running_lock, LOCK_EX);
+	flock(entry_lock, LOCK_UN);
+}
+
+static void *shared_memory(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		abort();
+	return memory;
 }
 
 static void enter_work_directory(void)
@@ -58,26 +101,47 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return 0;
 }
 
-static void report(const char *label, TestResult *result, struct tally *tally)
+static void report(const char *label, TestResult *result, uint64_t took_ns,
+		   struct run_totals *totals)
 {
+	const char *part = progress->has_reached_import ? " (import)" : "";
+	struct result_counts *counts = *part ? &totals->imports : &totals->bodies;
+
+	totals->bodies.passed += progress->has_reached_import;
 	if (tr_rtype(result) != CK_PASS) {
-		printf("FAIL %s\n     %s:%d: %s\n", label, tr_lfile(result), tr_lno(result),
+		printf("FAIL %s%s\n     %s:%d: %s\n", label, part, tr_lfile(result), tr_lno(result),
 		       tr_msg(result));
-		tally->failed++;
-	} else if (*skip_reason) {
-		printf("skip %s: %s\n", label, skip_reason);
-		tally->skipped++;
+		counts->failed++;
+	} else if (*progress->skip_reason) {
+		if (!*part || getenv("TEST_VERBOSE"))
+			printf("skip %s%s: %s\n", label, part, progress->skip_reason);
+		counts->skipped++;
 	} else {
-		if (getenv("TEST_VERBOSE"))
-			printf("ok   %s\n", label);
-		tally->passed++;
+		counts->passed++;
 	}
+	if (getenv("TEST_VERBOSE"))
+		printf("ran  %s in %.2f s\n", label, (double)took_ns / NS_PER_S);
+	if (getenv("TEST_KEEP"))
+		printf("     kept %s\n", work_directory);
+	fflush(stdout);
 }
 
-static void run_one(const TTest *test, int index, const char *label, struct tally *tally)
+static const char *label_of(const struct test_run *run)
 {
-	Suite *suite = suite_create(test->file);
-	TCase *test_case = tcase_create(test->name);
+	static char label[256];
+	const char *file = run->test->file + strlen("tests/");
+	int size = snprintf(label, sizeof(label), "%.*s/%s", (int)strlen(file) - 2, file,
+			    run->test->name);
+
+	if (run->count > 1)
+		snprintf(label + size, sizeof(label) - size, "[%d]", run->index);
+	return label;
+}
+
+static void run_one(const struct test_run *run, struct run_totals *totals)
+{
+	Suite *suite = suite_create(run->test->file);
+	TCase *test_case = tcase_create(run->test->name);
 
 	/* Not /tmp, which is often a tmpfs: the inode tests need a disk. */
 	snprintf(work_directory, sizeof(work_directory), "%s/tracetap-test.XXXXXX",
@@ -88,18 +152,23 @@ static void run_one(const TTest *test, int index, const char *label, struct tall
 	}
 	tcase_set_timeout(test_case, TIME_LIMIT_S);
 	tcase_add_checked_fixture(test_case, enter_work_directory, NULL);
-	tcase_add_loop_test(test_case, test, index, index + 1);
+	tcase_add_loop_test(test_case, run->test, run->index, run->index + 1);
 	suite_add_tcase(suite, test_case);
 
 	SRunner *runner = srunner_create(suite);
-	*skip_reason = '\0';
+	*progress = (struct test_progress){ 0 };
+	flock(entry_lock, LOCK_EX);
+	flock(running_lock, LOCK_SH);
+	flock(entry_lock, LOCK_UN);
+	uint64_t start_ns = clock_boot_ns();
 	srunner_run_all(runner, CK_SILENT);
+	flock(running_lock, LOCK_UN);
+	flock(entry_lock, LOCK_UN); /* in case the test ran out of time while it waited */
+
 	AUTO_FREE TestResult **results = srunner_results(runner);
-	report(label, results[0], tally);
+	report(label_of(run), results[0], clock_boot_ns() - start_ns, totals);
 	srunner_free(runner);
-	if (getenv("TEST_KEEP"))
-		printf("     kept %s\n", work_directory);
-	else
+	if (!getenv("TEST_KEEP"))
 		nftw(work_directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
@@ -115,6 +184,23 @@ static bool is_chosen(const char *label, char **parts)
 		matches |= strstr(label, *parts) != NULL;
 	}
 	return matches || !any_wanted;
+}
+
+/* An flock belongs to an open file, so each job opens its own. */
+static int reopen(int fd)
+{
+	return open(test_format("/proc/self/fd/%d", fd), O_RDONLY | O_CLOEXEC);
+}
+
+static _Noreturn void run_job(char **parts, struct run_totals *totals)
+{
+	progress = shared_memory(sizeof(*progress));
+	running_lock = reopen(running_lock);
+	entry_lock = reopen(entry_lock);
+	for (size_t i; (i = totals->next_run++) < runs.count;)
+		if (is_chosen(label_of(&runs.items[i]), parts))
+			run_one(&runs.items[i], totals);
+	exit(EXIT_SUCCESS);
 }
 
 static void export_paths(void)
@@ -135,29 +221,26 @@ static void export_paths(void)
 
 int main(int argc, char **argv)
 {
-	struct tally tally = { 0 };
+	struct run_totals *totals = shared_memory(sizeof(*totals));
+	struct result_counts *bodies = &totals->bodies, *imports = &totals->imports;
+	int status;
 
 	(void)argc;
-	setvbuf(stdout, NULL, _IOLBF, 0);
 	export_paths();
 	check_set_max_msg_size(64 * KIB);
-	skip_reason = mmap(NULL, SKIP_REASON_SIZE, PROT_READ | PROT_WRITE,
-			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	for (size_t i = 0; i < registrations.count; i++) {
-		const struct registration *entry = &registrations.items[i];
-		const char *file = entry->test->file + strlen("tests/");
+	running_lock = memfd_create("running", MFD_CLOEXEC);
+	entry_lock = memfd_create("entry", MFD_CLOEXEC);
+	for (int jobs = atoi(getenv("TEST_JOBS") ?: "1"); jobs > 0; jobs--)
+		if (fork() == 0)
+			run_job(argv + 1, totals);
+	while (wait(&status) > 0)
+		bodies->failed += status != 0;
 
-		for (int index = 0; index < entry->count; index++) {
-			char label[256];
-			int size = snprintf(label, sizeof(label), "%.*s/%s", (int)strlen(file) - 2,
-					    file, entry->test->name);
-
-			if (entry->count > 1)
-				snprintf(label + size, sizeof(label) - size, "[%d]", index);
-			if (is_chosen(label, argv + 1))
-				run_one(entry->test, index, label, &tally);
-		}
-	}
-	printf("%d passed, %d failed, %d skipped\n", tally.passed, tally.failed, tally.skipped);
-	return tally.failed || !(tally.passed + tally.skipped) ? EXIT_FAILURE : EXIT_SUCCESS;
+	printf("tests: %d pass, %d fail, %d skip; their imports by trace_processor_shell: %d pass, "
+	       "%d fail, %d skip\n",
+	       bodies->passed, bodies->failed, bodies->skipped, imports->passed, imports->failed,
+	       imports->skipped);
+	printf("%d passed, %d failed, %d skipped\n", bodies->passed + imports->passed,
+	       bodies->failed + imports->failed, bodies->skipped + imports->skipped);
+	return bodies->failed || imports->failed || !(bodies->passed + bodies->skipped);
 }

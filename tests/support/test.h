@@ -49,6 +49,11 @@ void test_register(const TTest *test, int count);
 
 /* Ends the test and reports it as skipped. */
 _Noreturn void test_skip(const char *format, ...) PRINTF_LIKE(1, 2);
+/* What follows has a result of its own: the trace processor's view of what the test asserted. */
+void test_begin_import(void);
+/* Waits for the other tests to end, and keeps more from starting. For those that load the machine.
+ */
+void test_run_alone(void);
 void test_need_program(const char *name);
 /* Skips unless root; else enters a private mount namespace with tracefs at TEST_TRACEFS. */
 void test_need_kernel(void);

@@ -1,6 +1,7 @@
 #include "tests/support/trace_file.h"
 
 #include <libdeflate.h>
+#include <stdarg.h>
 #include <zstd.h>
 
 #include "base/cleanup.h"
@@ -118,8 +119,41 @@ const ProcessTree__Process *trace_find_process(const struct trace_file *trace, i
 	return found;
 }
 
+static const char *filter_json(const char *command, const char *path, const char *jq_options,
+			       const char *filter, va_list args)
+{
+	AUTO_FREE char *text = NULL;
+
+	ck_assert_int_ge(vasprintf(&text, filter, args), 0);
+	test_write_file(".filter.jq", text);
+	return shell_ok(
+		"tracetap %s --json '%s' >.read.json && jq -j -c %s -f .filter.jq .read.json",
+		command, path, jq_options);
+}
+
+const char *trace_report(const char *path, const char *filter, ...)
+{
+	va_list args;
+
+	va_start(args, filter);
+	const char *result = filter_json("report --top 0", path, "", filter, args);
+	va_end(args);
+	return result;
+}
+
+const char *trace_dump(const char *path, const char *filter, ...)
+{
+	va_list args;
+
+	va_start(args, filter);
+	const char *result = filter_json("dump", path, "--slurp", filter, args);
+	va_end(args);
+	return result;
+}
+
 const char *trace_query(const char *path, const char *sql)
 {
+	test_begin_import();
 	test_need_program("trace_processor_shell");
 	test_write_file(".query.sql", sql);
 
@@ -139,9 +173,11 @@ long long trace_query_number(const char *path, const char *sql)
 	return number;
 }
 
+/* Some kernels omit a sched_switch now and then, and the trace is right to show it. */
 void trace_assert_imports_cleanly(const char *path)
 {
 	ck_assert_str_eq(trace_query(path, "select name, idx, value from stats where value > 0 and "
-					   "severity in ('error', 'data_loss')"),
+					   "severity in ('error', 'data_loss') and "
+					   "name != 'mismatched_sched_switch_tids'"),
 			 "");
 }

@@ -1,7 +1,9 @@
-/* Looking into traces: through protobuf-c, and through Perfetto's trace processor. */
+/* Looking into traces: through protobuf-c, through our reader, and through Perfetto's trace
+ * processor. */
 #pragma once
 
 #include "base/array.h"
+#include "base/macros.h"
 #include "base/span.h"
 #include "protos/trace.pb-c.h"
 
@@ -27,7 +29,14 @@ uint64_t trace_count_markers(const struct trace_file *trace, const char *prefix)
 /* The last entry for this pid, or NULL. */
 const ProcessTree__Process *trace_find_process(const struct trace_file *trace, int32_t pid);
 
-/* These skip the test if trace_processor_shell is not on PATH, so they come last in it. */
+/* What `jq -j -c FILTER` makes of `report --json`, and of the array of `dump --json`'s events. */
+const char *trace_report(const char *path, const char *filter, ...) PRINTF_LIKE(2, 3);
+const char *trace_dump(const char *path, const char *filter, ...) PRINTF_LIKE(2, 3);
+
+/*
+ * These end the test's own part, so they come last in it. The rest is a second result, which is a
+ * skip if trace_processor_shell is not on PATH. A test with nothing before them needs the program.
+ */
 const char *trace_query(const char *path, const char *sql); /* CSV rows without the header */
 long long trace_query_number(const char *path, const char *sql);
 /* The import has no error or data-loss statistic. */
