@@ -33,6 +33,7 @@ static bool has_marked_enough(void)
 TEST_LOOP(marks_of_a_local_page_arrive, ARRAY_SIZE(configs))
 {
 	test_need_program("chromium");
+	test_run_alone();
 
 	struct recorder recorder =
 		recorder_start(TRACETAP, test_format("flush_timeout_ms: 60000 "

@@ -43,6 +43,12 @@ TEST(with_nothing_named_it_records_scheduling_processes_and_markers)
 	ck_assert_uint_eq(CLI_FIND("t", trace_config)->duration_ms, 10000);
 	ck_assert_uint_eq(trace_count_markers(trace_load("t"), test_format("I|%d|hello", pid)), 1);
 	ck_assert_str_eq(
+		trace_report(
+			"t",
+			".processes[] | select(.pid == %d) | [.name, .start_ns > 0, .cpu_ns > 0]",
+			pid),
+		"[\"sleep\",true,true]");
+	ck_assert_str_eq(
 		trace_query("t",
 			    test_format("select p.name, p.start_ts > 0, count(*) > 1 from sched "
 					"join thread using (utid) join process p using (upid) "

@@ -1,6 +1,7 @@
 /* Each ready-made config, used as its comment says, does the job that it is for. */
 #include <fcntl.h>
 #include <glob.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "tests/inode/paths.h"
@@ -51,6 +52,9 @@ TEST(scheduling_shows_each_sleep_and_who_ended_it)
 	test_write_file("napper", "#!/bin/sh\nfor i in 1 2 3 4 5; do sleep 0.01; done\n");
 	shell_ok("chmod +x napper");
 	assert_contains(record("scheduling", "-t 0 -- ./napper"), "napper");
+	ck_assert_int_ge(atoi(trace_dump(TRACE, "map(select(.event == \"sched_waking\" and "
+						".fields.comm == \"napper\")) | length")),
+			 5);
 
 	ck_assert_int_ge(
 		trace_query_number(TRACE, "select count(waker_utid) from thread_state join thread "
@@ -86,6 +90,12 @@ TEST(memory_shows_a_spike_between_two_polls)
 {
 	record("memory",
 	       "-t 0 -- sh -c 'echo $$ >pid; exec dd if=/dev/zero of=/dev/null bs=48M count=1'");
+	ck_assert_int_ge(atol(trace_dump(TRACE,
+					 "map(select(.pid == %d and (.event | "
+					 "startswith(\"rss_stat\"))).fields.size) | max",
+					 atoi(test_read_file("pid", NULL)))),
+			 44 * MIB);
+	assert_contains(trace_report(TRACE, "[.counters[].name]"), "MemAvailable");
 
 	ck_assert_int_ge(
 		trace_query_number(TRACE,
@@ -106,6 +116,10 @@ TEST(syscalls_has_every_call_of_the_command)
 {
 	record("syscalls",
 	       "--only-command -- dd if=/dev/zero of=/dev/null bs=1 count=300 status=none");
+	ck_assert_str_eq(
+		trace_dump(TRACE, "map(select(.thread == \"dd\" and .event == \"sys_enter\" and "
+				  ".fields.call == \"write\")) | length"),
+		"300");
 
 	ck_assert_int_eq(
 		trace_query_number(TRACE, "select count(*) from slice join thread_track t on t.id "

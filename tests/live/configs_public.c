@@ -34,10 +34,21 @@ static struct outcome record_for_a_second(const char *path, const TraceConfig *c
 	return job_wait(&job);
 }
 
+/* Of what only Android has, a config leaves nothing to record. */
+static const char *const android_only[] = { "?" };
+
+static bool is_android_only(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(android_only); i++)
+		if (strcmp(strrchr(path, '/') + 1, android_only[i]) == 0)
+			return true;
+	return false;
+}
+
 static bool is_built_in(const char *source)
 {
 	return strstr("linux.ftrace linux.process_stats linux.inode_file_map linux.sys_stats "
-		      "linux.system_info",
+		      "linux.system_info linux.perf",
 		      source);
 }
 
@@ -59,7 +70,9 @@ TEST_LOOP(a_public_config_records_or_says_why_not, PUBLIC_CONFIGS)
 			assert_contains(outcome.err, config->data_sources[i]->config->name);
 	config_free(config);
 	notes_clear(&unheard);
-	if (outcome.status == 1 && strstr(outcome.err, "nothing is left to record")) {
+	if (is_android_only(path)) {
+		ck_assert_int_eq(outcome.status, 1);
+		assert_contains(outcome.err, "nothing is left to record");
 		assert_contains(outcome.err, "warning: ");
 		ck_assert_int_lt(access("t", F_OK), 0);
 		return;

@@ -152,13 +152,28 @@ TEST(a_detached_recording_is_found_by_its_key)
 	ck_assert_int_eq(shell("tracetap --is_detached=key").status, 2);
 }
 
+/* It catches SIGINT only once it has found its recording, and sleeps once it has asked. */
+static bool is_waiting_for_the_end(const struct job *client)
+{
+	const char *status = test_read_file(test_format("/proc/%d/status", client->pid), NULL);
+	uint64_t caught = strtoull(strstr(status, "SigCgt:") + strlen("SigCgt:"), NULL, 16);
+
+	ck_assert_msg(!strstr(status, "zombie"), "the client did not wait");
+	return strstr(status, "tracetap\n") && strstr(status, "sleeping") &&
+	       caught & 1 << (SIGINT - 1);
+}
+
 TEST(attach_without_stop_waits_for_the_end)
 {
 	test_need_kernel();
 	serials_configure("");
-	shell_ok("tracetap -c config.pbtxt -t 5s -o t.pftrace --detach=key");
-	if (shell("tracetap --attach=key").status != 0)
-		test_skip("the recording had ended before the client started");
+	shell_ok("tracetap -c config.pbtxt -t 3m -o t.pftrace --detach=key");
+	struct job client = job_start("tracetap --attach=key");
+
+	test_wait_until(is_waiting_for_the_end(&client));
+	ck_assert_int_lt(access("t.pftrace", F_OK), 0);
+	shell_ok("tracetap --attach=key --stop");
+	ck_assert_int_eq(job_wait(&client).status, 0);
 	ck_assert_int_eq(access("t.pftrace", F_OK), 0);
 }
 

@@ -123,34 +123,40 @@ static void cause_varied_events(void)
 	}
 }
 
-/* Each is an event, a sed script for the kernel's line, and the same text made in SQL. */
+/* Each is an event, a sed script for the kernel's line, and the same text made by jq. */
 static const char *const renderings[][3] = {
 	{ "signal/signal_generate", "s/ errno=0//",
-	  "printf('sig=%d code=%d comm=%s pid=%d grp=%d res=%d', F('sig'), F('code'), F('comm'), "
-	  "F('pid'), F('group'), F('result'))" },
+	  "sig=\\(.sig) code=\\(.code) comm=\\(.comm) pid=\\(.pid) grp=\\(.group) "
+	  "res=\\(.result)" },
 	{ "task/task_rename", "s/^pid=[0-9]* //",
-	  "printf('oldcomm=%s newcomm=%s oom_score_adj=%d', F('oldcomm'), F('newcomm'), "
-	  "F('oom_score_adj'))" },
+	  "oldcomm=\\(.oldcomm) newcomm=\\(.newcomm) oom_score_adj=\\(.oom_score_adj)" },
 	{ "oom/oom_score_adj_update", "",
-	  "printf('pid=%d comm=%s oom_score_adj=%d', F('pid'), F('comm'), F('oom_score_adj'))" },
+	  "pid=\\(.pid) comm=\\(.comm) oom_score_adj=\\(.oom_score_adj)" },
 	/* This one has no typed form. */
 	{ "timer/itimer_state", "s/\\.[0-9]*//g",
-	  "printf('which=%d expires=%d it_value=%d it_interval=%d', F('which'), F('expires'), "
-	  "F('value_sec'), F('interval_sec'))" },
+	  "which=\\(.which) expires=\\(.expires) it_value=\\(.value_sec) "
+	  "it_interval=\\(.interval_sec)" },
 };
 
-static const char *rendered_from_trace(const char *event, const char *expression)
+/* The last field of a rendering, as the trace processor has it, is enough to tell that it agrees.
+ */
+static void assert_imported_alike(const char *event, const char *rendering)
 {
-	char *sql = test_format("%s", expression);
-
-	for (char *call; (call = strstr(sql, "F('"));)
-		sql = test_format("%.*sextract_arg(e.arg_set_id, %s", (int)(call - sql), sql,
-				  call + 2);
-	return trace_query(
+	const char *key = strrchr(rendering, '.') + 1;
+	int size = (int)strlen(key) - 1;
+	const char *by_reader = trace_dump(
 		FTRACE_TRACE,
-		test_format("select %s from ftrace_event e join thread using (utid) where "
-			    "tid = %d and e.name = '%s' order by ts",
-			    sql, getpid(), strchr(event, '/') + 1));
+		".[] | select(.tid == %d and .event == \"%s\") | \"\\(.fields.%.*s)\\n\"", getpid(),
+		event, size, key);
+
+	ck_assert_str_eq(
+		trace_query(
+			FTRACE_TRACE,
+			test_format(
+				"select extract_arg(e.arg_set_id, '%.*s') from ftrace_event e join "
+				"thread using (utid) where tid = %d and e.name = '%s' order by ts",
+				size, key, getpid(), event)),
+		by_reader);
 }
 
 static void assert_same_rows(const char *by_kernel, const char *by_us)
@@ -175,9 +181,14 @@ TEST_LOOP(fields_agree_with_the_text_of_a_second_instance, ARRAY_SIZE(renderings
 	recording_stop(&recording);
 	test_write_file(test_format("%s/tracing_on", dir), "0");
 
-	const char *by_kernel = shell_ok("sed -n '/^#/d; s/.* %s: //; %s; s/.*/\"&\"/p' %s/trace",
+	const char *by_kernel = shell_ok("sed -n '/^#/d; s/.* %s: //; %s; p' %s/trace",
 					 strchr(event, '/') + 1, renderings[_i][1], dir);
-	assert_same_rows(by_kernel, rendered_from_trace(event, renderings[_i][2]));
+	assert_same_rows(
+		by_kernel,
+		trace_dump(FTRACE_TRACE,
+			   ".[] | select(.tid == %d and .event == \"%s\").fields | \"%s\\n\"",
+			   getpid(), strchr(event, '/') + 1, renderings[_i][2]));
+	assert_imported_alike(strchr(event, '/') + 1, renderings[_i][2]);
 	trace_assert_imports_cleanly(FTRACE_TRACE);
 }
 
@@ -192,19 +203,32 @@ TEST_LOOP(scheduling_agrees_with_the_text_of_a_second_instance, 2)
 	recording_stop(&recording);
 	test_write_file(test_format("%s/tracing_on", dir), "0");
 
+	const char *switches = shell_ok(
+		"sed -n 's/.*\\[0*\\([0-9]*[0-9]\\)\\].* prev_pid=%d "
+		"prev_prio=\\([0-9]*\\) prev_state=\\([^ ]*\\).*/\\1,\\2,\"\\3\"/p' %s/trace",
+		child, dir);
+	const char *wakings = shell_ok("sed -n 's/.*waking: comm=\\(.*\\) pid=%d prio=\\([0-9]*\\) "
+				       "target_cpu=0*\\([0-9]*[0-9]\\)/\"\\1\",\\2,\\3/p' %s/trace",
+				       child, dir);
+	assert_same_rows(switches,
+			 trace_dump(FTRACE_TRACE,
+				    ".[] | select(.fields.prev_pid == %d) | [.cpu, "
+				    ".fields.prev_prio, .fields.prev_state] | @csv + \"\\n\"",
+				    child));
+	assert_same_rows(wakings,
+			 trace_dump(FTRACE_TRACE,
+				    ".[] | select(.event == \"sched_waking\").fields | select(.pid "
+				    "== %d) | [.comm, .prio, .target_cpu] | @csv + \"\\n\"",
+				    child));
+
 	assert_same_rows(
-		shell_ok("sed -n 's/.*\\[0*\\([0-9]*[0-9]\\)\\].* prev_pid=%d "
-			 "prev_prio=\\([0-9]*\\) "
-			 "prev_state=\\([^ ]*\\).*/\\1,\\2,\"\\3\"/p' %s/trace",
-			 child, dir),
+		switches,
 		trace_query(FTRACE_TRACE,
 			    test_format("select cpu, priority, end_state from sched join thread "
 					"using (utid) where tid = %d order by ts",
 					child)));
 	assert_same_rows(
-		shell_ok("sed -n 's/.*waking: comm=\\(.*\\) pid=%d prio=\\([0-9]*\\) "
-			 "target_cpu=0*\\([0-9]*[0-9]\\)/\"\\1\",\\2,\\3/p' %s/trace",
-			 child, dir),
+		wakings,
 		trace_query(
 			FTRACE_TRACE,
 			test_format("select extract_arg(arg_set_id, 'comm'), "

@@ -75,6 +75,7 @@ TEST(the_top_level_buffer_can_be_preserved)
 	ck_assert_str_eq(ftrace_settings("."), before);
 	test_write_file(TEST_TRACEFS "/trace_clock", "local");
 	ck_assert_uint_eq(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, getpid()), 20);
+	ck_assert_uint_eq(ftrace_count_markers(trace_load(FTRACE_TRACE), "early"), 5);
 	ck_assert_int_eq(ftrace_count_own_slices("ftrace-test early"), 5);
 }
 
@@ -147,13 +148,12 @@ TEST(rss_stat_is_throttled_to_large_steps)
 	memset(memory, 1, size);
 	assert_lacks(recording_stop(&recording), "not throttled");
 	ck_assert_str_eq(ftrace_settings("."), before);
-	long long steps = trace_query_number(
+	int steps = atoi(trace_dump(
 		FTRACE_TRACE,
-		test_format("select count(*) from ftrace_event e join thread using (utid) "
-			    "where tid = %d and e.name = 'rss_stat_throttled'",
-			    getpid()));
+		"map(select(.tid == %d and .event == \"rss_stat_throttled\")) | length", getpid()));
 	ck_assert_int_ge(steps, 30);
 	ck_assert_int_le(steps, 48);
+	trace_assert_imports_cleanly(FTRACE_TRACE);
 }
 
 static void set_online(int cpu, bool is_online)

@@ -46,6 +46,7 @@ TEST_LOOP(default_settings_lose_nothing, ARRAY_SIZE(loads))
 	test_need_kernel();
 	test_need_program("perf");
 	test_need_program("hackbench");
+	test_run_alone();
 	test_write_file(
 		"config.pbtxt",
 		test_format("buffers { size_kb: 262144 } write_into_file: true "

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "tests/support/shell.h"
 #include "tests/support/test.h"
 #include "tests/support/trace_file.h"
@@ -9,6 +10,7 @@
 #define TRACE "trace.pftrace"
 #define UNSUPPORTED 77
 #define SCAN "scan_all_processes_on_start: true "
+#define COUNT_BRIEF "map(select(.name | test(\"^brief-|lifecycle$\"))) | length"
 #define THREAD_NAMES "record_thread_names: true "
 
 /* An event that hardly ever fires keeps traces small: naming must not depend on the events. */
@@ -61,10 +63,40 @@ static const char *children_of(const char *path, pid_t pid, const char *columns)
 					     columns, pid));
 }
 
-static long count_children(const char *path, pid_t pid, const char *condition)
+/* The jq filter gets the report's entries for the children of `pid`, oldest first. */
+static const char *children(pid_t pid, const char *filter)
 {
-	return strtol(children_of(path, pid, test_format("ifnull(sum(%s), 0)", condition)), NULL,
-		      10);
+	return trace_report(TRACE,
+			    ".processes | map(select(.ppid == %d)) | sort_by(.start_ns) | %s", pid,
+			    filter);
+}
+
+static const char *process(pid_t pid, const char *filter)
+{
+	return trace_report(TRACE, ".processes[] | select(.pid == %d) | %s", pid, filter);
+}
+
+/* How many threads of the process have a name that starts so. */
+static size_t count_named_threads(pid_t pid, const char *prefix)
+{
+	struct trace_file *trace = trace_load(TRACE);
+	struct map tids = MAP_OF(char);
+
+	TRACE_FOR_EACH(packet, trace) {
+		const ProcessTree *tree = packet->process_tree;
+
+		for (size_t i = 0; tree && i < tree->n_threads; i++) {
+			const ProcessTree__Thread *thread = tree->threads[i];
+
+			if (thread->tgid == pid && thread->name &&
+			    span_starts_with(span_of_text(thread->name), prefix))
+				map_put(&tids, &thread->tid, sizeof(thread->tid), NULL);
+		}
+	}
+
+	size_t count = map_count(&tids);
+	map_clear(&tids, NULL);
+	return count;
 }
 
 static const char *process_row(pid_t pid, const char *columns)
@@ -75,10 +107,18 @@ static const char *process_row(pid_t pid, const char *columns)
 
 TEST(a_thousand_short_processes_are_named)
 {
+	test_run_alone();
 	struct job recording = record(NULL, "");
 	pid_t parent = run("lifecycle short 1000");
 
 	assert_contains(recording_stop(&recording), "processes named");
+	ck_assert_str_eq(children(parent, "length"), "1000");
+	ck_assert_str_eq(children(parent, COUNT_BRIEF), "1000");
+	ck_assert_int_ge(
+		atoi(children(
+			parent,
+			"map(select(.cmdline // \"\" | test(\"^brief-.* nap 300$\"))) | length")),
+		900);
 	ck_assert_str_eq(
 		children_of(TRACE, parent,
 			    "count(*), sum(c.name glob 'brief-*' or c.name glob '*/lifecycle'),"
@@ -98,9 +138,7 @@ TEST(without_the_connector_short_processes_still_get_a_name)
 				       " -- sh -c 'echo $$; exec lifecycle short 50'");
 	ck_assert_msg(outcome.status == 0, "%s", outcome.err);
 	assert_contains(outcome.err, "a name but no arguments");
-	ck_assert_int_eq(count_children(TRACE, (pid_t)strtol(outcome.out, NULL, 10),
-					"c.name glob 'brief-*' or c.name glob '*/lifecycle'"),
-			 50);
+	ck_assert_str_eq(children(atoi(outcome.out), COUNT_BRIEF), "50");
 }
 
 TEST(a_stopped_recorder_loses_arguments_but_no_names)
@@ -111,9 +149,8 @@ TEST(a_stopped_recorder_loses_arguments_but_no_names)
 	pid_t parent = run("lifecycle short 50");
 	kill(recording.pid, SIGCONT);
 	recording_stop(&recording);
-	ck_assert_int_eq(
-		count_children(TRACE, parent, "c.name glob 'brief-*' or c.name glob '*/lifecycle'"),
-		50);
+	ck_assert_str_eq(children(parent, COUNT_BRIEF), "50");
+	ck_assert_str_eq(children_of(TRACE, parent, "count(c.name)"), "50\n");
 }
 
 TEST(fleeting_threads_belong_to_their_process)
@@ -122,6 +159,7 @@ TEST(fleeting_threads_belong_to_their_process)
 	pid_t pid = run("lifecycle threads 200");
 
 	recording_stop(&recording);
+	ck_assert_uint_eq(count_named_threads(pid, "fleeting"), 200);
 	ck_assert_str_eq(
 		trace_query(TRACE,
 			    test_format("select count(*), count(distinct upid) from thread join "
@@ -140,6 +178,10 @@ TEST(exec_rename_and_fork_come_out_right)
 	pid_t forker = run("lifecycle fork-only");
 
 	recording_stop(&recording);
+	ck_assert_str_eq(process(chained, ".cmdline"), "lifecycle nap 20001");
+	ck_assert_str_eq(process(threaded, ".cmdline"), "successor nap 20000");
+	ck_assert_str_eq(process(renamed, ".cmdline"), "lifecycle rename new (name)");
+	ck_assert_str_eq(children(forker, ".[].cmdline"), "lifecycle fork-only");
 	ck_assert_str_eq(
 		trace_query(
 			TRACE,
@@ -161,6 +203,8 @@ TEST(odd_program_names_survive)
 	pid_t spaced = run("'./a (b) c'");
 	pid_t invalid = run("'./bad\xff'");
 	recording_stop(&recording);
+	ck_assert_str_eq(process(spaced, ".name"), "./a (b) c");
+	ck_assert_str_eq(process(invalid, ".name"), "./bad\\xff");
 	ck_assert_str_eq(process_row(spaced, "name"), "\"./a (b) c\"\n");
 	ck_assert_str_eq(process_row(invalid, "name"), "\"./bad\\xff\"\n");
 }
@@ -172,6 +216,9 @@ TEST_LOOP(each_life_of_a_pid_has_its_own_name, 2)
 	pid_t parent = run(_i ? "lifecycle reuse 0" : "lifecycle reuse 100000");
 
 	recording_stop(&recording);
+	ck_assert_str_eq(children(parent, "map(.pid) | unique | length"), "1");
+	ck_assert_str_eq(children(parent, "map(select(.start_ns).name) | join(\" \")"),
+			 "life-0 life-1 life-2");
 	ck_assert_str_eq(children_of(TRACE, parent, "count(distinct c.pid)"), "1\n");
 	ck_assert_str_eq(
 		trace_query(TRACE, test_format("select c.name from process c join process p on "
@@ -189,6 +236,10 @@ TEST(a_scan_has_kernel_threads_zombies_and_ages)
 
 	end(&keeper);
 	recording_stop(&recording);
+	ck_assert_str_eq(children(pid, ".[].name"), "un (dead) \\xff");
+	ck_assert_str_eq(process(pid, ".cmdline"), "lifecycle zombie ready");
+	ck_assert_uint_gt(trace_find_process(trace_load(TRACE), pid)->process_start_from_boot, 0);
+	ck_assert(trace_find_process(trace_load(TRACE), 2)->is_kthread);
 	ck_assert_str_eq(children_of(TRACE, pid, "c.name, p.cmdline, p.start_ts > 0"),
 			 "\"un (dead) \\xff\",\"lifecycle zombie ready\",1\n");
 	ck_assert_str_eq(process_row(2, "name, extract_arg(arg_set_id, 'is_kthread')"),
@@ -234,6 +285,11 @@ TEST(inside_a_pid_namespace_no_host_pid_gets_its_names)
 		shell("lifecycle nested tracetap -c c.pbtxt -o " TRACE " -- lifecycle short 5");
 	ck_assert_msg(outcome.status == 0, "%s", outcome.err);
 	assert_contains(outcome.err, "runs in a pid namespace");
+	ck_assert_str_eq(
+		trace_report(TRACE,
+			     ".processes | map(select(.name | "
+			     "test(\"(tracetap|lifecycle)$\")).pid) | [min >= 10, length >= 5]"),
+		"[true,true]");
 	ck_assert_str_eq(trace_query(TRACE,
 				     "select sum(pid < 10 and (name glob '*tracetap' or name "
 				     "glob '*lifecycle')), sum(name glob '*/lifecycle') >= 5 "
@@ -246,6 +302,7 @@ TEST(a_scan_of_ten_thousand_threads_loses_no_event)
 	test_need_kernel();
 	if (strtol(test_read_file("/proc/sys/kernel/threads-max", NULL), NULL, 10) < 20000)
 		test_skip("this machine allows too few threads");
+	test_run_alone();
 	struct job crowd = start_and_await("lifecycle crowd 10000");
 	struct job load = job_start("lifecycle threads 1000000000");
 	pid_t pid = crowd.pid;
@@ -254,6 +311,8 @@ TEST(a_scan_of_ten_thousand_threads_loses_no_event)
 	end(&load);
 	recording_stop(&recording);
 	end(&crowd);
+	ck_assert_uint_ge(count_named_threads(pid, "lifecycle"), 10000);
+	ck_assert_str_eq(trace_report(TRACE, ".trust.events_lost"), "0");
 	ck_assert_int_eq(
 		trace_query_number(TRACE, test_format("select count(thread.name) from thread "
 						      "join process using (upid) where pid = %d",
@@ -277,7 +336,10 @@ TEST(one_block_names_and_another_polls)
 	pid_t parent = run("lifecycle short 3");
 	recording_stop(&recording);
 	end(&subject);
-	ck_assert_int_eq(count_children(TRACE, parent, "c.cmdline is not null"), 3);
+	ck_assert_str_eq(children(parent, "map(select(.cmdline)) | length"), "3");
+	assert_contains(
+		trace_report(TRACE, "[.counters[] | select(.process.pid? == %d).name]", pid),
+		"mem.rss");
 	ck_assert_str_eq(
 		trace_query(TRACE,
 			    test_format("select p.name, count(distinct t.name) from "

@@ -61,6 +61,12 @@ static bool has_four_nested_threads(void)
 
 static void assert_four_threads_have_host_ids(void)
 {
+	ck_assert_str_eq(
+		trace_dump(TRACE,
+			   "map(select(.event == \"sched_switch\").fields.next_pid) as $scheduled "
+			   "| map(select(.fields.name == \"slice\")) | [(map(.tid) | unique | "
+			   "length, . - $scheduled), (map(.pid) | min > 1)]"),
+		"[4,[],true]");
 	trace_assert_imports_cleanly(TRACE);
 	assert_rows(
 		"select count(distinct utid), min(pid) > 1, min(utid in (select utid from sched)) "

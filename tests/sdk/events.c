@@ -1,13 +1,25 @@
-/* What the trace processor makes of each kind of event. */
+/* What our reader and the trace processor make of each kind of event. */
 #include "tests/sdk/recorder.h"
 
 #include <unistr.h>
 
 #define ON_THREAD "slice s join thread_track k on s.track_id = k.id join thread t using (utid)"
 
+/* The members of a list of the report, by name. */
+static void assert_listed(const char *list, const char *members, const char *expected)
+{
+	ck_assert_str_eq(trace_report(TRACE,
+				      ".%s | sort_by(.name) | map([.name, %s] | map(tostring) | "
+				      "join(\",\")) | join(\" \")",
+				      list, members),
+			 expected);
+}
+
 TEST_BOTH(example_is_on_the_right_tracks)
 {
 	recorder_run(_i, TRACK_EVENTS, "pipeline");
+	assert_listed("slices", ".count", "finished,1 job,20 run,20 submit,20");
+	assert_listed("counters", ".unit, .count, .max", "Output,bytes,20,81920 Progress,%,20,100");
 	trace_assert_imports_cleanly(TRACE);
 	assert_rows("select s.name, t.name glob '* worker', count(*), min(dur) >= 0 from " ON_THREAD
 		    " group by 1, 2 order by 1",
@@ -30,6 +42,9 @@ TEST_BOTH(example_is_on_the_right_tracks)
 TEST_BOTH(atrace_macros)
 {
 	recorder_run(_i, TRACK_EVENTS, "sdk_actor atrace");
+	assert_listed("slices", ".count",
+		      "each_atrace_macro,1 instant,1 load,2 scoped,1 step 0,1 step 1,1");
+	assert_listed("counters", ".max", "step 0,0 step 1,-1 wide,1099511627776");
 	trace_assert_imports_cleanly(TRACE);
 	assert_rows("select category, s.name, depth, dur >= 0 from " ON_THREAD " order by ts",
 		    "gfx,each_atrace_macro,0,1 gfx,step 0,1,1 gfx,step 1,1,1 gfx,scoped,1,1 "
@@ -45,6 +60,9 @@ TEST_BOTH(atrace_macros)
 TEST_BOTH(tracks_times_and_arguments)
 {
 	recorder_run(_i, TRACK_EVENTS, "sdk_actor tracks");
+	assert_listed("slices", ".total_ns", "on inner,0 on process,0 on side,0 timed,1234");
+	assert_listed("counters", ".unit, .last", "thread_time,ns,12000");
+	assert_contains(shell_ok("tracetap dump " TRACE), "int=-3");
 	trace_assert_imports_cleanly(TRACE);
 	assert_rows(
 		"select s.name, dur, k.type, ifnull(k.name, ''), ifnull(up.name, '') from slice s "
@@ -80,6 +98,10 @@ TEST_BOTH(config_samples_thread_time_and_drops_arguments)
 		     "data_sources { config { name: 'track_event' track_event_config { "
 		     "enable_thread_time_sampling: true filter_debug_annotations: true } } }",
 		     "sdk_actor begin=outer tracks end");
+	ck_assert_str_eq(
+		trace_report(TRACE, ".slices[] | select(.name == \"outer\").thread_time_ns > 0"),
+		"true");
+	assert_lacks(shell_ok("tracetap dump " TRACE), "int=-3");
 	assert_rows("select thread_dur > 0, (select count(*) from args where key glob 'debug.*') "
 		    "from slice where name = 'outer'",
 		    "1,0");
@@ -88,6 +110,7 @@ TEST_BOTH(config_samples_thread_time_and_drops_arguments)
 TEST_BOTH(late_label_and_unmerged_thread)
 {
 	recorder_run(_i, TRACK_EVENTS, "sdk_actor unmerge=apart label=a mark=x label=b label=a");
+	ck_assert_str_eq(trace_dump(TRACE, ".[] | select(.fields.name == \"x\").thread"), "apart");
 	assert_rows("select t.name, k.type from " ON_THREAD, "apart,thread_track_event");
 	assert_rows("select display_value from args where key glob '*process_label*' order by key",
 		    "a b");
@@ -97,6 +120,9 @@ TEST_BOTH(late_label_and_unmerged_thread)
 TEST_BOTH(incremental_counter_spans_threads_and_clears)
 {
 	recorder_run(_i, TRACK_EVENTS, "sdk_actor add add add=elsewhere add names=2000 add");
+	ck_assert_str_eq(trace_dump(TRACE, "map(select(.event == \"counter\").fields.value)"),
+			 "[1,2,3,4,5]");
+	ck_assert_str_eq(trace_report(TRACE, ".slices | length"), "2000");
 	trace_assert_imports_cleanly(TRACE);
 	assert_rows("select cast(value as int) from counter order by ts", "1 2 3 4 5");
 	assert_rows("select count(*), count(distinct name) from slice", "2000,2000");
