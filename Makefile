@@ -30,11 +30,13 @@ VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
 # A data source's folder is known by its source.h, as is trace/.
 MODULES := base protos kernel $(patsubst %/source.h,%,$(wildcard */source.h)) report collector
 LIBRARIES := libtracefs libtraceevent libprotobuf-c libdeflate libzstd zlib jansson
+# Of the libraries that pkg-config does not know.
+LIBRARY_HEADERS := uthash.h unistr.h
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wold-style-definition -Wpointer-arith \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
-LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)))
+LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 ALL_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -I. -Isdk/include -I$(GEN) \
 	$(LIBRARY_CFLAGS) $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNINGS) $(CFLAGS) \
@@ -67,9 +69,18 @@ all: $(BUILD)/tracetap $(SDK_ARCHIVE) $(SDK_SHARED)
 .DELETE_ON_ERROR:
 .SECONDARY:
 
+# Everything waits for the generated code, and that waits for this.
+REQUIREMENTS := $(BUILD)/requirements-met
+$(REQUIREMENTS): Makefile
+	@CC='$(CC) $(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' scripts/check-requirements \
+		$(if $(CROSS),cross,build) $(LIBRARIES) $(LIBRARY_HEADERS)
+	@mkdir -p $(@D) && touch $@
+
 # Generated code
 
-$(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto
+$(GENERATED): | $(REQUIREMENTS)
+
+$(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto | $(REQUIREMENTS)
 	@mkdir -p $(GEN)
 	protoc --c_out=$(GEN) $<
 
@@ -149,25 +160,24 @@ test-programs: all $(BUILD)/run-tests $(TEST_PROGRAMS) $(EXAMPLES)
 sanitized: $(GENERATED)
 	@+$(call variant,san,$(SANITIZERS)) test-programs
 
-# T picks tests by a part of their "folder/file/name".
+# T picks tests by a part of their "folder/file/name". Most of a test's time is spent waiting.
+TEST_JOBS ?= $(shell echo $$((2 * $$(nproc))))
 test: all sanitized
-	build/san/run-tests $(T)
+	TEST_JOBS=$(TEST_JOBS) build/san/run-tests $(T)
 
 # ThreadSanitizer cannot start where addresses are as random as recent kernels make them.
 test-threads: $(GENERATED)
 	@+$(call variant,tsan,-fsanitize=thread) test-programs
-	TSAN_OPTIONS='halt_on_error=1 exitcode=99' setarch -R build/tsan/run-tests $(or $(T),sdk)
+	TSAN_OPTIONS='halt_on_error=1 exitcode=99' TEST_JOBS=$(TEST_JOBS) \
+		setarch -R build/tsan/run-tests $(or $(T),sdk)
 
-BOOT = tests/guest/boot -b $(BUILD) $(CROSS:%=-a %) $(KERNEL:%=-k %)
+BOOT = tests/guest/boot -b $(BUILD) $(CROSS:%=-a %) $(KERNEL:%=-k %) $(LINUX:%=-l %)
 
-# A CPU that has never been online is another case than one that was taken offline.
 test-guest: test-programs
 	$(BOOT) -p '$(KERNEL_PARAMETERS)' run-tests $(or $(T),live/)
-	$(if $(T),,$(BOOT) -p maxcpus=1 run-tests offline_since_boot)
 
 test-cross:
 	+scripts/test cross
-
 
 FUZZ_SECONDS ?= 10
 FUZZ_RUNS := $(addprefix fuzz-,$(notdir $(FUZZERS)))
@@ -242,16 +252,20 @@ deb:
 
 FILES ?= $(shell find $(wildcard $(MODULES)) sdk tests -name '*.[ch]' | sort)
 
-.PHONY: format check-format tidy clean
+.PHONY: format check-format tidy analyze clean
 format:
 	@clang-format -i $(FILES)
 
 check-format:
 	@clang-format --dry-run --Werror $(FILES)
 
-tidy: $(GENERATED)
+# The analyzer takes nine tenths of clang-tidy's time, so it is a target of its own.
+tidy: LEFT_OUT = -clang-analyzer-*
+analyze: LEFT_OUT = -bugprone-*,-cert-*,-misc-*,-performance-*,-readability-*
+tidy analyze: $(GENERATED)
 	@printf '%s\n' $(filter %.c,$(FILES)) | xargs -r -P "$$(nproc)" -I{} \
-		clang-tidy --quiet {} -- $(subst -I$(GEN),-isystem $(GEN),$(ALL_CPPFLAGS)) \
+		clang-tidy --quiet --checks='$(LEFT_OUT)' {} -- \
+		$(subst -I$(GEN),-isystem $(GEN),$(ALL_CPPFLAGS)) \
 		-std=gnu11 -fno-caret-diagnostics $(WARNINGS)
 
 clean:

@@ -95,7 +95,7 @@ TEST(memory_shows_a_spike_between_two_polls)
 					 "startswith(\"rss_stat\"))).fields.size) | max",
 					 atoi(test_read_file("pid", NULL)))),
 			 44 * MIB);
-	assert_contains(trace_report(TRACE, "[.counters[].name]"), "MemAvailable");
+	assert_contains(trace_report(TRACE, "[.counters[].name]"), "meminfo.mem_available");
 
 	ck_assert_int_ge(
 		trace_query_number(TRACE,
@@ -116,10 +116,10 @@ TEST(syscalls_has_every_call_of_the_command)
 {
 	record("syscalls",
 	       "--only-command -- dd if=/dev/zero of=/dev/null bs=1 count=300 status=none");
-	ck_assert_str_eq(
-		trace_dump(TRACE, "map(select(.thread == \"dd\" and .event == \"sys_enter\" and "
-				  ".fields.call == \"write\")) | length"),
-		"300");
+	ck_assert_str_eq(trace_dump(TRACE,
+				    "map(select(.thread == \"dd\" and .event == \"sys_enter\" and "
+				    ".fields.call == \"write\")) | length"),
+			 "300");
 
 	ck_assert_int_eq(
 		trace_query_number(TRACE, "select count(*) from slice join thread_track t on t.id "

@@ -34,15 +34,11 @@ static struct outcome record_for_a_second(const char *path, const TraceConfig *c
 	return job_wait(&job);
 }
 
-/* Of what only Android has, a config leaves nothing to record. */
-static const char *const android_only[] = { "?" };
-
-static bool is_android_only(const char *path)
+/* These ask only for a GPU, a battery or an Android app. Any other must give a trace. */
+static bool may_have_nothing_to_record(const char *path)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(android_only); i++)
-		if (strcmp(strrchr(path, '/') + 1, android_only[i]) == 0)
-			return true;
-	return false;
+	return strstr(path, "/qoe-prediction.") || strstr(path, "/chromeos-battery-trace-cfg.") ||
+	       strstr(path, "/android-native-imgui.");
 }
 
 static bool is_built_in(const char *source)
@@ -70,8 +66,7 @@ TEST_LOOP(a_public_config_records_or_says_why_not, PUBLIC_CONFIGS)
 			assert_contains(outcome.err, config->data_sources[i]->config->name);
 	config_free(config);
 	notes_clear(&unheard);
-	if (is_android_only(path)) {
-		ck_assert_int_eq(outcome.status, 1);
+	if (outcome.status == 1 && may_have_nothing_to_record(path)) {
 		assert_contains(outcome.err, "nothing is left to record");
 		assert_contains(outcome.err, "warning: ");
 		ck_assert_int_lt(access("t", F_OK), 0);

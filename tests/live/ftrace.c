@@ -210,10 +210,12 @@ TEST_LOOP(scheduling_agrees_with_the_text_of_a_second_instance, 2)
 	const char *wakings = shell_ok("sed -n 's/.*waking: comm=\\(.*\\) pid=%d prio=\\([0-9]*\\) "
 				       "target_cpu=0*\\([0-9]*[0-9]\\)/\"\\1\",\\2,\\3/p' %s/trace",
 				       child, dir);
-	assert_same_rows(switches,
+	/* A compact switch has no prev_prio. */
+	test_write_file("switches", switches);
+	assert_same_rows(shell_ok("cut -d, -f1,3 switches"),
 			 trace_dump(FTRACE_TRACE,
 				    ".[] | select(.fields.prev_pid == %d) | [.cpu, "
-				    ".fields.prev_prio, .fields.prev_state] | @csv + \"\\n\"",
+				    ".fields.prev_state] | @csv + \"\\n\"",
 				    child));
 	assert_same_rows(wakings,
 			 trace_dump(FTRACE_TRACE,

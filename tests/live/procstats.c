@@ -339,7 +339,7 @@ TEST(one_block_names_and_another_polls)
 	ck_assert_str_eq(children(parent, "map(select(.cmdline)) | length"), "3");
 	assert_contains(
 		trace_report(TRACE, "[.counters[] | select(.process.pid? == %d).name]", pid),
-		"mem.rss");
+		"process.vm_rss_kb");
 	ck_assert_str_eq(
 		trace_query(TRACE,
 			    test_format("select p.name, count(distinct t.name) from "

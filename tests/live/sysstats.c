@@ -22,9 +22,10 @@ TEST(every_family_is_recorded_or_reported)
 
 	if (access("/sys/class/thermal/thermal_zone0", F_OK) != 0)
 		assert_contains(messages, "thermal_period_ms records nothing");
-	ck_assert_int_eq(atoll(trace_report(
-				 TRACE, ".counters[] | select(.name == \"MemTotal\").max / 1024")),
-			 atoll(total + strlen("MemTotal:")));
+	ck_assert_int_eq(
+		atoll(trace_report(TRACE,
+				   ".counters[] | select(.name == \"meminfo.mem_total\").max")),
+		atoll(total + strlen("MemTotal:")));
 	assert_contains(trace_report(TRACE, "[.counters[].name]"), "pgfault");
 	ck_assert_str_eq(
 		trace_query(TRACE,

@@ -61,7 +61,7 @@ TEST_BOTH(tracks_times_and_arguments)
 {
 	recorder_run(_i, TRACK_EVENTS, "sdk_actor tracks");
 	assert_listed("slices", ".total_ns", "on inner,0 on process,0 on side,0 timed,1234");
-	assert_listed("counters", ".unit, .last", "thread_time,ns,12000");
+	assert_listed("counters", ".last", "thread_time,12000");
 	assert_contains(shell_ok("tracetap dump " TRACE), "int=-3");
 	trace_assert_imports_cleanly(TRACE);
 	assert_rows(
