@@ -13,8 +13,8 @@
 #define MOST_DELETED_LEVELS 64
 
 /* One name of one inode. */
-struct link {
-	struct link *next, *next_of_inode;
+struct inode_link {
+	struct inode_link *next, *next_of_inode;
 	struct lives *lives;
 	uint64_t noticed_ns;
 	uint64_t removed_ns; /* 0 while the name stands */
@@ -26,7 +26,7 @@ struct link {
 
 struct lives {
 	struct inode_key key;
-	struct link *first, *last;
+	struct inode_link *first, *last;
 };
 
 struct directory_key {
@@ -41,7 +41,7 @@ static bool is_same(const struct handle *a, const struct handle *b)
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
-static size_t bytes_of(const struct link *link)
+static size_t bytes_of(const struct inode_link *link)
 {
 	return sizeof(*link) + strlen(link->name) + MAP_ENTRY_BYTES * (1 + link->is_directory);
 }
@@ -49,17 +49,17 @@ static size_t bytes_of(const struct link *link)
 void history_init(struct history *history)
 {
 	*history = (struct history){ .inodes = MAP_OF(struct lives),
-				     .directories = MAP_OF(struct link *),
+				     .directories = MAP_OF(struct inode_link *),
 				     .paths = MAP_OF(char *) };
 }
 
 static void drop_oldest(struct history *history)
 {
-	struct link *link = history->oldest;
+	struct inode_link *link = history->oldest;
 
 	if (link->is_directory) {
 		struct directory_key key = { link->lives->key.device, link->self };
-		struct link **latest = map_find(&history->directories, &key, sizeof(key));
+		struct inode_link **latest = map_find(&history->directories, &key, sizeof(key));
 
 		if (latest && *latest == link)
 			map_remove(&history->directories, latest);
@@ -79,11 +79,11 @@ void history_clear(struct history *history)
 	map_clear(&history->paths, memory_cleanup);
 }
 
-static struct link *append(struct history *history, const struct name_change *change,
-			   uint64_t time_ns)
+static struct inode_link *append(struct history *history, const struct name_change *change,
+				 uint64_t time_ns)
 {
 	size_t name_size = strlen(change->name) + 1;
-	struct link *link = malloc(sizeof(*link) + name_size);
+	struct inode_link *link = malloc(sizeof(*link) + name_size);
 	struct lives *lives =
 		link ? map_put(&history->inodes, &change->key, sizeof(change->key), NULL) : NULL;
 
@@ -91,11 +91,11 @@ static struct link *append(struct history *history, const struct name_change *ch
 		free(link);
 		return NULL;
 	}
-	*link = (struct link){ .lives = lives,
-			       .noticed_ns = time_ns,
-			       .self = change->self,
-			       .directory = change->directory,
-			       .is_directory = change->is_directory };
+	*link = (struct inode_link){ .lives = lives,
+				     .noticed_ns = time_ns,
+				     .self = change->self,
+				     .directory = change->directory,
+				     .is_directory = change->is_directory };
 	memcpy(link->name, change->name, name_size);
 	lives->key = change->key;
 	*(lives->first ? &lives->last->next_of_inode : &lives->first) = link;
@@ -112,7 +112,7 @@ void history_add(struct history *history, const struct name_change *change, uint
 		drop_oldest(history);
 
 	struct lives *lives = map_find(&history->inodes, &change->key, sizeof(change->key));
-	struct link *link = lives ? lives->last : NULL;
+	struct inode_link *link = lives ? lives->last : NULL;
 
 	if (!link || !is_same(&link->self, &change->self) ||
 	    !is_same(&link->directory, &change->directory) || strcmp(link->name, change->name) != 0)
@@ -124,7 +124,8 @@ void history_add(struct history *history, const struct name_change *change, uint
 	link->removed_ns = change->is_removal ? time_ns : 0;
 	if (link->is_directory) {
 		struct directory_key key = { change->key.device, change->self };
-		struct link **latest = map_put(&history->directories, &key, sizeof(key), NULL);
+		struct inode_link **latest =
+			map_put(&history->directories, &key, sizeof(key), NULL);
 
 		if (latest)
 			*latest = link;
@@ -139,7 +140,7 @@ void history_rest(struct history *history, uint64_t since_ns)
 	map_clear(&history->paths, memory_cleanup);
 }
 
-static char *path_of(struct history *history, struct volume *volume, const struct link *link,
+static char *path_of(struct history *history, struct volume *volume, const struct inode_link *link,
 		     int depth);
 
 /* Kept out of the recursion, for the size of its frame. */
@@ -161,7 +162,7 @@ static const char *directory_path(struct history *history, struct volume *volume
 
 	if (cached)
 		return *cached;
-	struct link **known = map_find(&history->directories, &key, sizeof(key));
+	struct inode_link **known = map_find(&history->directories, &key, sizeof(key));
 	AUTO_FREE char *path = known && (*known)->removed_ns ? NULL : find_standing(volume, handle);
 	if (!path && known && depth < MOST_DELETED_LEVELS)
 		path = path_of(history, volume, *known, depth + 1);
@@ -175,7 +176,7 @@ static const char *directory_path(struct history *history, struct volume *volume
 	return *cached;
 }
 
-static char *path_of(struct history *history, struct volume *volume, const struct link *link,
+static char *path_of(struct history *history, struct volume *volume, const struct inode_link *link,
 		     int depth)
 {
 	const char *directory = directory_path(history, volume, &link->directory, depth);
@@ -183,7 +184,7 @@ static char *path_of(struct history *history, struct volume *volume, const struc
 	return directory ? path_join(directory, link->name) : NULL;
 }
 
-static bool report(struct history *history, struct volume *volume, const struct link *link,
+static bool report(struct history *history, struct volume *volume, const struct inode_link *link,
 		   struct inode_key key, struct inode_sink *sink)
 {
 	AUTO_FREE char *path = path_of(history, volume, link, 0);
@@ -194,7 +195,7 @@ static bool report(struct history *history, struct volume *volume, const struct 
 }
 
 /* A file that a rename replaces gets no change of its own; the reuse of its number shows it. */
-static uint64_t end_of(const struct link *link)
+static uint64_t end_of(const struct inode_link *link)
 {
 	if (link->removed_ns)
 		return link->removed_ns;
@@ -216,7 +217,8 @@ enum history_result history_find(struct history *history, struct volume *volume,
 	bool is_named = false;
 	bool has_failed = false;
 
-	for (struct link *link = lives ? lives->first : NULL; link; link = link->next_of_inode) {
+	for (struct inode_link *link = lives ? lives->first : NULL; link;
+	     link = link->next_of_inode) {
 		bool *is_reported = &link->is_reported[!question->key.device];
 
 		if (end_of(link) < question->since_ns || (*is_reported && !question->is_first))

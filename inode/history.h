@@ -17,9 +17,9 @@ struct name_change {
 
 struct history {
 	struct map inodes;	/* of struct lives, by key */
-	struct map directories; /* of struct link *, by device and handle */
+	struct map directories; /* of struct inode_link *, by device and handle */
 	struct map paths;	/* of char *, likewise: directories looked up in this burst */
-	struct link *oldest, *newest;
+	struct inode_link *oldest, *newest;
 	size_t bytes;
 	bool has_lost; /* a name that might have been asked for */
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "inode/catalog.h"
+#include "inode/path_table.h"
 #include "trace/writer.h"
 
 struct queued_path {

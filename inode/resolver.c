@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "inode/btrfs.h"
-#include "inode/toucher.h"
+#include "inode/open_files.h"
 
 #define MOST_ANNOUNCED_POINTS 16
 #define QUESTIONS_PER_READ 256 /* of the kernel's queue of changes, which must not overflow */
@@ -227,7 +227,7 @@ static bool open_lead(struct resolver *resolver, const struct inode_question *qu
 	return lead->state != INODE_NAMED && question->is_due;
 }
 
-static void ask_touchers(struct resolver *resolver, struct lead *leads, size_t count)
+static void ask_open_filess(struct resolver *resolver, struct lead *leads, size_t count)
 {
 	char directory[PATH_MAX];
 
@@ -237,9 +237,9 @@ static void ask_touchers(struct resolver *resolver, struct lead *leads, size_t c
 
 		while (end < count && leads[end].question.tid == tid)
 			end++;
-		if (toucher_directory(tid, directory))
+		if (open_files_directory(tid, directory))
 			scan_hint(&resolver->scan, directory);
-		toucher_find(leads + first, end - first, &resolver->relay);
+		open_files_find(leads + first, end - first, &resolver->relay);
 		notify_read(&resolver->notify, &resolver->history);
 	}
 }
@@ -321,7 +321,7 @@ void resolver_answer(struct resolver *resolver, const struct inode_question *que
 			close_lead(resolver, &lead, &subvolumes);
 	}
 	if (leads.count)
-		ask_touchers(resolver, leads.items, leads.count);
+		ask_open_filess(resolver, leads.items, leads.count);
 	for (size_t i = 0; i < leads.count; i++)
 		if (leads.items[i].overlay_device)
 			overlays_learn(&resolver->overlays, leads.items[i].question.key.device,

@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/pid_namespace.h"
 #include "base/units.h"
-#include "inode/catalog.h"
 #include "inode/finder.h"
 #include "inode/packets.h"
+#include "inode/path_table.h"
 
 #define SOURCE_NAME "linux.inode_file_map"
 #define LONGEST_STEP_MS 2000
@@ -19,7 +19,7 @@ struct inode_source {
 	struct inode_settings settings; /* until the finder takes them */
 	struct finder *finder;
 	struct waker waker;
-	struct catalog catalog;
+	struct path_table table;
 	struct packets packets;
 	uint64_t since_ns; /* all earlier events have been seen */
 	uint32_t era;	   /* counts clear_state, from 1 */
@@ -47,12 +47,12 @@ static void take_answer(struct inode_source *self, struct answer *answer, uint64
 					answer->kind == ANSWER_FIRST_MOUNT_POINT);
 		return;
 	}
-	struct known_inode *inode = catalog_find(&self->catalog, answer->key);
+	struct known_inode *inode = path_table_find(&self->table, answer->key);
 	if (!inode)
 		return;
 	if (answer->kind == ANSWER_STATE) {
-		catalog_set_state(&self->catalog, inode, answer->state);
-	} else if (catalog_add_path(&self->catalog, inode, answer->text, answer->mode, now_ns)) {
+		path_table_set_state(&self->table, inode, answer->state);
+	} else if (path_table_add_path(&self->table, inode, answer->text, answer->mode, now_ns)) {
 		packets_queue(&self->packets, inode->last);
 		inode->written_era = self->era;
 	}
@@ -61,7 +61,7 @@ static void take_answer(struct inode_source *self, struct answer *answer, uint64
 static void write_and_trim(struct inode_source *self)
 {
 	packets_write(&self->packets);
-	catalog_trim(&self->catalog, writer_horizon(self->base.env->writer));
+	path_table_trim(&self->table, writer_horizon(self->base.env->writer));
 }
 
 static void take_news(struct inode_source *self, bool must_finish)
@@ -117,7 +117,7 @@ static void inode_destroy(struct source *source)
 	timer_cancel(&self->patience);
 	waker_cancel(&self->waker);
 	packets_clear(&self->packets);
-	catalog_clear(&self->catalog);
+	path_table_clear(&self->table);
 	inode_settings_clear(&self->settings);
 	free(self);
 }
@@ -136,7 +136,7 @@ static struct source *inode_create(const struct source_env *env, struct error *e
 		.patience = { .fire = on_patience_over, .context = self },
 		.era = 1,
 	};
-	catalog_init(&self->catalog);
+	path_table_init(&self->table);
 	packets_init(&self->packets, env->writer, env->entries[0].buffer);
 	if (inode_settings_read(&self->settings, env, err) < 0) {
 		inode_destroy(&self->base);
@@ -182,10 +182,10 @@ static struct known_inode *enter(struct inode_source *self, const struct seen_in
 				 struct thread_check *last)
 {
 	struct inode_key key = { mention->device, mention->inode };
-	struct known_inode *inode = catalog_find(&self->catalog, key);
+	struct known_inode *inode = path_table_find(&self->table, key);
 
 	if (!inode && !(self->own_pid && mention->tid == finder_tid(self->finder)))
-		inode = catalog_add(&self->catalog, key);
+		inode = path_table_add(&self->table, key);
 	if (inode && !inode->concerns_others && !is_own_thread(self, mention->tid, last)) {
 		inode->concerns_others = true;
 		inode->due_ns = 0;
@@ -228,7 +228,7 @@ static void inode_on_seen(struct source *source, const struct seen *seen)
 
 		if (!inode)
 			continue;
-		catalog_mention(&self->catalog, inode, now_ns);
+		path_table_mention(&self->table, inode, now_ns);
 		ask(self, inode, seen->inodes[i].tid, round);
 		if (inode->last && inode->written_era != self->era) {
 			packets_queue(&self->packets, inode->last);
@@ -261,7 +261,7 @@ static void inode_describe(struct source *source, const struct extent *extent)
 
 	if (extent->whole)
 		return;
-	MAP_FOR_EACH(struct known_inode, inode, &self->catalog.inodes) {
+	MAP_FOR_EACH(struct known_inode, inode, &self->table.inodes) {
 		if (inode->mentioned_ns < extent->from_ns)
 			continue;
 		for (const struct known_path *path = inode->first; path; path = path->next)
@@ -269,12 +269,12 @@ static void inode_describe(struct source *source, const struct extent *extent)
 				packets_queue(&self->packets, path);
 	}
 	packets_write(&self->packets);
-	if (self->catalog.lost_until_ns > extent->from_ns)
+	if (self->table.lost_until_ns > extent->from_ns)
 		notes_add(source->env->notes, NOTE_SHORTFALL,
 			  SOURCE_NAME
 			  ": the buffer mentions more files than %s of paths can name, so "
 			  "the oldest lack theirs; use a smaller buffer or write_into_file",
-			  units_size(self->catalog.most_bytes).text);
+			  units_size(self->table.most_bytes).text);
 }
 
 static void note_counts(const struct inode_source *self)
@@ -289,7 +289,7 @@ static void note_counts(const struct inode_source *self)
 		[INODE_NOT_FOUND] = "not found by a scan",
 		[INODE_EXCLUDED] = "outside scan_mount_points",
 	};
-	const uint64_t *counts = self->catalog.counts;
+	const uint64_t *counts = self->table.counts;
 	char details[INODE_STATE_COUNT * 72] = "";
 	uint64_t unresolved = 0;
 	size_t size = 0;
@@ -310,7 +310,7 @@ static void note_counts(const struct inode_source *self)
 static enum source_progress inode_stop(struct source *source, struct source_step step)
 {
 	struct inode_source *self = inode_source_of(source);
-	const uint64_t *counts = self->catalog.counts;
+	const uint64_t *counts = self->table.counts;
 	struct notes *notes = source->env->notes;
 
 	(void)step;

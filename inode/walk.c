@@ -17,7 +17,7 @@
 /* A directory's reading pauses at this many subdirectories, so memory follows depth alone. */
 #define MOST_WAITING_CHILDREN 256
 
-struct step {
+struct walk_batch {
 	struct walk *walk;
 	const struct mounts *mounts;
 	struct walk_visitor *visitor;
@@ -98,7 +98,7 @@ static int open_path(char *path, size_t size)
 	return open_directory(parent_fd, path, O_NOATIME);
 }
 
-static void visit(struct step *step, int fd, const struct directory_record *entry,
+static void visit(struct walk_batch *step, int fd, const struct directory_record *entry,
 		  size_t parent_size, bool descends)
 {
 	struct walk *walk = step->walk;
@@ -128,7 +128,7 @@ static void visit(struct step *step, int fd, const struct directory_record *entr
 }
 
 /* Reads on from *offset. False if the directory has more. */
-static bool read_entries(struct step *step, int fd, off_t *offset, bool descends)
+static bool read_entries(struct walk_batch *step, int fd, off_t *offset, bool descends)
 {
 	uint64_t entries[READ_SIZE / sizeof(uint64_t)];
 	size_t parent_size = step->walk->path.count;
@@ -153,7 +153,7 @@ static bool read_entries(struct step *step, int fd, off_t *offset, bool descends
 }
 
 /* Reads the directory on top of the stack, which stays under its children until it is done. */
-static void read_top(struct step *step)
+static void read_top(struct walk_batch *step)
 {
 	struct walk *walk = step->walk;
 	size_t index = walk->stack.count - 1;
@@ -179,7 +179,7 @@ static void read_top(struct step *step)
 size_t walk_step(struct walk *walk, const struct mounts *mounts, size_t budget,
 		 struct walk_visitor *visitor)
 {
-	struct step step = { walk, mounts, visitor, budget, clock_boot_ns() + STEP_NS };
+	struct walk_batch step = { walk, mounts, visitor, budget, clock_boot_ns() + STEP_NS };
 
 	while (walk->stack.count && step.budget) {
 		read_top(&step);

@@ -9,7 +9,7 @@
 #include "base/pid_namespace.h"
 #include "base/units.h"
 #include "base/worker.h"
-#include "procstats/catcher.h"
+#include "procstats/exec_listener.h"
 #include "procstats/namer.h"
 #include "procstats/proc.h"
 
@@ -27,7 +27,7 @@ struct procstats {
 	int proc_root;
 	struct procstats_settings settings;
 	struct namer namer;
-	struct catcher *catcher;
+	struct exec_listener *exec_listener;
 	struct timer hold_timer, poll_timer, stuck_timer;
 	bool is_running;
 
@@ -116,8 +116,8 @@ static bool dispatch(struct procstats *self)
 
 static void collect(struct procstats *self)
 {
-	if (self->catcher)
-		catcher_collect(self->catcher, &self->namer.queue);
+	if (self->exec_listener)
+		exec_listener_collect(self->exec_listener, &self->namer.queue);
 }
 
 static void settle(struct procstats *self)
@@ -256,14 +256,15 @@ static bool is_real_proc(int proc_root)
 	return fstatfs(proc_root, &about) == 0 && about.f_type == PROC_SUPER_MAGIC;
 }
 
-static void start_catcher(struct procstats *self)
+static void start_exec_listener(struct procstats *self)
 {
 	const struct source_env *env = self->source.env;
 	unsigned parts = PROC_COMMAND | (self->settings.records_age ? PROC_START_TIME : 0);
 	struct error err;
 
-	self->catcher = catcher_new(self->proc_root, parts, env->loop, on_piled_up, self, &err);
-	if (!self->catcher)
+	self->exec_listener =
+		exec_listener_new(self->proc_root, parts, env->loop, on_piled_up, self, &err);
+	if (!self->exec_listener)
 		notes_add(env->notes, NOTE_WARNING,
 			  "short processes get a name but no arguments: %s; that needs %s",
 			  err.text,
@@ -287,7 +288,7 @@ static int start(struct source *source, struct source_step step, struct error *e
 
 	(void)err;
 	if (settings->follows_kernel && settings->reads_proc && is_real_proc(self->proc_root))
-		start_catcher(self);
+		start_exec_listener(self);
 	self->is_running = true;
 	self->needs_scan = settings->scans_all;
 	/* The scan must have what exists now, so it holds up the start. Polls do not. */
@@ -347,7 +348,7 @@ static void halt(struct procstats *self)
 	timer_cancel(&self->stuck_timer);
 	for (size_t i = 0; i < self->settings.pollers.count; i++)
 		timer_cancel(&self->settings.pollers.items[i].timer);
-	catcher_free(TAKE(self->catcher));
+	exec_listener_free(TAKE(self->exec_listener));
 	worker_free(TAKE(self->worker));
 	self->survey = NULL;
 }
@@ -358,11 +359,11 @@ static enum source_progress stop(struct source *source, struct source_step step)
 	struct notes *notes = source->env->notes;
 
 	(void)step;
-	if (self->catcher && catcher_has_missed_execs(self->catcher))
+	if (self->exec_listener && exec_listener_has_missed_execs(self->exec_listener))
 		notes_add(notes, NOTE_WARNING,
 			  "programs started faster than their command lines could be read, so some "
 			  "have a name but no arguments%s",
-			  catcher_is_real_time(self->catcher)
+			  exec_listener_is_real_time(self->exec_listener)
 				  ? ""
 				  : "; allow tracetap real-time priority (CAP_SYS_NICE)");
 	settle(self);

@@ -16,7 +16,7 @@ enum {
 	VMSTAT
 };
 
-const struct family families[FAMILY_COUNT] = {
+const struct counter_family families[FAMILY_COUNT] = {
 	[MEMINFO] = { FAMILY(meminfo), LANE_LOOP, read_meminfo, "/proc/meminfo" },
 	[VMSTAT] = { FAMILY(vmstat), LANE_LOOP, read_vmstat, "/proc/vmstat" },
 	{ FAMILY(buddyinfo), LANE_LOOP, read_buddyinfo, "/proc/buddyinfo" },

@@ -11,7 +11,7 @@ enum lane {
 	LANE_DEVICES, /* takes as long as the hardware likes */
 };
 
-struct family {
+struct counter_family {
 	const char *name; /* of the config field, without "_period_ms" */
 	size_t period_offset;
 	enum lane lane;
@@ -21,7 +21,7 @@ struct family {
 
 #define FAMILY_COUNT 12
 
-extern const struct family families[FAMILY_COUNT];
+extern const struct counter_family families[FAMILY_COUNT];
 
 struct sampler {
 	const struct source_env *env;

@@ -61,7 +61,7 @@ static enum source_progress flush(struct source *source, struct flush_flags flag
 	return SOURCE_PENDING;
 }
 
-static uint32_t period_of(const SysStatsConfig *config, const struct family *family,
+static uint32_t period_of(const SysStatsConfig *config, const struct counter_family *family,
 			  struct notes *notes)
 {
 	uint32_t period_ms;

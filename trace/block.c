@@ -84,10 +84,10 @@ void block_release(struct block *block)
 		free(block);
 }
 
-struct slice block_slice(struct block *block)
+struct block_slice block_slice(struct block *block)
 {
 	atomic_fetch_add(&block->references, 1);
-	return (struct slice){ block, block->used, block->events };
+	return (struct block_slice){ block, block->used, block->events };
 }
 
 uint64_t slice_list_size(const slice_list *slices)

@@ -40,16 +40,16 @@ struct block *block_new(struct block_pool *pool, size_t room);
 void block_release(struct block *block);
 
 /* The start of a block, which may go on growing behind it. */
-struct slice {
+struct block_slice {
 	struct block *block;
 	size_t size;
 	uint64_t events;
 };
 
 /* Takes a reference to what the block holds now. */
-struct slice block_slice(struct block *block);
+struct block_slice block_slice(struct block *block);
 
-typedef ARRAY(struct slice) slice_list;
+typedef ARRAY(struct block_slice) slice_list;
 
 uint64_t slice_list_size(const slice_list *slices);
 void slice_list_release(slice_list *slices);

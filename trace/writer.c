@@ -361,17 +361,17 @@ void writer_on_filled(struct writer *writer, void (*filled)(void *context), void
 	writer->filled_context = context;
 }
 
-struct slice writer_take(struct writer *writer, unsigned buffer, bool retire)
+struct block_slice writer_take(struct writer *writer, unsigned buffer, bool retire)
 {
 	struct block *block = buffer_pop(&writer->buffers[buffer]);
 
 	if (!block)
-		return (struct slice){ 0 };
+		return (struct block_slice){ 0 };
 	if (retire)
 		retire_block(writer, block);
 	intern_release_mentions(block);
 	writer->buffers[buffer].stats.bytes_read += block->used;
-	return (struct slice){ block, block->used, block->events };
+	return (struct block_slice){ block, block->used, block->events };
 }
 
 void writer_capture_begin(struct writer *writer)

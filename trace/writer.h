@@ -127,7 +127,7 @@ struct intern_table *writer_adopt_intern_table(struct writer *writer, struct int
 /* `filled` is called whenever a buffer holds a closed block, so that a stream can take it. */
 void writer_on_filled(struct writer *writer, void (*filled)(void *context), void *context);
 /* Removes a buffer's oldest block for output, retiring its packets if `retire`. */
-struct slice writer_take(struct writer *writer, unsigned buffer, bool retire);
+struct block_slice writer_take(struct writer *writer, unsigned buffer, bool retire);
 /* Overrides the horizon, which otherwise follows the oldest events in the buffers. */
 void writer_set_horizon(struct writer *writer, uint64_t time_ns);
 

@@ -57,7 +57,7 @@ static void print_notes(const struct notes *notes, enum note_kind kind, const ch
 	}
 }
 
-static int explain(struct request *request, const struct record_options *options,
+static int explain(struct record_request *request, const struct record_options *options,
 		   struct notes *notes, struct error *err)
 {
 	if (request_load(request, options, notes, err) < 0)
@@ -82,7 +82,7 @@ int command_check(int argc, char **argv)
 {
 	AUTO(record_options_release) struct record_options options = { 0 };
 	AUTO(notes_clear) struct notes notes = NOTES_INIT;
-	AUTO(request_release) struct request request = { 0 };
+	AUTO(request_release) struct record_request request = { 0 };
 	struct error err;
 
 	if (record_options_parse(&options, "check", argc, argv) != EXIT_OK)

@@ -4,7 +4,7 @@
 #include "collector/commands/cli.h"
 #include "collector/commands/commands.h"
 #include "collector/control/actions.h"
-#include "collector/output/ledger.h"
+#include "collector/output/daily_quota.h"
 #include "collector/record/recorder.h"
 
 static const char usage[] =
@@ -105,7 +105,7 @@ static int refuse_without_output(const struct record_options *options)
 static int record(struct record_options *options, struct readiness *readiness)
 {
 	AUTO(notes_clear) struct notes notes = cli_notes();
-	AUTO(request_release) struct request request = { 0 };
+	AUTO(request_release) struct record_request request = { 0 };
 	int status = EXIT_FAILED;
 	struct error err;
 
@@ -151,7 +151,7 @@ int command_record(int argc, char **argv)
 	}
 	if (record_options_check(&options, "record") != EXIT_OK)
 		return EXIT_FAILED;
-	if (options.reset_guardrails && ledger_reset(&err) < 0)
+	if (options.reset_guardrails && daily_quota_reset(&err) < 0)
 		return cli_fail(&err);
 	if (options.remote)
 		return act_on_running(&options);

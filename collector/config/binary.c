@@ -12,7 +12,7 @@
 /* The number that for_testing had between its first and its present one. */
 #define FOR_TESTING_2019 268435455
 
-struct reader {
+struct binary_parser {
 	const uint8_t *start;
 	const char *origin;
 	struct notes *notes;
@@ -20,10 +20,11 @@ struct reader {
 	size_t blocks;
 };
 
-static int read_message(struct reader *reader, ProtobufCMessage *message, struct span in,
+static int read_message(struct binary_parser *reader, ProtobufCMessage *message, struct span in,
 			int depth);
 
-static int damaged(struct reader *reader, const uint8_t *at, const char *name, const char *problem)
+static int damaged(struct binary_parser *reader, const uint8_t *at, const char *name,
+		   const char *problem)
 {
 	return error_say(reader->err, EINVAL, "%s: not a binary TraceConfig: at byte %td, %s %s",
 			 reader->origin, at - reader->start, name, problem);
@@ -38,7 +39,7 @@ static const ProtobufCFieldDescriptor *find_field(const ProtobufCMessageDescript
 	return protobuf_c_message_descriptor_get_field(type, number);
 }
 
-static int keep_unknown_field(struct reader *reader, ProtobufCMessage *message,
+static int keep_unknown_field(struct binary_parser *reader, ProtobufCMessage *message,
 			      const struct wire_field *found, struct span whole)
 {
 	const char *scope = message->descriptor->name;
@@ -55,7 +56,7 @@ static int keep_unknown_field(struct reader *reader, ProtobufCMessage *message,
 	return 0;
 }
 
-static bool keep_unknown_value(struct reader *reader, ProtobufCMessage *message,
+static bool keep_unknown_value(struct binary_parser *reader, ProtobufCMessage *message,
 			       const ProtobufCFieldDescriptor *field, uint64_t value)
 {
 	const ProtobufCEnumDescriptor *type = field->descriptor;
@@ -70,7 +71,7 @@ static bool keep_unknown_value(struct reader *reader, ProtobufCMessage *message,
 				   span_of(encoded, wire_put_varint(encoded, value) - encoded));
 }
 
-static int read_number(struct reader *reader, ProtobufCMessage *message,
+static int read_number(struct binary_parser *reader, ProtobufCMessage *message,
 		       const ProtobufCFieldDescriptor *field, uint64_t value)
 {
 	bool stored;
@@ -91,7 +92,7 @@ static int read_number(struct reader *reader, ProtobufCMessage *message,
 }
 
 /* Every repeated number in a TraceConfig is a varint. */
-static int read_packed(struct reader *reader, ProtobufCMessage *message,
+static int read_packed(struct binary_parser *reader, ProtobufCMessage *message,
 		       const ProtobufCFieldDescriptor *field, struct span in)
 {
 	uint64_t value;
@@ -104,7 +105,7 @@ static int read_packed(struct reader *reader, ProtobufCMessage *message,
 	return result;
 }
 
-static int read_block(struct reader *reader, ProtobufCMessage *message,
+static int read_block(struct binary_parser *reader, ProtobufCMessage *message,
 		      const ProtobufCFieldDescriptor *field, struct span in, int depth)
 {
 	if (depth >= CONFIG_MAX_DEPTH)
@@ -117,7 +118,7 @@ static int read_block(struct reader *reader, ProtobufCMessage *message,
 	return inner ? read_message(reader, inner, in, depth + 1) : error_no_memory(reader->err);
 }
 
-static int read_field(struct reader *reader, ProtobufCMessage *message,
+static int read_field(struct binary_parser *reader, ProtobufCMessage *message,
 		      const struct wire_field *found, struct span whole, int depth)
 {
 	const ProtobufCFieldDescriptor *field = find_field(message->descriptor, found->number);
@@ -139,7 +140,8 @@ static int read_field(struct reader *reader, ProtobufCMessage *message,
 	return message_put_bytes(message, field, found->bytes) ? 0 : error_no_memory(reader->err);
 }
 
-static int read_message(struct reader *reader, ProtobufCMessage *message, struct span in, int depth)
+static int read_message(struct binary_parser *reader, ProtobufCMessage *message, struct span in,
+			int depth)
 {
 	while (in.size) {
 		const uint8_t *start = in.data;
@@ -159,7 +161,7 @@ static int read_message(struct reader *reader, ProtobufCMessage *message, struct
 int binary_parse(TraceConfig *config, struct span input, const char *origin, struct notes *notes,
 		 struct error *err)
 {
-	struct reader reader = { input.data, origin, notes, err };
+	struct binary_parser reader = { input.data, origin, notes, err };
 
 	return read_message(&reader, &config->base, input, 0);
 }

@@ -5,7 +5,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "collector/config/idle_fields.h"
+#include "collector/config/ignored_fields.h"
 #include "collector/config/retired.h"
 #include "collector/config/source_table.h"
 
@@ -299,7 +299,7 @@ int plan_make(struct plan *plan, TraceConfig *config, bool ignore_guardrails, st
 	if (check_buffers(config, err) < 0 || choose_trigger_mode(plan, err) < 0 ||
 	    (is_guarded && apply_guardrails(plan, err) < 0) || add_entries(plan, notes, err) < 0)
 		return error_wrap(err, "config");
-	idle_fields_note(plan, notes);
+	ignored_fields_note(plan, notes);
 	if (plan->streams)
 		describe_streaming(config, plan);
 	return 0;

@@ -22,14 +22,14 @@ struct parser {
 };
 
 /* Where a value goes. `field` is NULL while an unknown or retired field is skipped. */
-struct target {
+struct destination {
 	ProtobufCMessage *message;
 	const ProtobufCFieldDescriptor *field;
 };
 
 static int parse_field(struct parser *parser, ProtobufCMessage *message);
 
-static const char *name_of(struct target target)
+static const char *name_of(struct destination target)
 {
 	return target.field ? target.field->name : "this field";
 }
@@ -69,14 +69,14 @@ static PRINTF_LIKE(3, 4) int report_unknown(struct parser *parser, struct positi
 	return 0;
 }
 
-static int put_number(struct parser *parser, struct target target, uint64_t bits)
+static int put_number(struct parser *parser, struct destination target, uint64_t bits)
 {
 	if (!message_put_number(target.message, target.field, bits))
 		return error_no_memory(parser->lexer.err);
 	return 0;
 }
 
-static int parse_string(struct parser *parser, struct target target)
+static int parse_string(struct parser *parser, struct destination target)
 {
 	struct lexer *lexer = &parser->lexer;
 	struct span text = span_of(lexer->text.items, lexer->text.count);
@@ -90,7 +90,7 @@ static int parse_string(struct parser *parser, struct target target)
 	return 0;
 }
 
-static int parse_enum(struct parser *parser, struct target target, bool negative)
+static int parse_enum(struct parser *parser, struct destination target, bool negative)
 {
 	struct lexer *lexer = &parser->lexer;
 	const ProtobufCEnumDescriptor *type = target.field->descriptor;
@@ -121,7 +121,7 @@ static int parse_enum(struct parser *parser, struct target target, bool negative
 			      negative ? "-" : "", word, name_of(target), advice.text);
 }
 
-static int parse_number(struct parser *parser, struct target target, bool negative)
+static int parse_number(struct parser *parser, struct destination target, bool negative)
 {
 	struct lexer *lexer = &parser->lexer;
 	const char *expected = text_number_expected(target.field->type);
@@ -145,7 +145,7 @@ static int parse_number(struct parser *parser, struct target target, bool negati
 	return put_number(parser, target, bits);
 }
 
-static int parse_scalar(struct parser *parser, struct target target)
+static int parse_scalar(struct parser *parser, struct destination target)
 {
 	struct lexer *lexer = &parser->lexer;
 
@@ -164,7 +164,7 @@ static int parse_scalar(struct parser *parser, struct target target)
 							  : parse_number(parser, target, negative);
 }
 
-static int parse_block(struct parser *parser, struct target target)
+static int parse_block(struct parser *parser, struct destination target)
 {
 	struct lexer *lexer = &parser->lexer;
 	struct position start = lexer->at;
@@ -193,7 +193,7 @@ static int parse_block(struct parser *parser, struct target target)
 	return result;
 }
 
-static int parse_value(struct parser *parser, struct target target)
+static int parse_value(struct parser *parser, struct destination target)
 {
 	struct lexer *lexer = &parser->lexer;
 	bool opens = lexer_sees(lexer, '{') || lexer_sees(lexer, '<');
@@ -205,7 +205,7 @@ static int parse_value(struct parser *parser, struct target target)
 	return result < 0 ? result : lexer_advance(lexer);
 }
 
-static int parse_list(struct parser *parser, struct target target)
+static int parse_list(struct parser *parser, struct destination target)
 {
 	struct lexer *lexer = &parser->lexer;
 
@@ -240,7 +240,7 @@ static int parse_extension(struct parser *parser, const ProtobufCMessage *messag
 	return result;
 }
 
-static int parse_name(struct parser *parser, struct target *target)
+static int parse_name(struct parser *parser, struct destination *target)
 {
 	struct lexer *lexer = &parser->lexer;
 	const char *name = lexer->text.items;
@@ -272,7 +272,7 @@ static int parse_name(struct parser *parser, struct target *target)
 static int parse_field(struct parser *parser, ProtobufCMessage *message)
 {
 	struct lexer *lexer = &parser->lexer;
-	struct target target = { message };
+	struct destination target = { message };
 
 	/* protoc needs the colon before a scalar; Perfetto does not. */
 	if (parse_name(parser, &target) < 0 || lexer_advance(lexer) < 0 ||

@@ -11,7 +11,7 @@
 #define NO_REPORT UINT64_MAX
 
 struct item {
-	struct slice slice;
+	struct block_slice slice;
 	bool is_data;
 };
 
@@ -173,7 +173,7 @@ static void submit(struct output *output, struct item item)
 	pthread_cond_signal(&output->has_work);
 }
 
-void output_submit_data(struct output *output, struct slice slice)
+void output_submit_data(struct output *output, struct block_slice slice)
 {
 	submit(output, (struct item){ slice, true });
 }

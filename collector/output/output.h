@@ -38,7 +38,7 @@ struct output *output_new(struct loop *loop, const struct output_options *option
 void output_free(struct output *output);
 
 /* These take over the references. Only data is cut off by the budget. */
-void output_submit_data(struct output *output, struct slice slice);
+void output_submit_data(struct output *output, struct block_slice slice);
 void output_submit_all(struct output *output, slice_list *slices);
 /* Asks for `changed` once no more than this many submitted bytes are unwritten. */
 void output_report_backlog(struct output *output, uint64_t backlog);

@@ -4,7 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
-#include "collector/output/ledger.h"
+#include "collector/output/daily_quota.h"
 #include "protos/wire.h"
 
 /* A stream charges the budget ahead in this many steps, so that kill -9 never writes for free. */
@@ -81,7 +81,7 @@ static int copy_prefix(struct trace_sink *sink, struct error *err)
 
 static int charge(struct trace_sink *sink, uint64_t amount, uint64_t limit, struct error *err)
 {
-	int result = ledger_charge(LEDGER_BYTES, amount, limit, NULL, err);
+	int result = daily_quota_charge(DAILY_QUOTA_BYTES, amount, limit, NULL, err);
 
 	if (result == 0)
 		sink->credit += amount;
@@ -127,12 +127,13 @@ static int pay_for(struct trace_sink *sink, size_t size, bool is_data, struct er
 		return 0;
 
 	uint64_t amount = MAX(size - sink->credit, is_data ? budget / BUDGET_STEPS : 0);
-	int result = charge(sink, amount, is_data ? budget : LEDGER_NO_LIMIT, err);
+	int result = charge(sink, amount, is_data ? budget : DAILY_QUOTA_NO_LIMIT, err);
 	sink->is_over_budget |= result == -EDQUOT;
 	return result == -EDQUOT ? 0 : result;
 }
 
-int trace_sink_write(struct trace_sink *sink, struct slice slice, bool is_data, struct error *err)
+int trace_sink_write(struct trace_sink *sink, struct block_slice slice, bool is_data,
+		     struct error *err)
 {
 	struct span packets = span_of(slice.block->data, slice.size);
 	uint64_t limit = sink->options.size_limit;
@@ -166,8 +167,8 @@ int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err)
 		close(sink->options.prefix_fd);
 	compressor_free(TAKE(sink->compressor));
 	if (sink->credit)
-		ledger_charge(LEDGER_BYTES, -(int64_t)sink->credit, LEDGER_NO_LIMIT, NULL,
-			      &ignored);
+		daily_quota_charge(DAILY_QUOTA_BYTES, -(int64_t)sink->credit, DAILY_QUOTA_NO_LIMIT,
+				   NULL, &ignored);
 	if (!failed && !sink->options.target)
 		series_prune(sink->options.series);
 	if (failed && sink->bytes && !sink->target.is_direct)

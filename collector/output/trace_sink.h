@@ -19,6 +19,7 @@ struct trace_sink {
 };
 
 int trace_sink_open(struct trace_sink *sink, struct error *err);
-int trace_sink_write(struct trace_sink *sink, struct slice slice, bool is_data, struct error *err);
+int trace_sink_write(struct trace_sink *sink, struct block_slice slice, bool is_data,
+		     struct error *err);
 /* `failed` says that `err` already holds a failure. The file then keeps a partial name. */
 int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err);

@@ -11,7 +11,7 @@
 
 static void draw(void *context)
 {
-	struct session_progress now = session_progress(((struct progress *)context)->session);
+	struct session_progress now = session_progress(((struct progress_line *)context)->session);
 	struct pollfd terminal = { .fd = STDERR_FILENO, .events = POLLOUT };
 	unsigned long seconds = now.elapsed_ns / NS_PER_S;
 	char line[192];
@@ -26,16 +26,16 @@ static void draw(void *context)
 	cli_show_live_line(line);
 }
 
-void progress_start(struct progress *progress, struct session *session)
+void progress_start(struct progress_line *progress, struct session *session)
 {
 	if (!isatty(STDERR_FILENO))
 		return;
-	*progress = (struct progress){ session, { .fire = draw, .context = progress } };
+	*progress = (struct progress_line){ session, { .fire = draw, .context = progress } };
 	timer_every(&progress->timer, session_loop(session), PERIOD_MS);
 	draw(progress);
 }
 
-void progress_stop(struct progress *progress)
+void progress_stop(struct progress_line *progress)
 {
 	timer_cancel(&progress->timer);
 	cli_show_live_line(NULL);

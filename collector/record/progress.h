@@ -3,12 +3,12 @@
 
 #include "collector/session/session.h"
 
-struct progress {
+struct progress_line {
 	struct session *session;
 	struct timer timer;
 };
 
 /* Does nothing unless stderr is a terminal. */
-void progress_start(struct progress *progress, struct session *session);
-void progress_stop(struct progress *progress);
+void progress_start(struct progress_line *progress, struct session *session);
+void progress_stop(struct progress_line *progress);
 void progress_summarize(const struct session *session, char *text, size_t size);

@@ -20,7 +20,7 @@ struct recorder {
 	struct readiness *readiness;
 	struct session *session;
 	struct child child;
-	struct progress progress;
+	struct progress_line progress;
 	struct watch signals;
 	uint64_t first_signal_ns;
 	char trace_path[PATH_MAX];
@@ -147,7 +147,7 @@ static int record(struct recorder *recorder, const struct session_options *optio
 	return result;
 }
 
-static int fork_command(struct recorder *recorder, struct request *request,
+static int fork_command(struct recorder *recorder, struct record_request *request,
 			struct record_options *options, struct error *err)
 {
 	struct child_streams taken = { record_options_write_to(options, STDOUT_FILENO),
@@ -194,7 +194,7 @@ static int print_report(struct recorder *recorder)
 	return command_report(2, (char *[]){ "report", recorder->trace_path, NULL });
 }
 
-int recorder_run(struct request *request, struct record_options *options,
+int recorder_run(struct record_request *request, struct record_options *options,
 		 struct readiness *readiness)
 {
 	struct recorder recorder = { .options = options, .readiness = readiness };

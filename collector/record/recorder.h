@@ -4,5 +4,5 @@
 #include "collector/record/readiness.h"
 #include "collector/record/request.h"
 
-int recorder_run(struct request *request, struct record_options *options,
+int recorder_run(struct record_request *request, struct record_options *options,
 		 struct readiness *readiness);

@@ -130,14 +130,14 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 	return size ? config_amend(config, text, err) : 0;
 }
 
-int request_load(struct request *request, const struct record_options *options, struct notes *notes,
-		 struct error *err)
+int request_load(struct record_request *request, const struct record_options *options,
+		 struct notes *notes, struct error *err)
 {
 	struct light_request light = { options->words.items, options->words.count,
 				       options->apps.items, options->apps.count };
 	enum config_syntax syntax = options->syntax;
 
-	*request = (struct request){ 0 };
+	*request = (struct record_request){ 0 };
 	if (has_config_file(options)) {
 		if (syntax == CONFIG_BINARY)
 			syntax = config_syntax_of_path(options->config_path);
@@ -148,7 +148,7 @@ int request_load(struct request *request, const struct record_options *options, 
 	return request->config ? apply_flags(&request->config, options, err) : -err->code;
 }
 
-int request_check(struct request *request, const struct record_options *options,
+int request_check(struct record_request *request, const struct record_options *options,
 		  struct notes *notes, struct error *err)
 {
 	const TraceConfig *config = request->config;
@@ -190,7 +190,7 @@ int request_check(struct request *request, const struct record_options *options,
 	return 0;
 }
 
-void request_release(struct request *request)
+void request_release(struct record_request *request)
 {
 	plan_release(&request->plan);
 	config_free(TAKE(request->config));

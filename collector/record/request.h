@@ -5,16 +5,16 @@
 #include "collector/record/options.h"
 #include "collector/session/session.h"
 
-struct request {
+struct record_request {
 	TraceConfig *config;
 	struct plan plan;
 	struct session_options session;
 };
 
 /* Sets `config`. */
-int request_load(struct request *request, const struct record_options *options, struct notes *notes,
-		 struct error *err);
+int request_load(struct record_request *request, const struct record_options *options,
+		 struct notes *notes, struct error *err);
 /* Sets the rest. `options` must outlive the request. */
-int request_check(struct request *request, const struct record_options *options,
+int request_check(struct record_request *request, const struct record_options *options,
 		  struct notes *notes, struct error *err);
-void request_release(struct request *request);
+void request_release(struct record_request *request);

@@ -1,7 +1,7 @@
 /* A session's own files: choosing them before the start, and finishing them after the stop. */
 #include "base/cleanup.h"
 #include "base/units.h"
-#include "collector/output/ledger.h"
+#include "collector/output/daily_quota.h"
 #include "collector/session/state.h"
 
 /* How long a client's snapshot, which may be going into a stalled pipe, can hold up the exit. */
@@ -10,8 +10,8 @@
 static int check_budget(struct session *session, struct error *err)
 {
 	uint64_t budget = session->plan->daily_budget;
-	struct ledger_balance balance = { 0 };
-	int result = budget ? ledger_charge(LEDGER_BYTES, 0, budget, &balance, err) : 0;
+	struct daily_quota_balance balance = { 0 };
+	int result = budget ? daily_quota_charge(DAILY_QUOTA_BYTES, 0, budget, &balance, err) : 0;
 
 	if (balance.damaged_lines)
 		notes_add(session->sources.notes, NOTE_WARNING,
@@ -74,7 +74,7 @@ int session_open_stream(struct session *session, struct error *err)
 
 	if (!session->plan->streams)
 		return 0;
-	session->stream = session->snapshots.stream = stream_new(&session->frame, &options, err);
+	session->stream = session->snapshots.stream = stream_new(&session->metadata, &options, err);
 	return session->stream ? 0 : -err->code;
 }
 
@@ -98,11 +98,11 @@ static void finish_stream(struct session *session)
 
 static struct output *write_buffers(struct session *session, struct error *err)
 {
-	struct output_options options = frame_output_options(&session->frame);
+	struct output_options options = metadata_output_options(&session->metadata);
 	AUTO(slice_list_release) slice_list slices = { 0 };
-	struct frame_file file = { .is_main = true };
+	struct file_state file = { .is_main = true };
 
-	if (frame_buffers(&session->frame, &file, &slices, err) < 0)
+	if (metadata_buffers(&session->metadata, &file, &slices, err) < 0)
 		return NULL;
 	session->covered_from_ns = MAX(session->covered_from_ns, file.extent.from_ns);
 	options.target = session->writes_to_series ? NULL : &session->target;

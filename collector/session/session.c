@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "collector/session/accounts.h"
+#include "collector/session/loss_report.h"
 #include "collector/session/state.h"
 
 #define CLOCK_CHECK_PERIOD_MS 10000
@@ -79,8 +79,9 @@ struct session *session_new(const struct session_options *options, struct error 
 	session->sources.plan = options->plan;
 	session->sources.options = options->sources;
 	session->sources.log = options->is_verbose ? options->say : NULL;
-	session->snapshots = (struct snapshots){ .frame = &session->frame, .say = options->say };
-	frame_init(&session->frame, &session->sources);
+	session->snapshots =
+		(struct snapshots){ .metadata = &session->metadata, .say = options->say };
+	metadata_init(&session->metadata, &session->sources);
 
 	session->sources.loop = loop_new(err);
 	if (session->sources.loop)
@@ -199,8 +200,8 @@ static int start_timers(struct session *session, struct error *err)
 	start_periodic(session, &session->clear_timer, state ? state->clear_period_ms : 0,
 		       on_clear_period, &session->sources);
 	start_periodic(session, &session->clock_timer,
-		       session->frame.switches.snapshot_interval_ms ?: CLOCK_CHECK_PERIOD_MS,
-		       on_clock_period, &session->frame.clocks);
+		       session->metadata.switches.snapshot_interval_ms ?: CLOCK_CHECK_PERIOD_MS,
+		       on_clock_period, &session->metadata.clocks);
 	session->deadline = (struct watch){ .ready = on_deadline, .context = session };
 	timerfd_settime(session->deadline_fd, 0, &deadline, NULL);
 	return watch_start(&session->deadline, session->sources.loop, session->deadline_fd, EPOLLIN,
@@ -219,13 +220,13 @@ static void cancel_timers(struct session *session)
 
 static int start(struct session *session, const struct session_hooks *hooks, struct error *err)
 {
-	clock_log_sample(&session->frame.clocks, true);
+	clock_log_sample(&session->metadata.clocks, true);
 	/* The importer drops kernel events from before this time. */
-	session->frame.started_ns = clock_boot_ns();
+	session->metadata.started_ns = clock_boot_ns();
 	if (sources_start(&session->sources, err) < 0)
 		return -err->code;
 	await_sources(session);
-	session->frame.all_started_ns = session->covered_from_ns = clock_boot_ns();
+	session->metadata.all_started_ns = session->covered_from_ns = clock_boot_ns();
 	if (start_timers(session, err) < 0 || hooks->live(hooks->context, err) < 0 ||
 	    session_open_stream(session, err) < 0)
 		return -err->code;
@@ -243,12 +244,12 @@ static void stop(struct session *session)
 	session->phase = SESSION_STOPPING;
 	cancel_timers(session);
 	snapshots_hurry(&session->snapshots);
-	session->frame.disabled_ns = clock_boot_ns();
+	session->metadata.disabled_ns = clock_boot_ns();
 	sources_flush_for_stop(&session->sources, session->stop_initiator);
 	await_sources(session);
 	sources_stop(&session->sources);
 	await_sources(session);
-	accounts_note_buffers(&session->sources);
+	loss_report_note_buffers(&session->sources);
 	if (session->kernel_triggers_skipped)
 		notes_add(session->sources.notes, NOTE_REMARK,
 			  "%s --trigger-on events came too soon after another for a snapshot of "
@@ -290,7 +291,7 @@ void session_free(struct session *session, const struct error *failure, const ch
 	completion_finish(&session->end_waiters, failure, summary);
 	control_server_free(session->control);
 	fd_cleanup(&session->deadline_fd);
-	frame_release(&session->frame);
+	metadata_release(&session->metadata);
 	writer_free(session->sources.writer);
 	loop_free(session->sources.loop);
 	free(session);
@@ -304,17 +305,17 @@ struct loop *session_loop(struct session *session)
 struct session_progress session_progress(const struct session *session)
 {
 	struct writer *writer = session->sources.writer;
-	uint64_t now = session->frame.disabled_ns ?: clock_boot_ns();
+	uint64_t now = session->metadata.disabled_ns ?: clock_boot_ns();
 	struct session_progress progress = {
 		.is_recording = session->phase == SESSION_RECORDING,
 		.is_writing_out = session->phase == SESSION_WRITING_OUT,
 		.events = writer_totals(writer)->events,
-		.events_lost = accounts_events_lost(writer),
+		.events_lost = loss_report_events_lost(writer),
 		.bytes = session->stream ? stream_bytes(session->stream) : 0,
 	};
 
-	if (session->frame.all_started_ns) {
-		progress.elapsed_ns = now - session->frame.all_started_ns;
+	if (session->metadata.all_started_ns) {
+		progress.elapsed_ns = now - session->metadata.all_started_ns;
 		progress.covered_ns = now - MIN(session->covered_from_ns, now);
 	}
 	for (size_t i = 0; i < writer_buffer_count(writer); i++)

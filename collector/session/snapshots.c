@@ -2,7 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
-#include "collector/session/accounts.h"
+#include "collector/session/loss_report.h"
 
 /* Each can pin a whole ring's worth of blocks. */
 #define MOST_ACTIVE 4
@@ -32,7 +32,7 @@ static void announce(struct snapshot *snapshot)
 	}
 	snprintf(text + used, sizeof(text) - used, "%s, %s events, %s lost",
 		 units_size(status.bytes).text, units_count(status.events).text,
-		 units_count(accounts_events_lost(owner->frame->sources->writer)).text);
+		 units_count(loss_report_events_lost(owner->metadata->sources->writer)).text);
 	if (snapshot->is_of_series)
 		owner->say("%s", text);
 	completion_finish(&snapshot->waiter, NULL, text);
@@ -44,7 +44,7 @@ static void finish(struct snapshot *snapshot, const struct error *failure)
 	struct snapshot **link = &owner->active;
 
 	if (failure && snapshot->is_of_series) {
-		notes_add(owner->frame->sources->notes, NOTE_SHORTFALL, "a snapshot failed: %s",
+		notes_add(owner->metadata->sources->notes, NOTE_SHORTFALL, "a snapshot failed: %s",
 			  failure->text);
 		owner->has_failed = true;
 	}
@@ -73,19 +73,19 @@ static void on_output_changed(void *context)
 static int start_output(struct snapshot *snapshot, struct error *err)
 {
 	struct snapshots *owner = snapshot->owner;
-	struct output_options options = frame_output_options(owner->frame);
+	struct output_options options = metadata_output_options(owner->metadata);
 	AUTO(slice_list_release) slice_list slices = { 0 };
-	struct frame_file file = { 0 };
+	struct file_state file = { 0 };
 
 	if (owner->stream ? stream_copy(owner->stream, &options, &slices, err) < 0
-			  : frame_buffers(owner->frame, &file, &slices, err) < 0)
+			  : metadata_buffers(owner->metadata, &file, &slices, err) < 0)
 		return -err->code;
 	options.target = snapshot->is_of_series ? NULL : &snapshot->target;
 	options.series = owner->series;
 	options.known_size = options.prefix_size + slice_list_size(&slices);
 	options.changed = on_output_changed;
 	options.context = snapshot;
-	snapshot->output = output_new(owner->frame->sources->loop, &options, err);
+	snapshot->output = output_new(owner->metadata->sources->loop, &options, err);
 	if (!snapshot->output) {
 		if (options.prefix_size)
 			close(options.prefix_fd);
@@ -98,14 +98,14 @@ static int start_output(struct snapshot *snapshot, struct error *err)
 
 static void empty_buffer(struct writer *writer, unsigned index)
 {
-	for (struct slice slice; (slice = writer_take(writer, index, true)).block;)
+	for (struct block_slice slice; (slice = writer_take(writer, index, true)).block;)
 		block_release(slice.block);
 }
 
 /* While a flush waits for slow sources, a ring may stretch rather than overwrite the incident. */
 static void count_flushing(struct snapshots *snapshots, int change)
 {
-	struct sources *sources = snapshots->frame->sources;
+	struct sources *sources = snapshots->metadata->sources;
 	TraceConfig__BufferConfig **configs = sources->plan->config->buffers;
 
 	snapshots->flushing_count += change;
@@ -149,7 +149,7 @@ static void begin_flush(void *context)
 
 	timer_cancel(&snapshot->delay);
 	count_flushing(snapshot->owner, 1);
-	sources_flush(snapshot->owner->frame->sources, snapshot->flags, &snapshot->step);
+	sources_flush(snapshot->owner->metadata->sources, snapshot->flags, &snapshot->step);
 }
 
 int snapshots_take(struct snapshots *snapshots, const struct snapshot_request *request,
@@ -181,7 +181,7 @@ int snapshots_take(struct snapshots *snapshots, const struct snapshot_request *r
 		request->target->fd = -1;
 	snapshots->active = snapshot;
 	snapshots->active_count++;
-	timer_after(&snapshot->delay, snapshots->frame->sources->loop, request->delay_ms);
+	timer_after(&snapshot->delay, snapshots->metadata->sources->loop, request->delay_ms);
 	return 0;
 }
 

@@ -12,7 +12,7 @@ struct snapshot_request {
 
 /* The owner fills in the first part. */
 struct snapshots {
-	struct frame *frame;
+	struct metadata *metadata;
 	struct stream *stream; /* NULL for a recording that does not stream */
 	struct series *series; /* NULL if the output is no file */
 	void (*say)(const char *format, ...) PRINTF_LIKE(1, 2);

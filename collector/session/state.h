@@ -18,7 +18,7 @@ struct session {
 	const struct plan *plan;
 	enum session_phase phase;
 	struct sources sources;
-	struct frame frame;
+	struct metadata metadata;
 	struct stream *stream;
 	struct snapshots snapshots;
 	struct triggers triggers;

@@ -18,14 +18,14 @@
 struct piece {
 	struct stream *stream;
 	struct output *output;
-	struct frame_file file;
+	struct file_state file;
 	struct completion named;
 	bool has_data, is_closed;
 	struct piece *older;
 };
 
 struct stream {
-	struct frame *frame;
+	struct metadata *metadata;
 	struct sources *sources;
 	struct writer *writer;
 	struct stream_options options;
@@ -94,7 +94,7 @@ static void measure_tail(struct stream *stream)
 	if (!stream->current || !reaches_last_stretch(stream, backlog_size(&stream->backlog)))
 		return;
 	struct extent extent = { .from_ns = stream->current->file.extent.from_ns };
-	if (frame_names(stream->frame, &extent, &names, &unused) == 0)
+	if (metadata_names(stream->metadata, &extent, &names, &unused) == 0)
 		stream->tail_room = MIN(usual_tail_room(stream) + slice_list_size(&names),
 					stream->size_limit / 2);
 }
@@ -152,11 +152,11 @@ static void pump(void *context)
 	}
 }
 
-static int make_tail(struct stream *stream, struct frame_file *file, slice_list *slices,
+static int make_tail(struct stream *stream, struct file_state *file, slice_list *slices,
 		     struct error *err)
 {
 	file->extent.whole &= !stream->has_ended && !backlog_has_overflowed(&stream->backlog);
-	return frame_tail(stream->frame, file, slices, err);
+	return metadata_tail(stream->metadata, file, slices, err);
 }
 
 /* Lets the sources forget the names that only closed pieces needed. */
@@ -194,7 +194,7 @@ static int open_piece(struct stream *stream, struct error *err)
 {
 	const struct plan *plan = stream->sources->plan;
 	bool is_first = !stream->pieces && !stream->saved.files;
-	struct output_options options = frame_output_options(stream->frame);
+	struct output_options options = metadata_output_options(stream->metadata);
 	AUTO(slice_list_release) slice_list head = { 0 };
 	AUTO_FREE struct piece *piece = calloc(1, sizeof(*piece));
 
@@ -205,10 +205,10 @@ static int open_piece(struct stream *stream, struct error *err)
 	piece->file.is_main = is_first;
 	piece->file.extent.whole = !rotates(stream);
 	piece->file.extent.from_ns =
-		is_first ? stream->frame->started_ns : backlog_since(&stream->backlog);
+		is_first ? stream->metadata->started_ns : backlog_since(&stream->backlog);
 	/* The blocks that are waiting mention what was named in the previous file. */
-	if (frame_head(stream->frame, &piece->file, &head, err) < 0 ||
-	    (!is_first && frame_names(stream->frame, &piece->file.extent, &head, err) < 0))
+	if (metadata_head(stream->metadata, &piece->file, &head, err) < 0 ||
+	    (!is_first && metadata_names(stream->metadata, &piece->file.extent, &head, err) < 0))
 		return -err->code;
 
 	options.target = stream->options.target;
@@ -323,8 +323,8 @@ static void write_all_held(struct stream *stream)
 	struct piece *piece = stream->current;
 	struct error err;
 
-	if (piece && piece->file.clocks_written < stream->frame->clocks.count &&
-	    frame_new_clocks(stream->frame, &piece->file, &clocks, &err) == 0)
+	if (piece && piece->file.clocks_written < stream->metadata->clocks.count &&
+	    metadata_new_clocks(stream->metadata, &piece->file, &clocks, &err) == 0)
 		output_submit_all(piece->output, &clocks);
 	measure_tail(stream);
 	backlog_make_all_due(&stream->backlog);
@@ -369,19 +369,19 @@ static void on_rotate_time(void *context)
 	upkeep(stream);
 }
 
-struct stream *stream_new(struct frame *frame, const struct stream_options *options,
+struct stream *stream_new(struct metadata *metadata, const struct stream_options *options,
 			  struct error *err)
 {
 	AUTO_FREE struct stream *stream = calloc(1, sizeof(*stream));
-	const struct plan *plan = frame->sources->plan;
+	const struct plan *plan = metadata->sources->plan;
 
 	if (!stream) {
 		error_no_memory(err);
 		return NULL;
 	}
-	stream->frame = frame;
-	stream->sources = frame->sources;
-	stream->writer = frame->sources->writer;
+	stream->metadata = metadata;
+	stream->sources = metadata->sources;
+	stream->writer = metadata->sources->writer;
 	stream->options = *options;
 	stream->size_limit = options->rotate_size ?: plan->config->max_file_size_bytes;
 	stream->tail_room = usual_tail_room(stream);
@@ -392,7 +392,7 @@ struct stream *stream_new(struct frame *frame, const struct stream_options *opti
 	stream->upkeep_timer = (struct timer){ .fire = upkeep, .context = stream };
 	stream->period_flushed =
 		(struct completion){ .done = on_period_flushed, .context = stream };
-	writer_set_horizon(stream->writer, frame->started_ns);
+	writer_set_horizon(stream->writer, metadata->started_ns);
 	if (open_piece(stream, err) < 0)
 		return NULL;
 	writer_on_filled(stream->writer, pump, stream);
@@ -457,7 +457,7 @@ int stream_copy(struct stream *stream, struct output_options *options, slice_lis
 		struct error *err)
 {
 	struct output *output = stream->current->output;
-	struct frame_file file = stream->current->file;
+	struct file_state file = stream->current->file;
 
 	if (make_tail(stream, &file, tail, err) < 0)
 		return -err->code;

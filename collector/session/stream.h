@@ -1,7 +1,7 @@
 /* Moves blocks from the buffers to a file as they fill, and on to the next file if it rotates. */
 #pragma once
 
-#include "collector/session/frame.h"
+#include "collector/session/metadata.h"
 #include "collector/session/saved.h"
 
 struct stream_options {
@@ -15,7 +15,7 @@ struct stream_options {
 
 struct stream;
 
-struct stream *stream_new(struct frame *frame, const struct stream_options *options,
+struct stream *stream_new(struct metadata *metadata, const struct stream_options *options,
 			  struct error *err);
 void stream_free(struct stream *stream); /* abandons what is unwritten; NULL is fine */
 bool stream_is_open(struct stream *stream);

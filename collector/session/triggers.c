@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/pattern.h"
 #include "base/thread.h"
-#include "collector/output/ledger.h"
+#include "collector/output/daily_quota.h"
 
 /* So that a flood of requests past the limit does not become a flood of file reads. */
 #define REFUSAL_STANDS_NS (60 * NS_PER_S)
@@ -42,7 +42,8 @@ static void *ask_ledger(void *context)
 	char account[256];
 
 	snprintf(account, sizeof(account), "trigger %s", quota->trigger->name);
-	quota->answer = ledger_charge(account, 1, quota->trigger->max_per_24_h, NULL, &quota->err);
+	quota->answer =
+		daily_quota_charge(account, 1, quota->trigger->max_per_24_h, NULL, &quota->err);
 	waker_wake(&quota->answered);
 	return NULL;
 }

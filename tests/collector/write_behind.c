@@ -18,7 +18,7 @@ static void write_to(struct trace_sink *sink, size_t size)
 
 	memset(block->data, 'x', BLOCK_SIZE);
 	for (size_t done = 0; done < size; done += BLOCK_SIZE) {
-		struct slice slice = { .block = block, .size = BLOCK_SIZE };
+		struct block_slice slice = { .block = block, .size = BLOCK_SIZE };
 
 		assert_ok(trace_sink_write(sink, slice, true, &err), err);
 	}

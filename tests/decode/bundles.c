@@ -99,7 +99,7 @@ TEST_LOOP(a_small_ring_keeps_the_newest_events_readable, 3)
 TEST(a_refused_bundle_is_counted_and_marks_the_next)
 {
 	struct fixture f;
-	struct slice slice;
+	struct block_slice slice;
 
 	fixture_init(&f, KERNEL_64);
 	use_buffer(&f, BUFFER_BACKLOG, 4 * KIB);

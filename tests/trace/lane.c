@@ -221,7 +221,7 @@ TEST_LOOP(any_mix_stays_under_the_ceiling_and_adds_up, 6)
 		if (step % 100 == 0)
 			take_stock(ring);
 	}
-	for (struct slice slice; (slice = writer_take(ring->writer, 0, true)).block;)
+	for (struct block_slice slice; (slice = writer_take(ring->writer, 0, true)).block;)
 		block_release(slice.block);
 	for (int i = 1; i < WRITERS; i++)
 		if (ring->tallies[i].retired != ring->tallies[i].written)

@@ -1,4 +1,4 @@
-#include "collector/output/ledger.h"
+#include "collector/output/daily_quota.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -31,17 +31,17 @@ struct charge {
 	struct moment when;
 };
 
-struct ledger {
+struct quota_file {
 	int dir_fd; /* locked */
 	struct moment now;
 	ARRAY(struct charge) charges;
 	unsigned damaged_lines;
 };
 
-static void ledger_cleanup(struct ledger *ledger)
+static void quota_file_cleanup(struct quota_file *file)
 {
-	fd_cleanup(&ledger->dir_fd);
-	free(ledger->charges.items);
+	fd_cleanup(&file->dir_fd);
+	free(file->charges.items);
 }
 
 static uint32_t checksum(const char *text, size_t size)
@@ -85,7 +85,7 @@ static bool parse_charge(const char *line, struct charge *charge)
 	       sum == checksum(line, summed);
 }
 
-static int parse_line(struct ledger *ledger, const char *line, struct error *err)
+static int parse_line(struct quota_file *file, const char *line, struct error *err)
 {
 	struct charge charge;
 	unsigned version;
@@ -97,30 +97,30 @@ static int parse_line(struct ledger *ledger, const char *line, struct error *err
 					 "--reset-guardrails discards it",
 					 private_dir_path(PRIVATE_DIR_STATE));
 	} else if (!parse_charge(line, &charge)) {
-		ledger->damaged_lines++;
-	} else if (age_s(&charge.when, &ledger->now) < WINDOW_S &&
-		   !ARRAY_PUSH(&ledger->charges, charge)) {
+		file->damaged_lines++;
+	} else if (age_s(&charge.when, &file->now) < WINDOW_S &&
+		   !ARRAY_PUSH(&file->charges, charge)) {
 		return error_no_memory(err);
 	}
 	return 0;
 }
 
-static int lock(struct ledger *ledger, struct error *err)
+static int lock(struct quota_file *file, struct error *err)
 {
-	ledger->dir_fd = private_dir_open(PRIVATE_DIR_STATE, err);
-	if (ledger->dir_fd < 0)
+	file->dir_fd = private_dir_open(PRIVATE_DIR_STATE, err);
+	if (file->dir_fd < 0)
 		return -err->code;
-	if (TEMP_FAILURE_RETRY(flock(ledger->dir_fd, LOCK_EX)) < 0)
+	if (TEMP_FAILURE_RETRY(flock(file->dir_fd, LOCK_EX)) < 0)
 		return error_set(err, errno, "lock %s", private_dir_path(PRIVATE_DIR_STATE));
 	return 0;
 }
 
-static int load(struct ledger *ledger, struct error *err)
+static int load(struct quota_file *file, struct error *err)
 {
 	AUTO_FREE char *text = NULL;
-	ssize_t size = file_read(ledger->dir_fd, FILE_NAME, LARGEST_FILE, &text);
+	ssize_t size = file_read(file->dir_fd, FILE_NAME, LARGEST_FILE, &text);
 
-	ledger->now = moment_now();
+	file->now = moment_now();
 	if (size == -ENOENT)
 		return 0;
 	if (size < 0)
@@ -131,17 +131,17 @@ static int load(struct ledger *ledger, struct error *err)
 		if (text[i] == '\0')
 			text[i] = '\n';
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-		if (*line && parse_line(ledger, line, err) < 0)
+		if (*line && parse_line(file, line, err) < 0)
 			return -err->code;
 	return 0;
 }
 
-static int write_lines(const struct ledger *ledger, int fd)
+static int write_lines(const struct quota_file *file, int fd)
 {
 	if (dprintf(fd, HEADER " %d\n", FORMAT_VERSION) < 0)
 		return -1;
-	for (size_t i = 0; i < ledger->charges.count; i++) {
-		const struct charge *charge = &ledger->charges.items[i];
+	for (size_t i = 0; i < file->charges.count; i++) {
+		const struct charge *charge = &file->charges.items[i];
 		char line[128];
 		int size = snprintf(line, sizeof(line),
 				    "%08" PRIx32 " %" PRIu64 " %s %" PRIu64 " %" PRIu64,
@@ -154,22 +154,22 @@ static int write_lines(const struct ledger *ledger, int fd)
 	return fdatasync(fd);
 }
 
-static int save(const struct ledger *ledger, struct error *err)
+static int save(const struct quota_file *file, struct error *err)
 {
-	AUTO_FD int fd = openat(ledger->dir_fd, NEW_FILE_NAME,
+	AUTO_FD int fd = openat(file->dir_fd, NEW_FILE_NAME,
 				O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 
-	if (fd < 0 || write_lines(ledger, fd) < 0 ||
-	    renameat(ledger->dir_fd, NEW_FILE_NAME, ledger->dir_fd, FILE_NAME) < 0)
+	if (fd < 0 || write_lines(file, fd) < 0 ||
+	    renameat(file->dir_fd, NEW_FILE_NAME, file->dir_fd, FILE_NAME) < 0)
 		return error_set(err, errno, "write %s/" FILE_NAME,
 				 private_dir_path(PRIVATE_DIR_STATE));
 	return 0;
 }
 
-static void give_back(struct ledger *ledger, uint32_t account, uint64_t amount)
+static void give_back(struct quota_file *file, uint32_t account, uint64_t amount)
 {
-	for (size_t i = ledger->charges.count; i-- > 0;) {
-		struct charge *charge = &ledger->charges.items[i];
+	for (size_t i = file->charges.count; i-- > 0;) {
+		struct charge *charge = &file->charges.items[i];
 		uint64_t part = charge->account == account ? MIN(amount, charge->amount) : 0;
 
 		charge->amount -= part;
@@ -177,47 +177,47 @@ static void give_back(struct ledger *ledger, uint32_t account, uint64_t amount)
 	}
 }
 
-static bool add(struct ledger *ledger, uint32_t account, uint64_t amount)
+static bool add(struct quota_file *file, uint32_t account, uint64_t amount)
 {
-	for (size_t i = 0; i < ledger->charges.count; i++) {
-		struct charge *charge = &ledger->charges.items[i];
+	for (size_t i = 0; i < file->charges.count; i++) {
+		struct charge *charge = &file->charges.items[i];
 
-		if (charge->account == account && is_this_boot(&charge->when, &ledger->now) &&
-		    charge->when.uptime_s / BUCKET_S == ledger->now.uptime_s / BUCKET_S) {
+		if (charge->account == account && is_this_boot(&charge->when, &file->now) &&
+		    charge->when.uptime_s / BUCKET_S == file->now.uptime_s / BUCKET_S) {
 			charge->amount += amount;
-			charge->when = ledger->now;
+			charge->when = file->now;
 			return true;
 		}
 	}
-	return ARRAY_PUSH(&ledger->charges, (struct charge){ account, amount, ledger->now });
+	return ARRAY_PUSH(&file->charges, (struct charge){ account, amount, file->now });
 }
 
-int ledger_charge(const char *account, int64_t amount, uint64_t limit,
-		  struct ledger_balance *balance, struct error *err)
+int daily_quota_charge(const char *account, int64_t amount, uint64_t limit,
+		       struct daily_quota_balance *balance, struct error *err)
 {
-	AUTO(ledger_cleanup) struct ledger ledger = { .dir_fd = -1 };
+	AUTO(quota_file_cleanup) struct quota_file file = { .dir_fd = -1 };
 	uint32_t key = checksum(account, strlen(account));
 	uint64_t used = 0;
 
-	if (lock(&ledger, err) < 0 || load(&ledger, err) < 0)
+	if (lock(&file, err) < 0 || load(&file, err) < 0)
 		return -err->code;
-	for (size_t i = 0; i < ledger.charges.count; i++)
-		if (ledger.charges.items[i].account == key)
-			used += ledger.charges.items[i].amount;
+	for (size_t i = 0; i < file.charges.count; i++)
+		if (file.charges.items[i].account == key)
+			used += file.charges.items[i].amount;
 	if (balance)
-		*balance = (struct ledger_balance){ used, ledger.damaged_lines };
+		*balance = (struct daily_quota_balance){ used, file.damaged_lines };
 	if (used >= limit)
 		return error_say(err, EDQUOT, "the budget for 24 hours is used up");
 	if (amount < 0)
-		give_back(&ledger, key, -amount);
-	else if (amount > 0 && !add(&ledger, key, amount))
+		give_back(&file, key, -amount);
+	else if (amount > 0 && !add(&file, key, amount))
 		return error_no_memory(err);
-	return save(&ledger, err);
+	return save(&file, err);
 }
 
-int ledger_reset(struct error *err)
+int daily_quota_reset(struct error *err)
 {
-	AUTO(ledger_cleanup) struct ledger ledger = { .dir_fd = -1 };
+	AUTO(quota_file_cleanup) struct quota_file file = { .dir_fd = -1 };
 
-	return lock(&ledger, err) ?: save(&ledger, err);
+	return lock(&file, err) ?: save(&file, err);
 }

@@ -4,10 +4,10 @@
 #include "collector/session/sources.h"
 
 /* Events that happened and are in no file, apart from those a ring overwrote. */
-uint64_t accounts_events_lost(const struct writer *writer);
+uint64_t loss_report_events_lost(const struct writer *writer);
 /* Adds notes on buffers that refused or overwrote data. */
-void accounts_note_buffers(struct sources *sources);
+void loss_report_note_buffers(struct sources *sources);
 /* Writes which processes the recording is about, as trace attributes. */
-void accounts_write_subjects(const struct source_options *options, struct sequence *service);
+void loss_report_write_subjects(const struct source_options *options, struct sequence *service);
 /* Writes TraceStats, and the notes and totals as trace attributes. */
-void accounts_write(struct sources *sources, struct sequence *service);
+void loss_report_write(struct sources *sources, struct sequence *service);

@@ -1,4 +1,4 @@
-#include "inode/toucher.h"
+#include "inode/open_files.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -105,7 +105,7 @@ static void try_directory(struct hunt *hunt, const char *name)
 	}
 }
 
-void toucher_find(struct lead *leads, size_t count, struct inode_sink *sink)
+void open_files_find(struct lead *leads, size_t count, struct inode_sink *sink)
 {
 	struct hunt hunt = { leads, count, count, sink };
 	char link[32];
@@ -116,7 +116,7 @@ void toucher_find(struct lead *leads, size_t count, struct inode_sink *sink)
 	try_directory(&hunt, "map_files");
 }
 
-bool toucher_directory(int32_t tid, char path[PATH_MAX])
+bool open_files_directory(int32_t tid, char path[PATH_MAX])
 {
 	char link[32];
 	bool is_unlinked;

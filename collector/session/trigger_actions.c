@@ -36,7 +36,7 @@ static void on_fired(void *context, const struct trigger_request *request, uint3
 	bool is_first = !session->has_fired;
 
 	session->has_fired = true;
-	frame_add_trigger(&session->frame, request, stop_delay_ms);
+	metadata_add_trigger(&session->metadata, request, stop_delay_ms);
 	if (session->sources.log)
 		session->sources.log("trigger '%s' fired by %s", request->name,
 				     request->producer_name);
@@ -70,7 +70,7 @@ static void on_kernel_trigger(struct session *session, const struct trigger_requ
 		return;
 	}
 	session->last_kernel_trigger_ns = now;
-	frame_add_trigger(&session->frame, request, 0);
+	metadata_add_trigger(&session->metadata, request, 0);
 	snapshot_into_series(session, FLUSH_BY_SERVICE, 0, NULL);
 }
 

@@ -8,10 +8,10 @@
 
 #include "base/error.h"
 
-#define LEDGER_BYTES "bytes"
-#define LEDGER_NO_LIMIT UINT64_MAX
+#define DAILY_QUOTA_BYTES "bytes"
+#define DAILY_QUOTA_NO_LIMIT UINT64_MAX
 
-struct ledger_balance {
+struct daily_quota_balance {
 	uint64_t used;		/* before the charge */
 	unsigned damaged_lines; /* dropped; the rest of the file still counts */
 };
@@ -20,6 +20,6 @@ struct ledger_balance {
  * Adds `amount`, which may be 0, or negative to give back part of an earlier charge. -EDQUOT, and
  * no charge, if `limit` has already been reached. `balance` may be NULL.
  */
-int ledger_charge(const char *account, int64_t amount, uint64_t limit,
-		  struct ledger_balance *balance, struct error *err);
-int ledger_reset(struct error *err);
+int daily_quota_charge(const char *account, int64_t amount, uint64_t limit,
+		       struct daily_quota_balance *balance, struct error *err);
+int daily_quota_reset(struct error *err);

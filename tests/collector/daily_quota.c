@@ -1,5 +1,5 @@
 /* The guardrails' state file. */
-#include "collector/output/ledger.h"
+#include "collector/output/daily_quota.h"
 
 #include <libdeflate.h>
 #include <stdio.h>
@@ -18,15 +18,15 @@ static void charge(const char *account, int64_t amount)
 {
 	struct error err;
 
-	assert_ok(ledger_charge(account, amount, LEDGER_NO_LIMIT, NULL, &err), err);
+	assert_ok(daily_quota_charge(account, amount, DAILY_QUOTA_NO_LIMIT, NULL, &err), err);
 }
 
-static struct ledger_balance balance_of(const char *account)
+static struct daily_quota_balance balance_of(const char *account)
 {
-	struct ledger_balance balance;
+	struct daily_quota_balance balance;
 	struct error err;
 
-	assert_ok(ledger_charge(account, 0, LEDGER_NO_LIMIT, &balance, &err), err);
+	assert_ok(daily_quota_charge(account, 0, DAILY_QUOTA_NO_LIMIT, &balance, &err), err);
 	return balance;
 }
 
@@ -51,11 +51,11 @@ TEST(accounts_add_up_apart_and_refuse_at_their_limit)
 	charge("bytes", 70);
 	charge("trigger a", 1);
 	charge("bytes", -20);
-	assert_ok(ledger_charge("bytes", 60, 100, NULL, &err), err);
-	ck_assert_int_eq(ledger_charge("bytes", 1, 100, NULL, &err), -EDQUOT);
+	assert_ok(daily_quota_charge("bytes", 60, 100, NULL, &err), err);
+	ck_assert_int_eq(daily_quota_charge("bytes", 1, 100, NULL, &err), -EDQUOT);
 	ck_assert_uint_eq(balance_of("bytes").used, 110);
 	ck_assert_uint_eq(balance_of("trigger a").used, 1);
-	assert_ok(ledger_reset(&err), err);
+	assert_ok(daily_quota_reset(&err), err);
 	ck_assert_uint_eq(balance_of("bytes").used, 0);
 }
 
@@ -77,8 +77,8 @@ TEST(concurrent_runs_lose_no_charge_and_pass_no_limit)
 		if (fork() != 0)
 			continue;
 		for (int i = 0; i < 10; i++) {
-			ledger_charge("bytes", 1, LEDGER_NO_LIMIT, NULL, &err);
-			ledger_charge("trigger", 1, 25, NULL, &err);
+			daily_quota_charge("bytes", 1, DAILY_QUOTA_NO_LIMIT, NULL, &err);
+			daily_quota_charge("trigger", 1, 25, NULL, &err);
 		}
 		_exit(0);
 	}
@@ -104,7 +104,7 @@ TEST(a_tear_at_any_byte_costs_only_the_torn_line)
 		/* Some file systems fill the rest with zeros. */
 		ck_assert_int_eq(
 			truncate(STATE_FILE, kept % 2 ? 4096 : 22 + strlen(lines[0]) + kept), 0);
-		struct ledger_balance balance = balance_of("bytes");
+		struct daily_quota_balance balance = balance_of("bytes");
 		ck_assert_uint_eq(balance.used, 1);
 		ck_assert_uint_eq(balance.damaged_lines, 1);
 		ck_assert_uint_eq(balance_of("bytes").damaged_lines, 0);
@@ -137,7 +137,7 @@ TEST(a_newer_format_is_refused_and_left_alone)
 
 	write_state("");
 	test_write_file(STATE_FILE, "tracetap-guardrails 2\nnew things\n");
-	ck_assert_int_eq(ledger_charge("bytes", 1, 10, NULL, &err), -EPROTO);
+	ck_assert_int_eq(daily_quota_charge("bytes", 1, 10, NULL, &err), -EPROTO);
 	assert_contains(err.text, "newer tracetap");
 	assert_contains(test_read_file(STATE_FILE, NULL), "new things");
 }
@@ -148,8 +148,8 @@ TEST(a_planted_link_or_an_open_directory_is_refused)
 
 	write_state("");
 	shell_ok("echo mine >other && ln -s ../other " STATE_FILE ".new");
-	ck_assert_int_lt(ledger_charge("bytes", 1, 10, NULL, &err), 0);
+	ck_assert_int_lt(daily_quota_charge("bytes", 1, 10, NULL, &err), 0);
 	ck_assert_str_eq(test_read_file("other", NULL), "mine\n");
 	shell_ok("rm " STATE_FILE ".new && chmod 777 .state");
-	ck_assert_int_eq(ledger_charge("bytes", 1, 10, NULL, &err), -EPERM);
+	ck_assert_int_eq(daily_quota_charge("bytes", 1, 10, NULL, &err), -EPERM);
 }

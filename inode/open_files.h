@@ -19,5 +19,5 @@ struct lead {
 int lead_compare(const void *left, const void *right);
 
 /* `leads` are sorted and have one thread. Those it finds become INODE_NAMED. */
-void toucher_find(struct lead *leads, size_t count, struct inode_sink *sink);
-bool toucher_directory(int32_t tid, char path[PATH_MAX]);
+void open_files_find(struct lead *leads, size_t count, struct inode_sink *sink);
+bool open_files_directory(int32_t tid, char path[PATH_MAX]);

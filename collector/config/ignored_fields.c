@@ -1,4 +1,4 @@
-#include "collector/config/idle_fields.h"
+#include "collector/config/ignored_fields.h"
 
 #include "collector/config/source_table.h"
 
@@ -90,7 +90,7 @@ static void note_built_in_block(const DataSourceConfig *source, struct notes *no
 	note_misplaced_settings(source, notes);
 }
 
-void idle_fields_note(const struct plan *plan, struct notes *notes)
+void ignored_fields_note(const struct plan *plan, struct notes *notes)
 {
 	const TraceConfig *config = plan->config;
 

@@ -3,4 +3,4 @@
 
 #include "collector/config/plan.h"
 
-void idle_fields_note(const struct plan *plan, struct notes *notes);
+void ignored_fields_note(const struct plan *plan, struct notes *notes);

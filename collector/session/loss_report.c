@@ -1,10 +1,10 @@
-#include "collector/session/accounts.h"
+#include "collector/session/loss_report.h"
 
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "base/units.h"
 
-uint64_t accounts_events_lost(const struct writer *writer)
+uint64_t loss_report_events_lost(const struct writer *writer)
 {
 	return writer_totals(writer)->events_lost + writer_totals(writer)->events_refused;
 }
@@ -31,7 +31,7 @@ static void note_buffer(struct notes *notes, size_t index, const struct buffer *
 			units_count(stats->events_overwritten).text);
 }
 
-void accounts_note_buffers(struct sources *sources)
+void loss_report_note_buffers(struct sources *sources)
 {
 	for (size_t i = 0; i < writer_buffer_count(sources->writer); i++)
 		note_buffer(sources->notes, i, writer_buffer(sources->writer, i));
@@ -109,7 +109,7 @@ static void write_attribute(struct sequence *service, char *key, char *text, uin
 	sequence_write(service, &packet);
 }
 
-void accounts_write_subjects(const struct source_options *options, struct sequence *service)
+void loss_report_write_subjects(const struct source_options *options, struct sequence *service)
 {
 	AUTO_FREE char *list = options->pid_count ? malloc(options->pid_count * 12) : NULL;
 	char *end = list;
@@ -141,7 +141,7 @@ static void write_notes(const struct notes *notes, struct sequence *service)
 	}
 }
 
-void accounts_write(struct sources *sources, struct sequence *service)
+void loss_report_write(struct sources *sources, struct sequence *service)
 {
 	const struct writer_totals *totals = writer_totals(sources->writer);
 	uint64_t overwritten = 0;

@@ -1,0 +1,241 @@
+#include "collector/session/metadata.h"
+
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/version.h"
+#include "collector/session/loss_report.h"
+
+#define MOST_TRIGGERS_KEPT 64
+
+void metadata_init(struct metadata *metadata, struct sources *sources)
+{
+	const TraceConfig__BuiltinDataSource *switches =
+		sources->plan->config->builtin_data_sources;
+
+	*metadata = (struct metadata){ .sources = sources };
+	if (switches)
+		metadata->switches = *switches;
+	metadata->clocks.primary = metadata->switches.primary_trace_clock;
+}
+
+void metadata_release(struct metadata *metadata)
+{
+	free(metadata->triggers.items);
+}
+
+void metadata_add_trigger(struct metadata *metadata, const struct trigger_request *request,
+			  uint32_t stop_delay_ms)
+{
+	struct fired_trigger fired = { .time_ns = clock_boot_ns(),
+				       .uid = request->uid,
+				       .stop_delay_ms = stop_delay_ms,
+				       .awaits_file = metadata->started_ns != 0 };
+
+	snprintf(fired.name, sizeof(fired.name), "%s", request->name);
+	snprintf(fired.producer_name, sizeof(fired.producer_name), "%s",
+		 request->producer_name ?: "tracetap");
+	if (metadata->triggers.count == MOST_TRIGGERS_KEPT)
+		memmove(metadata->triggers.items, metadata->triggers.items + 1,
+			--metadata->triggers.count * sizeof(fired));
+	if (!ARRAY_PUSH(&metadata->triggers, fired))
+		notes_add(metadata->sources->notes, NOTE_WARNING,
+			  "out of memory: trigger '%s' is not in the trace", fired.name);
+}
+
+static struct sequence *service(const struct metadata *metadata)
+{
+	return writer_service_sequence(metadata->sources->writer);
+}
+
+static void write_uuid(const struct metadata *metadata, const struct file_state *file)
+{
+	const TraceConfig *config = metadata->sources->plan->config;
+	/* The times stand if the kernel has no randomness yet, early in a boot. */
+	uint64_t halves[2] = { clock_ns(CLOCK_REALTIME), clock_boot_ns() };
+	TraceUuid uuid = TRACE_UUID__INIT;
+	TracePacket packet = TRACE_PACKET__INIT;
+
+	if (getrandom(halves, sizeof(halves), GRND_NONBLOCK) > 0) {
+		halves[0] = (halves[0] & ~UINT64_C(0xf000)) | 0x4000; /* version 4 */
+		halves[1] = halves[1] >> 2 | UINT64_C(1) << 63;
+	}
+	bool is_given = file->is_main && (config->trace_uuid_msb || config->trace_uuid_lsb);
+	PROTO_SET(&uuid, msb, is_given ? config->trace_uuid_msb : (int64_t)halves[0]);
+	PROTO_SET(&uuid, lsb, is_given ? config->trace_uuid_lsb : (int64_t)halves[1]);
+	packet.trace_uuid = &uuid;
+	sequence_write(service(metadata), &packet);
+}
+
+static void write_system_info(const struct metadata *metadata)
+{
+	struct utsname system = { 0 };
+	struct sysinfo memory = { 0 };
+	struct tm local = { 0 };
+	Utsname utsname = UTSNAME__INIT;
+	SystemInfo info = SYSTEM_INFO__INIT;
+	TracePacket packet = TRACE_PACKET__INIT;
+
+	uname(&system);
+	sysinfo(&memory);
+	localtime_r(&(time_t){ time(NULL) }, &local);
+	utsname.sysname = system.sysname;
+	utsname.version = system.version;
+	utsname.release = system.release;
+	utsname.machine = system.machine;
+	info.utsname = &utsname;
+	info.tracing_service_version = "tracetap " TRACETAP_VERSION;
+	info.machine_name = getenv("PERFETTO_MACHINE_NAME");
+	PROTO_SET(&info, page_size, sysconf(_SC_PAGESIZE));
+	PROTO_SET(&info, num_cpus, sysconf(_SC_NPROCESSORS_CONF));
+	PROTO_SET(&info, timezone_off_mins, local.tm_gmtoff / 60);
+	PROTO_SET(&info, system_ram_bytes, (uint64_t)memory.totalram * memory.mem_unit);
+	packet.system_info = &info;
+	sequence_write(service(metadata), &packet);
+}
+
+static void write_config(const struct metadata *metadata)
+{
+	TracePacket packet = TRACE_PACKET__INIT;
+
+	if (metadata->switches.disable_trace_config)
+		packet.trace_attributes = metadata->sources->plan->config->trace_attributes;
+	else
+		packet.trace_config = (TraceConfig *)metadata->sources->plan->config;
+	if (packet.trace_attributes || packet.trace_config)
+		sequence_write(service(metadata), &packet);
+}
+
+static void write_service_event(const struct metadata *metadata, TracingServiceEvent *event,
+				uint64_t time_ns)
+{
+	TracePacket packet = TRACE_PACKET__INIT;
+
+	if (!time_ns || metadata->switches.disable_service_events)
+		return;
+	clock_log_stamp(&metadata->clocks, &packet, time_ns);
+	packet.service_event = event;
+	sequence_write(service(metadata), &packet);
+}
+
+/*
+ * all_data_sources_flushed and read_tracing_buffers_completed are left out on purpose: they let the
+ * importer discard late events, and names come at the end of a file.
+ */
+#define WRITE_SERVICE_EVENT(metadata, field, time_ns)                     \
+	do {                                                              \
+		TracingServiceEvent event_ = TRACING_SERVICE_EVENT__INIT; \
+		PROTO_SET(&event_, field, true);                          \
+		write_service_event(metadata, &event_, time_ns);          \
+	} while (0)
+
+static void write_triggers(const struct metadata *metadata, uint64_t from_ns)
+{
+	for (size_t i = 0; i < metadata->triggers.count; i++) {
+		struct fired_trigger *fired = &metadata->triggers.items[i];
+		Trigger trigger = TRIGGER__INIT;
+		TracePacket packet = TRACE_PACKET__INIT;
+
+		if (fired->time_ns < from_ns && !fired->awaits_file)
+			continue;
+		fired->awaits_file = false;
+		trigger.trigger_name = fired->name;
+		trigger.producer_name = fired->producer_name;
+		PROTO_SET(&trigger, trusted_producer_uid, fired->uid);
+		PROTO_SET(&trigger, stop_delay_ms, fired->stop_delay_ms);
+		clock_log_stamp(&metadata->clocks, &packet, fired->time_ns);
+		packet.trigger = &trigger;
+		sequence_write(service(metadata), &packet);
+	}
+}
+
+static void write_clocks(const struct metadata *metadata, struct file_state *file)
+{
+	if (!metadata->switches.disable_clock_snapshotting)
+		clock_log_write(&metadata->clocks, file->clocks_written, service(metadata));
+	file->clocks_written = metadata->clocks.count;
+}
+
+static int end_capture(const struct metadata *metadata, slice_list *slices, struct error *err)
+{
+	return writer_capture_end(metadata->sources->writer, slices) ? 0 : error_no_memory(err);
+}
+
+int metadata_head(struct metadata *metadata, struct file_state *file, slice_list *slices,
+		  struct error *err)
+{
+	file->serial = writer_begin_file(metadata->sources->writer);
+	writer_capture_begin(metadata->sources->writer);
+	write_clocks(metadata, file);
+	write_config(metadata);
+	write_uuid(metadata, file);
+	loss_report_write_subjects(&metadata->sources->options, service(metadata));
+	if (!metadata->switches.disable_system_info)
+		write_system_info(metadata);
+	WRITE_SERVICE_EVENT(metadata, tracing_started, metadata->started_ns);
+	WRITE_SERVICE_EVENT(metadata, all_data_sources_started, metadata->all_started_ns);
+	sources_introduce(metadata->sources);
+	return end_capture(metadata, slices, err);
+}
+
+int metadata_new_clocks(struct metadata *metadata, struct file_state *file, slice_list *slices,
+			struct error *err)
+{
+	writer_capture_begin(metadata->sources->writer);
+	write_clocks(metadata, file);
+	return end_capture(metadata, slices, err);
+}
+
+int metadata_names(struct metadata *metadata, const struct extent *extent, slice_list *slices,
+		   struct error *err)
+{
+	writer_capture_begin(metadata->sources->writer);
+	sources_describe(metadata->sources, extent);
+	return end_capture(metadata, slices, err);
+}
+
+int metadata_tail(struct metadata *metadata, struct file_state *file, slice_list *slices,
+		  struct error *err)
+{
+	/* What matters most comes first, for a size limit may cut the rest. */
+	writer_capture_begin(metadata->sources->writer);
+	loss_report_write(metadata->sources, service(metadata));
+	WRITE_SERVICE_EVENT(metadata, tracing_disabled, metadata->disabled_ns);
+	clock_log_sample(&metadata->clocks, false);
+	write_clocks(metadata, file);
+	write_triggers(metadata, file->extent.whole ? 0 : file->extent.from_ns);
+	sources_describe(metadata->sources, &file->extent);
+	return end_capture(metadata, slices, err);
+}
+
+int metadata_buffers(struct metadata *metadata, struct file_state *file, slice_list *slices,
+		     struct error *err)
+{
+	struct writer *writer = metadata->sources->writer;
+
+	file->extent = (struct extent){ .whole = true, .from_ns = writer_horizon(writer) };
+	if (metadata_head(metadata, file, slices, err) < 0)
+		return -err->code;
+	for (size_t i = 0; i < writer_buffer_count(writer); i++) {
+		const struct buffer *buffer = writer_buffer(writer, i);
+
+		file->extent.whole &= !buffer->complete_from_ns && !buffer->stats.packets_refused;
+	}
+	if (!writer_share(writer, file->serial, slices))
+		return error_no_memory(err);
+	return metadata_tail(metadata, file, slices, err);
+}
+
+struct output_options metadata_output_options(const struct metadata *metadata)
+{
+	const struct plan *plan = metadata->sources->plan;
+
+	return (struct output_options){
+		.compression = plan->compression,
+		.daily_budget = plan->daily_budget,
+	};
+}

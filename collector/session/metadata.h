@@ -1,0 +1,50 @@
+/* What surrounds the data in every file, so that each one opens alone. */
+#pragma once
+
+#include "collector/output/output.h"
+#include "collector/session/clock_log.h"
+#include "collector/session/sources.h"
+
+struct fired_trigger {
+	uint64_t time_ns;
+	char name[256], producer_name[128];
+	uint32_t uid, stop_delay_ms;
+	bool awaits_file; /* it asked for one, which has it even if the ring has moved on since */
+};
+
+struct metadata {
+	struct sources *sources;
+	TraceConfig__BuiltinDataSource switches;
+	struct clock_log clocks;
+	uint64_t started_ns, all_started_ns, disabled_ns;
+	ARRAY(struct fired_trigger) triggers;
+};
+
+/* One file's own part of that. */
+struct file_state {
+	struct extent extent;
+	uint64_t serial; /* from metadata_head */
+	bool is_main;	 /* the one file that bears the config's UUID */
+	uint64_t clocks_written;
+};
+
+void metadata_init(struct metadata *metadata, struct sources *sources);
+void metadata_release(struct metadata *metadata);
+void metadata_add_trigger(struct metadata *metadata, const struct trigger_request *request,
+			  uint32_t stop_delay_ms);
+
+/* These append to `slices`. */
+int metadata_head(struct metadata *metadata, struct file_state *file, slice_list *slices,
+		  struct error *err);
+int metadata_new_clocks(struct metadata *metadata, struct file_state *file, slice_list *slices,
+			struct error *err);
+int metadata_names(struct metadata *metadata, const struct extent *extent, slice_list *slices,
+		   struct error *err);
+int metadata_tail(struct metadata *metadata, struct file_state *file, slice_list *slices,
+		  struct error *err);
+/* A head, all that the buffers hold, and a tail. Fills in file->extent. */
+int metadata_buffers(struct metadata *metadata, struct file_state *file, slice_list *slices,
+		     struct error *err);
+
+/* What all of the recording's outputs have in common. */
+struct output_options metadata_output_options(const struct metadata *metadata);

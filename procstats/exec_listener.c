@@ -1,0 +1,230 @@
+#include "procstats/exec_listener.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/thread.h"
+#include "procstats/connector.h"
+#include "procstats/proc.h"
+
+#define WAKE_AT_BYTES (256 * KIB)
+#define MAX_BYTES (16 * MIB)
+#define MAX_BATCHES_PER_COLLECTION 256
+#define STOP_WAIT_NS (100 * NS_PER_MS)
+#define RECENT_PIDS 256
+
+struct exec_listener {
+	int lifecycle_fd;
+	pthread_t thread;
+	bool has_thread, is_real_time;
+
+	/* For the thread. */
+	int proc_root, exec_fd, stop_fd;
+	unsigned parts;
+	int32_t recent[RECENT_PIDS]; /* processes already read, by pid modulo the size */
+
+	pthread_mutex_t lock; /* guards the rest */
+	struct waker waker;
+	fact_list facts;
+	size_t bytes;
+	bool has_missed, is_closed;
+};
+
+static void post(struct exec_listener *exec_listener, struct fact *fact)
+{
+	size_t size = sizeof(*fact) + (fact->command ? fact->command->size : 0);
+
+	pthread_mutex_lock(&exec_listener->lock);
+	if (exec_listener->is_closed || exec_listener->bytes > MAX_BYTES) {
+		exec_listener->has_missed = true;
+		fact_release(fact);
+	} else {
+		if (exec_listener->bytes < WAKE_AT_BYTES &&
+		    exec_listener->bytes + size >= WAKE_AT_BYTES)
+			waker_wake(&exec_listener->waker);
+		exec_listener->bytes += size;
+		fact_list_add(&exec_listener->facts, fact);
+	}
+	pthread_mutex_unlock(&exec_listener->lock);
+}
+
+/* Returns whether it was already there. */
+static bool remember(struct exec_listener *exec_listener, int32_t pid)
+{
+	int32_t *slot = &exec_listener->recent[pid % RECENT_PIDS];
+	bool was_there = *slot == pid;
+
+	*slot = pid;
+	return was_there;
+}
+
+/* Returns its parent, or 0. */
+static int32_t catch_program(struct exec_listener *exec_listener, int32_t pid)
+{
+	struct fact fact;
+
+	if (!proc_read_new_program(exec_listener->proc_root, pid, exec_listener->parts, &fact))
+		return 0;
+	remember(exec_listener, pid);
+	post(exec_listener, &fact);
+	return fact.ppid;
+}
+
+/* A parent that is older than the recording may end with its child, before any lookup. */
+static void catch_parent(struct exec_listener *exec_listener, int32_t pid)
+{
+	struct fact fact;
+
+	if (pid > 0 && !remember(exec_listener, pid) &&
+	    proc_read_task(exec_listener->proc_root, pid, exec_listener->parts, &fact))
+		post(exec_listener, &fact);
+}
+
+/* Returns whether more execs are waiting. */
+static bool catch_batch(struct exec_listener *exec_listener)
+{
+	struct fact execs[CONNECTOR_BATCH];
+	bool has_overflowed = false;
+	size_t count = connector_receive(exec_listener->exec_fd, execs, &has_overflowed);
+
+	for (size_t i = 0; i < count; i++)
+		execs[i].ppid = catch_program(exec_listener, execs[i].tgid);
+	for (size_t i = 0; i < count; i++)
+		catch_parent(exec_listener, execs[i].ppid);
+	if (has_overflowed) {
+		pthread_mutex_lock(&exec_listener->lock);
+		exec_listener->has_missed = true;
+		pthread_mutex_unlock(&exec_listener->lock);
+	}
+	return count == CONNECTOR_BATCH;
+}
+
+static void *catch_execs(void *context)
+{
+	struct exec_listener *exec_listener = context;
+	struct pollfd fds[] = { { exec_listener->exec_fd, POLLIN },
+				{ exec_listener->stop_fd, POLLIN } };
+	const struct timespec rest = { .tv_nsec = NS_PER_MS };
+
+	while (TEMP_FAILURE_RETRY(poll(fds, ARRAY_SIZE(fds), -1)) > 0 && !fds[1].revents) {
+		/* In a storm of execs, a real-time thread that never rested would own its CPU. */
+		if (catch_batch(exec_listener))
+			nanosleep(&rest, NULL);
+	}
+	return NULL;
+}
+
+static int start(struct exec_listener *exec_listener, int proc_root, struct loop *loop,
+		 struct error *err)
+{
+	const struct sched_param lowest = { .sched_priority = 1 };
+
+	exec_listener->lifecycle_fd = connector_open(CONNECTOR_LIFECYCLE, err);
+	if (exec_listener->lifecycle_fd < 0)
+		return -err->code;
+	exec_listener->exec_fd = connector_open(CONNECTOR_EXECS, err);
+	if (exec_listener->exec_fd < 0)
+		return -err->code;
+	exec_listener->proc_root = fcntl(proc_root, F_DUPFD_CLOEXEC, 0);
+	exec_listener->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (exec_listener->proc_root < 0 || exec_listener->stop_fd < 0)
+		return error_set(err, errno, "watch for new programs");
+	if (waker_start(&exec_listener->waker, loop, err) < 0 ||
+	    thread_start(&exec_listener->thread, "tracetap-exec", catch_execs, exec_listener, err) <
+		    0)
+		return -err->code;
+	exec_listener->has_thread = true;
+	/* The fair scheduler would let a busy CPU finish its slice, which outlasts the process. */
+	exec_listener->is_real_time =
+		!pthread_setschedparam(exec_listener->thread, SCHED_FIFO, &lowest);
+	return 0;
+}
+
+struct exec_listener *exec_listener_new(int proc_root, unsigned parts, struct loop *loop,
+					void (*piled_up)(void *context), void *context,
+					struct error *err)
+{
+	struct exec_listener *exec_listener = malloc(sizeof(*exec_listener));
+
+	if (!exec_listener) {
+		error_no_memory(err);
+		return NULL;
+	}
+	*exec_listener = (struct exec_listener){
+		.lifecycle_fd = -1,
+		.proc_root = -1,
+		.exec_fd = -1,
+		.stop_fd = -1,
+		.parts = parts,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.waker = { .woken = piled_up, .context = context },
+	};
+	if (start(exec_listener, proc_root, loop, err) < 0) {
+		exec_listener_free(exec_listener);
+		return NULL;
+	}
+	return exec_listener;
+}
+
+static bool stop_thread(struct exec_listener *exec_listener)
+{
+	eventfd_write(exec_listener->stop_fd, 1);
+	return thread_join_within(exec_listener->thread, STOP_WAIT_NS);
+}
+
+void exec_listener_free(struct exec_listener *exec_listener)
+{
+	if (!exec_listener)
+		return;
+	pthread_mutex_lock(&exec_listener->lock);
+	exec_listener->is_closed = true;
+	waker_cancel(&exec_listener->waker);
+	fact_list_clear(&exec_listener->facts);
+	pthread_mutex_unlock(&exec_listener->lock);
+	connector_close(exec_listener->lifecycle_fd);
+	/* A thread that hangs on a stuck process keeps the rest until the program ends. */
+	if (exec_listener->has_thread && !stop_thread(exec_listener))
+		return;
+	connector_close(exec_listener->exec_fd);
+	fd_cleanup(&exec_listener->proc_root);
+	fd_cleanup(&exec_listener->stop_fd);
+	free(exec_listener);
+}
+
+void exec_listener_collect(struct exec_listener *exec_listener, fact_list *facts)
+{
+	bool has_overflowed = false; /* the tracepoints tell the same */
+	size_t count = CONNECTOR_BATCH;
+
+	pthread_mutex_lock(&exec_listener->lock);
+	fact_list caught = exec_listener->facts;
+	exec_listener->facts = (fact_list){ 0 };
+	exec_listener->bytes = 0;
+	pthread_mutex_unlock(&exec_listener->lock);
+	fact_list_take(facts, &caught);
+	fact_list_clear(&caught);
+
+	for (int i = 0; i < MAX_BATCHES_PER_COLLECTION && count == CONNECTOR_BATCH; i++) {
+		if (!ARRAY_RESERVE(facts, CONNECTOR_BATCH))
+			return;
+		count = connector_receive(exec_listener->lifecycle_fd, facts->items + facts->count,
+					  &has_overflowed);
+		facts->count += count;
+	}
+}
+
+bool exec_listener_has_missed_execs(struct exec_listener *exec_listener)
+{
+	pthread_mutex_lock(&exec_listener->lock);
+	bool has_missed = exec_listener->has_missed;
+	pthread_mutex_unlock(&exec_listener->lock);
+	return has_missed;
+}
+
+bool exec_listener_is_real_time(const struct exec_listener *exec_listener)
+{
+	return exec_listener->is_real_time;
+}
