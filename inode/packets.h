@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "inode/path_table.h"
+#include "inode/inode_table.h"
 #include "trace/writer.h"
 
 struct queued_path {

@@ -7,8 +7,8 @@
 #include "base/pid_namespace.h"
 #include "base/units.h"
 #include "inode/finder.h"
+#include "inode/inode_table.h"
 #include "inode/packets.h"
-#include "inode/path_table.h"
 
 #define SOURCE_NAME "linux.inode_file_map"
 #define LONGEST_STEP_MS 2000
@@ -19,7 +19,7 @@ struct inode_source {
 	struct inode_settings settings; /* until the finder takes them */
 	struct finder *finder;
 	struct waker waker;
-	struct path_table table;
+	struct inode_table table;
 	struct packets packets;
 	uint64_t since_ns; /* all earlier events have been seen */
 	uint32_t era;	   /* counts clear_state, from 1 */
@@ -47,12 +47,12 @@ static void take_answer(struct inode_source *self, struct answer *answer, uint64
 					answer->kind == ANSWER_FIRST_MOUNT_POINT);
 		return;
 	}
-	struct known_inode *inode = path_table_find(&self->table, answer->key);
+	struct known_inode *inode = inode_table_find(&self->table, answer->key);
 	if (!inode)
 		return;
 	if (answer->kind == ANSWER_STATE) {
-		path_table_set_state(&self->table, inode, answer->state);
-	} else if (path_table_add_path(&self->table, inode, answer->text, answer->mode, now_ns)) {
+		inode_table_set_state(&self->table, inode, answer->state);
+	} else if (inode_table_add_path(&self->table, inode, answer->text, answer->mode, now_ns)) {
 		packets_queue(&self->packets, inode->last);
 		inode->written_era = self->era;
 	}
@@ -61,7 +61,7 @@ static void take_answer(struct inode_source *self, struct answer *answer, uint64
 static void write_and_trim(struct inode_source *self)
 {
 	packets_write(&self->packets);
-	path_table_trim(&self->table, writer_horizon(self->base.env->writer));
+	inode_table_trim(&self->table, writer_horizon(self->base.env->writer));
 }
 
 static void take_news(struct inode_source *self, bool must_finish)
@@ -117,7 +117,7 @@ static void inode_destroy(struct source *source)
 	timer_cancel(&self->patience);
 	waker_cancel(&self->waker);
 	packets_clear(&self->packets);
-	path_table_clear(&self->table);
+	inode_table_clear(&self->table);
 	inode_settings_clear(&self->settings);
 	free(self);
 }
@@ -136,7 +136,7 @@ static struct source *inode_create(const struct source_env *env, struct error *e
 		.patience = { .fire = on_patience_over, .context = self },
 		.era = 1,
 	};
-	path_table_init(&self->table);
+	inode_table_init(&self->table);
 	packets_init(&self->packets, env->writer, env->entries[0].buffer);
 	if (inode_settings_read(&self->settings, env, err) < 0) {
 		inode_destroy(&self->base);
@@ -182,10 +182,10 @@ static struct known_inode *enter(struct inode_source *self, const struct seen_in
 				 struct thread_check *last)
 {
 	struct inode_key key = { mention->device, mention->inode };
-	struct known_inode *inode = path_table_find(&self->table, key);
+	struct known_inode *inode = inode_table_find(&self->table, key);
 
 	if (!inode && !(self->own_pid && mention->tid == finder_tid(self->finder)))
-		inode = path_table_add(&self->table, key);
+		inode = inode_table_add(&self->table, key);
 	if (inode && !inode->concerns_others && !is_own_thread(self, mention->tid, last)) {
 		inode->concerns_others = true;
 		inode->due_ns = 0;
@@ -228,7 +228,7 @@ static void inode_on_seen(struct source *source, const struct seen *seen)
 
 		if (!inode)
 			continue;
-		path_table_mention(&self->table, inode, now_ns);
+		inode_table_mention(&self->table, inode, now_ns);
 		ask(self, inode, seen->inodes[i].tid, round);
 		if (inode->last && inode->written_era != self->era) {
 			packets_queue(&self->packets, inode->last);

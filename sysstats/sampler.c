@@ -17,18 +17,19 @@ enum {
 };
 
 const struct counter_family families[FAMILY_COUNT] = {
-	[MEMINFO] = { FAMILY(meminfo), LANE_LOOP, read_meminfo, "/proc/meminfo" },
-	[VMSTAT] = { FAMILY(vmstat), LANE_LOOP, read_vmstat, "/proc/vmstat" },
-	{ FAMILY(buddyinfo), LANE_LOOP, read_buddyinfo, "/proc/buddyinfo" },
-	{ FAMILY(psi), LANE_LOOP, read_pressure, "/proc/pressure (CONFIG_PSI, and psi=1 at boot)" },
-	{ FAMILY(stat), LANE_KERNEL, read_stat, "/proc/stat" },
-	{ FAMILY(diskstat), LANE_KERNEL, read_diskstats, "/proc/diskstats" },
-	{ FAMILY(slab), LANE_KERNEL, read_slabinfo, "/proc/slabinfo that tracetap may read" },
-	{ FAMILY(cpuidle), LANE_KERNEL, read_cpuidle, "/sys/devices/system/cpu/cpu*/cpuidle" },
-	{ FAMILY(cpufreq), LANE_DEVICES, read_cpufreq, "/sys/devices/system/cpu/cpu*/cpufreq" },
-	{ FAMILY(devfreq), LANE_DEVICES, read_devfreq, "device in /sys/class/devfreq" },
-	{ FAMILY(gpufreq), LANE_DEVICES, read_gpufreq, "Adreno, Intel or AMD GPU in /sys/class" },
-	{ FAMILY(thermal), LANE_DEVICES, read_thermal, "zone in /sys/class/thermal" },
+	[MEMINFO] = { FAMILY(meminfo), ON_LOOP, read_meminfo, "/proc/meminfo" },
+	[VMSTAT] = { FAMILY(vmstat), ON_LOOP, read_vmstat, "/proc/vmstat" },
+	{ FAMILY(buddyinfo), ON_LOOP, read_buddyinfo, "/proc/buddyinfo" },
+	{ FAMILY(psi), ON_LOOP, read_pressure, "/proc/pressure (CONFIG_PSI, and psi=1 at boot)" },
+	{ FAMILY(stat), ON_KERNEL_WORKER, read_stat, "/proc/stat" },
+	{ FAMILY(diskstat), ON_KERNEL_WORKER, read_diskstats, "/proc/diskstats" },
+	{ FAMILY(slab), ON_KERNEL_WORKER, read_slabinfo, "/proc/slabinfo that tracetap may read" },
+	{ FAMILY(cpuidle), ON_KERNEL_WORKER, read_cpuidle, "/sys/devices/system/cpu/cpu*/cpuidle" },
+	{ FAMILY(cpufreq), ON_DEVICE_WORKER, read_cpufreq, "/sys/devices/system/cpu/cpu*/cpufreq" },
+	{ FAMILY(devfreq), ON_DEVICE_WORKER, read_devfreq, "device in /sys/class/devfreq" },
+	{ FAMILY(gpufreq), ON_DEVICE_WORKER, read_gpufreq,
+	  "Adreno, Intel or AMD GPU in /sys/class" },
+	{ FAMILY(thermal), ON_DEVICE_WORKER, read_thermal, "zone in /sys/class/thermal" },
 };
 
 struct sampler_job {
@@ -204,7 +205,7 @@ int sampler_start(struct sampler *sampler, struct error *err)
 {
 	static const struct worker_type reader = { "tracetap-sys", run_job, write_job, free_job };
 
-	if (sampler->lane != LANE_LOOP) {
+	if (sampler->thread != ON_LOOP) {
 		sampler->worker = worker_new(&reader, sampler->env->loop, sampler, err);
 		if (!sampler->worker)
 			return -err->code;

@@ -4,17 +4,17 @@
 #include "sysstats/readers.h"
 #include "trace/source.h"
 
-/* Families in different lanes never wait for each other. */
-enum lane {
-	LANE_LOOP,    /* quick enough for the loop's thread */
-	LANE_KERNEL,  /* takes milliseconds on a large machine */
-	LANE_DEVICES, /* takes as long as the hardware likes */
+/* Families on different threads never wait for each other. */
+enum read_thread {
+	ON_LOOP,	  /* quick enough for the loop's thread */
+	ON_KERNEL_WORKER, /* takes milliseconds on a large machine */
+	ON_DEVICE_WORKER, /* takes as long as the hardware likes */
 };
 
 struct counter_family {
 	const char *name; /* of the config field, without "_period_ms" */
 	size_t period_offset;
-	enum lane lane;
+	enum read_thread thread;
 	void (*read)(struct reading *reading);
 	const char *needs;
 };
@@ -26,7 +26,7 @@ extern const struct counter_family families[FAMILY_COUNT];
 struct sampler {
 	const struct source_env *env;
 	uint32_t period_ms;
-	enum lane lane;
+	enum read_thread thread;
 	unsigned family_bits;
 	struct sequence sequence;
 	struct timer timer;
@@ -38,7 +38,7 @@ struct sampler {
 	void *context;
 };
 
-/* The caller then sets the period, the lane and on_written. */
+/* The caller then sets the period, the thread and on_written. */
 struct sampler *sampler_new(const struct source_env *env, const struct source_entry *entry,
 			    int root, struct error *err);
 void sampler_free(struct sampler *sampler); /* NULL is fine */

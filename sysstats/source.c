@@ -84,12 +84,12 @@ static void warn_if_unused(struct notes *notes, size_t count, uint32_t period_ms
 }
 
 static struct sampler *find_sampler(struct sysstats *self, size_t first, uint32_t period_ms,
-				    enum lane lane)
+				    enum read_thread thread)
 {
 	for (size_t i = first; i < self->samplers.count; i++) {
 		struct sampler *sampler = self->samplers.items[i];
 
-		if (sampler->period_ms == period_ms && sampler->lane == lane)
+		if (sampler->period_ms == period_ms && sampler->thread == thread)
 			return sampler;
 	}
 	return NULL;
@@ -128,12 +128,12 @@ static int plan_block(struct sysstats *self, const struct source_entry *entry, i
 
 		if (!period_ms)
 			continue;
-		struct sampler *sampler = find_sampler(self, first, period_ms, families[i].lane)
+		struct sampler *sampler = find_sampler(self, first, period_ms, families[i].thread)
 						  ?: add_sampler(self, entry, root, err);
 		if (!sampler || sampler_add_family(sampler, config, i, err) < 0)
 			return -err->code;
 		sampler->period_ms = period_ms;
-		sampler->lane = families[i].lane;
+		sampler->thread = families[i].thread;
 		if (!sampler->family_bits)
 			sampler_free(self->samplers.items[--self->samplers.count]);
 	}

@@ -27,6 +27,7 @@ struct block {
 	uint64_t events;
 	uint64_t opened_ns;
 	bool needs_retiring;
+	bool is_sealed;		/* it takes no more packets: see buffer_seal */
 	uint64_t serial;	/* in its buffer, from 1 */
 	interned_list mentions; /* while it is in a buffer; for the loop's thread only */
 	uint8_t data[];

@@ -18,7 +18,8 @@ struct block *buffer_open_block(struct buffer *buffer, size_t size)
 {
 	struct block *block = buffer->newest;
 
-	if (block && block->used < buffer->block_target && block->capacity - block->used >= size)
+	if (block && !block->is_sealed && block->used < buffer->block_target &&
+	    block->capacity - block->used >= size)
 		return block;
 
 	block = block_new(buffer->pool, size);
@@ -31,11 +32,17 @@ struct block *buffer_open_block(struct buffer *buffer, size_t size)
 	return block;
 }
 
+/* Sealed blocks are as good as gone, and leave their room to new ones. */
+static size_t free_room(const struct buffer *buffer)
+{
+	return buffer->ceiling - MIN(buffer->ceiling, buffer->held - buffer->sealed);
+}
+
 static bool has_room(const struct buffer *buffer, size_t size)
 {
 	if (buffer->policy == BUFFER_RING)
 		return size <= buffer->ceiling;
-	return !buffer->is_closed && size <= buffer->ceiling - buffer->held;
+	return !buffer->is_closed && size <= free_room(buffer);
 }
 
 void buffer_refuse(struct buffer *buffer, uint32_t events)
@@ -68,7 +75,7 @@ bool buffer_accept(struct buffer *buffer, size_t size, uint32_t events)
 static size_t room_in_lane(const struct buffer *buffer, const struct ring_lane *lane)
 {
 	/* A slow writer's block is left to age, or it would keep its first packets for ever. */
-	if (!lane->newest || lane->begun_ns < buffer->complete_from_ns)
+	if (!lane->newest || lane->newest->is_sealed || lane->begun_ns < buffer->complete_from_ns)
 		return 0;
 	return lane->newest->capacity - lane->newest->used;
 }
@@ -107,8 +114,9 @@ uint8_t *buffer_peek(const struct buffer *buffer, const struct ring_lane *lane, 
 
 	if (buffer->policy == BUFFER_RING)
 		*room = room_in_lane(buffer, lane);
-	else if (block && block->used < buffer->block_target && !buffer->is_closed)
-		*room = MIN(buffer->block_target - block->used, buffer->ceiling - buffer->held);
+	else if (block && !block->is_sealed && block->used < buffer->block_target &&
+		 !buffer->is_closed)
+		*room = MIN(buffer->block_target - block->used, free_room(buffer));
 	else
 		*room = 0;
 	return block ? block->data + block->used : NULL;
@@ -131,6 +139,12 @@ void buffer_leave(struct buffer *buffer, struct ring_lane *lane)
 	lane_leave(&buffer->lanes, lane, lane->was_cut_short || lane->memory > buffer->ceiling / 8);
 }
 
+static void count_out(struct buffer *buffer, const struct block *block)
+{
+	buffer->held -= block->used;
+	buffer->sealed -= block->is_sealed ? block->used : 0;
+}
+
 static struct block *pop_queue(struct buffer *buffer)
 {
 	struct block *block = buffer->oldest;
@@ -138,7 +152,7 @@ static struct block *pop_queue(struct buffer *buffer)
 	buffer->oldest = block->next;
 	if (!buffer->oldest)
 		buffer->newest = NULL;
-	buffer->held -= block->used;
+	count_out(buffer, block);
 	buffer->is_closed = false;
 	buffer->complete_from_ns = block->next ? block->next->opened_ns : clock_boot_ns();
 	return block;
@@ -148,7 +162,7 @@ static struct block *pop_lane(struct buffer *buffer, struct ring_lane *lane, uin
 {
 	struct block *block = lane_pop(&buffer->lanes, lane);
 
-	buffer->held -= block->used;
+	count_out(buffer, block);
 	buffer->lanes_complete_from_ns = MAX(buffer->lanes_complete_from_ns, until_ns);
 	return block;
 }
@@ -187,7 +201,8 @@ struct block *buffer_pop_overwritten(struct buffer *buffer)
 	size_t queued = buffer->held - buffer->lanes.bytes;
 
 	/* Lanes count with their unused room, which would otherwise add up beyond any bound. */
-	if (LIKELY((queued + buffer->lanes.memory) >> buffer->is_stretched <= buffer->ceiling))
+	if (LIKELY((queued + buffer->lanes.memory - buffer->sealed) >> buffer->is_stretched <=
+		   buffer->ceiling))
 		return NULL;
 
 	bool has_closed_block = buffer->oldest != buffer->newest;
@@ -202,6 +217,35 @@ struct block *buffer_pop_overwritten(struct buffer *buffer)
 	buffer->stats.events_overwritten += block->events;
 	buffer->stats.blocks_overwritten++;
 	return block;
+}
+
+static void seal_from(struct block *block, bool is_sealed)
+{
+	for (; block; block = block->next)
+		block->is_sealed = is_sealed;
+}
+
+void buffer_seal(struct buffer *buffer, bool is_sealed)
+{
+	struct ring_lane *lane;
+
+	seal_from(buffer->oldest, is_sealed);
+	LIST_FOREACH(lane, &buffer->lanes.in_use, in_use)
+		seal_from(lane->oldest, is_sealed);
+	buffer->sealed = is_sealed ? buffer->held : 0;
+	buffer->is_closed &= !is_sealed;
+}
+
+struct block *buffer_pop_sealed(struct buffer *buffer)
+{
+	struct ring_lane *lane;
+
+	if (buffer->oldest && buffer->oldest->is_sealed)
+		return pop_queue(buffer);
+	LIST_FOREACH(lane, &buffer->lanes.in_use, in_use)
+		if (lane->oldest->is_sealed)
+			return pop_lane(buffer, lane, lane->oldest->opened_ns);
+	return NULL;
 }
 
 static bool share_from(struct block *block, slice_list *slices)

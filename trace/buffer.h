@@ -25,6 +25,7 @@ struct buffer {
 	size_t ceiling;
 	size_t block_target; /* a block closes at this size, so small rings turn in small steps */
 	size_t held;	     /* in the queue and the lanes */
+	size_t sealed;	     /* of that */
 	struct block *oldest, *newest;
 	uint64_t blocks_opened; /* in the queue */
 	struct ring_lanes lanes;
@@ -62,6 +63,12 @@ void buffer_leave(struct buffer *buffer, struct ring_lane *lane);
 struct block *buffer_pop(struct buffer *buffer);
 /* The same, but only while a ring is over its ceiling, and from whoever has to give way. */
 struct block *buffer_pop_overwritten(struct buffer *buffer);
+/*
+ * Sets all that it holds aside for a snapshot that will take it away: those blocks take no more
+ * packets, and do not count against the ceiling. Unsealing puts them back.
+ */
+void buffer_seal(struct buffer *buffer, bool is_sealed);
+struct block *buffer_pop_sealed(struct buffer *buffer);
 /* Adds a reference to everything held to `slices`. False: out of memory. */
 bool buffer_share(const struct buffer *buffer, slice_list *slices);
 void buffer_clear(struct buffer *buffer);

@@ -158,6 +158,13 @@ static void retire_block(const struct writer *writer, const struct block *block)
 	}
 }
 
+static void drop_block(struct writer *writer, struct block *block)
+{
+	retire_block(writer, block);
+	intern_release_mentions(block);
+	block_release(block);
+}
+
 static bool conclude(struct sequence *sequence, struct buffer *buffer, bool accepted,
 		     uint32_t events)
 {
@@ -166,11 +173,8 @@ static bool conclude(struct sequence *sequence, struct buffer *buffer, bool acce
 
 	sequence->follows_loss = !accepted;
 	*(accepted ? &writer->totals.events : &writer->totals.events_refused) += events;
-	while ((block = buffer_pop_overwritten(buffer))) {
-		retire_block(writer, block);
-		intern_release_mentions(block);
-		block_release(block);
-	}
+	while ((block = buffer_pop_overwritten(buffer)))
+		drop_block(writer, block);
 	if (writer->filled && buffer->oldest != buffer->newest)
 		writer->filled(writer->filled_context);
 	return accepted;
@@ -372,6 +376,17 @@ struct block_slice writer_take(struct writer *writer, unsigned buffer, bool reti
 	intern_release_mentions(block);
 	writer->buffers[buffer].stats.bytes_read += block->used;
 	return (struct block_slice){ block, block->used, block->events };
+}
+
+void writer_drop_sealed(struct writer *writer, unsigned index)
+{
+	struct buffer *buffer = &writer->buffers[index];
+
+	for (struct block *block; (block = buffer_pop_sealed(buffer));) {
+		buffer->stats.bytes_read += block->used;
+		drop_block(writer, block);
+	}
+	buffer_seal(buffer, false);
 }
 
 void writer_capture_begin(struct writer *writer)

@@ -69,13 +69,16 @@ static int explain(struct record_request *request, const struct record_options *
 	if (request_check(request, options, notes, err) < 0)
 		return -err->code;
 
-	struct session *session = session_new(&request->session, err);
-	if (!session)
-		return -err->code;
-	print_plan(&request->plan);
-	session_explain(session, stdout);
+	struct loop *loop = loop_new(err);
+	struct session *session = loop ? session_new(&request->session, loop, err) : NULL;
+	int result = session ? 0 : -err->code;
+	if (session) {
+		print_plan(&request->plan);
+		session_explain(session, stdout);
+	}
 	session_free(session, NULL, NULL);
-	return 0;
+	loop_free(loop);
+	return result;
 }
 
 int command_check(int argc, char **argv)

@@ -102,6 +102,11 @@ static int refuse_without_output(const struct record_options *options)
 	return meant ? EXIT_FAILED : cli_misuse("record", "no output is named: add -o FILE");
 }
 
+static int print_report(char *path)
+{
+	return command_report(2, (char *[]){ "report", path, NULL });
+}
+
 static int record(struct record_options *options, struct readiness *readiness)
 {
 	AUTO(notes_clear) struct notes notes = cli_notes();
@@ -121,7 +126,7 @@ static int record(struct record_options *options, struct readiness *readiness)
 						request.config->n_activate_triggers);
 	if (request_check(&request, options, &notes, &err) < 0)
 		return cli_fail(&err);
-	if (!request.session.output_path)
+	if (!request.session.files.path)
 		return refuse_without_output(options);
 
 	if (options->background || options->background_wait || options->detach_key) {
@@ -131,7 +136,7 @@ static int record(struct record_options *options, struct readiness *readiness)
 		if (side <= 0)
 			return side < 0 ? cli_fail(&err) : status;
 	}
-	return recorder_run(&request, options, readiness);
+	return recorder_run(&request, options, readiness, options->report ? print_report : NULL);
 }
 
 int command_record(int argc, char **argv)

@@ -14,7 +14,8 @@
 
 struct control_call {
 	struct control_server *server;
-	struct watch watch; /* until the request has come */
+	struct watch watch; /* for the request, and then perhaps for a hangup */
+	void (*gone)(void *room);
 	int fd;
 	struct control_call *older;
 	void *room[CONTROL_CALL_ROOM / sizeof(void *)];
@@ -56,6 +57,24 @@ void *control_call_room(struct control_call *call)
 	return call->room;
 }
 
+static void on_hangup(void *context, uint32_t events)
+{
+	struct control_call *call = context;
+
+	(void)events;
+	watch_cancel(&call->watch);
+	call->gone(call->room);
+}
+
+void control_call_on_hangup(struct control_call *call, void (*gone)(void *room))
+{
+	struct error ignored; /* the call then runs to its end */
+
+	call->gone = gone;
+	call->watch.ready = on_hangup;
+	watch_start(&call->watch, call->server->loop, call->fd, EPOLLHUP, &ignored);
+}
+
 static void on_request(void *context, uint32_t events)
 {
 	struct control_call *call = context;
@@ -80,7 +99,7 @@ static bool make_room(struct control_server *server)
 	if (server->call_count < MOST_CALLS)
 		return true;
 	for (struct control_call *call = server->calls; call; call = call->older)
-		if (call->watch.loop)
+		if (call->watch.loop && !call->gone)
 			silent = call;
 	if (silent)
 		end_call(silent);

@@ -22,6 +22,8 @@ void control_server_free(struct control_server *server); /* NULL is fine */
 
 /* Ends the call. */
 void control_reply(struct control_call *call, const ControlReply *reply);
+/* Has `gone` called, with the room, if the client leaves before the reply. */
+void control_call_on_hangup(struct control_call *call, void (*gone)(void *room));
 /* Room for the handler's own state, which lives as long as the call. */
 #define CONTROL_CALL_ROOM (8 * sizeof(void *))
 void *control_call_room(struct control_call *call);

@@ -9,6 +9,6 @@ struct progress_line {
 };
 
 /* Does nothing unless stderr is a terminal. */
-void progress_start(struct progress_line *progress, struct session *session);
+void progress_start(struct progress_line *progress, struct session *session, struct loop *loop);
 void progress_stop(struct progress_line *progress);
 void progress_summarize(const struct session *session, char *text, size_t size);

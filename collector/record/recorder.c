@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/pid_namespace.h"
 #include "collector/commands/cli.h"
-#include "collector/commands/commands.h"
+#include "collector/control/requests.h"
 #include "collector/record/child.h"
 #include "collector/record/progress.h"
 
@@ -18,7 +18,10 @@
 struct recorder {
 	const struct record_options *options;
 	struct readiness *readiness;
+	struct loop *loop;
 	struct session *session;
+	bool has_ended;
+	struct error failure; /* code 0 if none */
 	struct child child;
 	struct progress_line progress;
 	struct watch signals;
@@ -36,19 +39,20 @@ static void on_ending_signal(struct recorder *recorder, const struct signalfd_si
 	recorder->first_signal_ns = recorder->first_signal_ns ?: now;
 	session_stop(recorder->session, FLUSH_BY_COMMAND_LINE);
 	if (now - recorder->first_signal_ns > SAME_SIGNAL_NS &&
-	    session_progress(recorder->session).is_writing_out)
+	    session_progress(recorder->session).state == SESSION_WRITING_OUT)
 		session_abandon(recorder->session);
 }
 
 static void on_signal(void *context, uint32_t events)
 {
 	struct recorder *recorder = context;
+	struct snapshot_request snapshot = { .flags.initiator = FLUSH_BY_COMMAND_LINE };
 	struct signalfd_siginfo info;
 
 	(void)events;
 	while (read(recorder->signals.fd, &info, sizeof(info)) == sizeof(info)) {
 		if (info.ssi_signo == SIGUSR1)
-			session_snapshot(recorder->session);
+			session_snapshot(recorder->session, &snapshot);
 		else if (info.ssi_signo != SIGCHLD)
 			on_ending_signal(recorder, &info);
 		else if (child_poll(&recorder->child))
@@ -112,7 +116,7 @@ static void on_ready(void *context)
 	readiness_ready(recorder->readiness);
 	/* A command has the terminal to itself. */
 	if (!recorder->child.pid && !recorder->options->quiet)
-		progress_start(&recorder->progress, recorder->session);
+		progress_start(&recorder->progress, recorder->session, recorder->loop);
 }
 
 static void print_summary(const struct session_options *options, const char *summary)
@@ -123,19 +127,47 @@ static void print_summary(const struct session_options *options, const char *sum
 			options->say("%s", note_text(note));
 }
 
+static void on_ended(void *context, const struct error *failure)
+{
+	struct recorder *recorder = context;
+
+	recorder->has_ended = true;
+	if (failure)
+		recorder->failure = *failure;
+}
+
+static int run_to_end(struct recorder *recorder, struct error *err)
+{
+	struct session_hooks hooks = {
+		.waiting = on_waiting,
+		.live = on_live,
+		.ready = on_ready,
+		.ended = on_ended,
+		.context = recorder,
+	};
+
+	if (session_start(recorder->session, &hooks, err) < 0)
+		return -err->code;
+	while (!recorder->has_ended)
+		loop_turn(recorder->loop);
+	*err = recorder->failure;
+	return -err->code;
+}
+
 static int record(struct recorder *recorder, const struct session_options *options, int signal_fd,
 		  struct error *err)
 {
-	struct session_hooks hooks = { on_waiting, on_live, on_ready, recorder };
+	struct control_requests control = { .config = options->plan->config,
+					    .detach_key = recorder->options->detach_key };
 	char summary[PATH_MAX + 256] = "";
 
-	recorder->session = session_new(options, err);
+	recorder->session = control.session = session_new(options, recorder->loop, err);
 	if (!recorder->session)
 		return -err->code;
 	recorder->signals = (struct watch){ .ready = on_signal, .context = recorder };
-	int result = watch_start(&recorder->signals, session_loop(recorder->session), signal_fd,
-				 EPOLLIN, err)
-			     ?: session_run(recorder->session, &hooks, err);
+	int result = watch_start(&recorder->signals, recorder->loop, signal_fd, EPOLLIN, err)
+		?: control_requests_listen(&control, recorder->loop, options->notes, err)
+		?: run_to_end(recorder, err);
 	progress_stop(&recorder->progress);
 	watch_cancel(&recorder->signals);
 	if (result == 0) {
@@ -143,7 +175,7 @@ static int record(struct recorder *recorder, const struct session_options *optio
 		print_summary(options, summary);
 		memcpy(recorder->trace_path, session_saved(recorder->session)->last_path, PATH_MAX);
 	}
-	session_free(TAKE(recorder->session), result < 0 ? err : NULL, summary);
+	control_requests_end(&control, result < 0 ? err : NULL, summary);
 	return result;
 }
 
@@ -184,18 +216,18 @@ static void outlast_command(struct recorder *recorder, int signal_fd)
 	child_wait(&recorder->child);
 }
 
-static int print_report(struct recorder *recorder)
+static int print_report(struct recorder *recorder, trace_printer print)
 {
 	sigset_t none;
 
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
-	return command_report(2, (char *[]){ "report", recorder->trace_path, NULL });
+	return print(recorder->trace_path);
 }
 
 int recorder_run(struct record_request *request, struct record_options *options,
-		 struct readiness *readiness)
+		 struct readiness *readiness, trace_printer print)
 {
 	struct recorder recorder = { .options = options, .readiness = readiness };
 	AUTO_FD int signal_fd = -1;
@@ -205,8 +237,10 @@ int recorder_run(struct record_request *request, struct record_options *options,
 	if (result == 0) {
 		claim_resources();
 		signal_fd = catch_signals(&err);
-		result = signal_fd < 0 ? signal_fd
-				       : record(&recorder, &request->session, signal_fd, &err);
+		recorder.loop = signal_fd < 0 ? NULL : loop_new(&err);
+		result = recorder.loop ? record(&recorder, &request->session, signal_fd, &err)
+				       : -err.code;
+		loop_free(recorder.loop);
 	}
 	if (result < 0)
 		cli_fail(&err);
@@ -215,7 +249,7 @@ int recorder_run(struct record_request *request, struct record_options *options,
 	if (result < 0)
 		return recorder.child.failed_to_run ? recorder.child.status : EXIT_FAILED;
 
-	int status = options->report && *recorder.trace_path ? print_report(&recorder) : EXIT_OK;
+	int status = print && *recorder.trace_path ? print_report(&recorder, print) : EXIT_OK;
 	if (recorder.child.status || status)
 		return recorder.child.status ?: status;
 	return options->strict && request->session.notes->has_shortfall ? EXIT_SHORTFALL : EXIT_OK;

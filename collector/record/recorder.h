@@ -4,5 +4,9 @@
 #include "collector/record/readiness.h"
 #include "collector/record/request.h"
 
+/* Shows the finished trace, and returns an exit status. */
+typedef int (*trace_printer)(char *path);
+
+/* `print` may be NULL. */
 int recorder_run(struct record_request *request, struct record_options *options,
-		 struct readiness *readiness);
+		 struct readiness *readiness, trace_printer print);

@@ -170,13 +170,16 @@ int request_check(struct record_request *request, const struct record_options *o
 	request->session = (struct session_options){
 		.plan = &request->plan,
 		.notes = notes,
-		.output_path = options->output_path ?: (has_path ? config->output_path : NULL),
-		/* A config may come from anywhere, so its path never replaces a file. */
-		.no_clobber = options->no_clobber || !options->output_path,
-		.rotate_size = options->rotate_size,
-		.rotate_time_ms = ms_of(options->rotate_time_ns),
-		.keep = options->keep,
-		.detach_key = options->detach_key,
+		.files = {
+			.path = options->output_path ?: (has_path ? config->output_path : NULL),
+			/* A config may come from anywhere, so its path never replaces a file. */
+			.no_clobber = options->no_clobber || !options->output_path,
+			.rotate_size = options->rotate_size,
+			.rotate_time_ms = ms_of(options->rotate_time_ns),
+			.keep = options->keep,
+			.needs_series = options->trigger_on.count ||
+					request->plan.trigger_mode == TRIGGERS_SNAPSHOT,
+		},
 		.sources = {
 			.pids = options->pids.items,
 			.pid_count = options->pids.count,

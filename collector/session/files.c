@@ -1,20 +1,57 @@
-/* A session's own files: choosing them before the start, and finishing them after the stop. */
+#include "collector/session/files.h"
+
+#include <fcntl.h>
+
 #include "base/cleanup.h"
 #include "base/units.h"
 #include "collector/output/daily_quota.h"
-#include "collector/session/state.h"
 
-/* How long a client's snapshot, which may be going into a stalled pipe, can hold up the exit. */
-#define CLIENT_GRACE_MS 10000
-
-static int check_budget(struct session *session, struct error *err)
+static void setup_buffers(const struct files *files)
 {
-	uint64_t budget = session->plan->daily_budget;
+	const struct plan *plan = files->env->plan;
+	const TraceConfig *config = plan->config;
+	struct writer *writer = files->env->writer;
+	uint64_t file_limit = files->options->rotate_size ?: config->max_file_size_bytes;
+	uint64_t limit = MIN(file_limit ?: UINT64_MAX, plan->daily_budget ?: UINT64_MAX);
+
+	for (size_t i = 0; i < config->n_buffers; i++) {
+		struct buffer *buffer = writer_buffer(writer, i);
+		enum buffer_policy policy = BUFFER_RING;
+
+		if (plan->streams)
+			policy = BUFFER_BACKLOG;
+		else if (config->buffers[i]->fill_policy ==
+			 TRACE_CONFIG__BUFFER_CONFIG__FILL_POLICY__DISCARD)
+			policy = BUFFER_DISCARD;
+		buffer_init(buffer, writer_pool(writer), policy, config->buffers[i]->size_kb * KIB);
+		/* A file ends between two blocks, so a limit is met to within one. */
+		if (plan->streams)
+			buffer->block_target = MIN(buffer->block_target, MAX(limit / 32, 128));
+	}
+}
+
+void files_init(struct files *files, struct metadata *metadata, const struct file_options *options,
+		struct change_listener listener)
+{
+	*files = (struct files){
+		.env = metadata->env,
+		.metadata = metadata,
+		.options = options,
+		.listener = listener,
+		.target = TARGET_INIT,
+	};
+	snapshots_init(&files->snapshots, metadata, listener);
+	setup_buffers(files);
+}
+
+static int check_budget(const struct files *files, struct error *err)
+{
+	uint64_t budget = files->env->plan->daily_budget;
 	struct daily_quota_balance balance = { 0 };
 	int result = budget ? daily_quota_charge(DAILY_QUOTA_BYTES, 0, budget, &balance, err) : 0;
 
 	if (balance.damaged_lines)
-		notes_add(session->sources.notes, NOTE_WARNING,
+		notes_add(files->env->notes, NOTE_WARNING,
 			  "the guardrails' state had %u damaged lines, which no longer count",
 			  balance.damaged_lines);
 	if (result == -EDQUOT)
@@ -26,140 +63,185 @@ static int check_budget(struct session *session, struct error *err)
 	return result < 0 ? error_wrap(err, "max_upload_per_day_bytes") : 0;
 }
 
-int session_prepare_files(struct session *session, struct error *err)
+static int prepare_target(struct files *files, struct error *err)
 {
-	const struct session_options *options = session->options;
-	bool rotates = options->rotate_size || options->rotate_time_ms;
+	const struct file_options *options = files->options;
 
-	session->writes_to_series = rotates || series_is_timed(options->output_path);
-	if (check_budget(session, err) < 0 ||
-	    target_prepare(&session->target, options->output_path,
-			   options->no_clobber && !session->writes_to_series, err) < 0)
+	if (options->fd <= 0)
+		return target_prepare(&files->target, options->path,
+				      options->no_clobber && !files->writes_to_series, err);
+	target_adopt(&files->target, fcntl(options->fd, F_DUPFD_CLOEXEC, 0), options->path);
+	return files->target.fd < 0 ? error_set(err, errno, "open %s", options->path) : 0;
+}
+
+int files_prepare(struct files *files, struct error *err)
+{
+	const struct file_options *options = files->options;
+
+	files->writes_to_series =
+		options->rotate_size || options->rotate_time_ms || series_is_timed(options->path);
+	if (check_budget(files, err) < 0 || prepare_target(files, err) < 0)
 		return -err->code;
-	if (session->target.is_direct) {
-		if (session->writes_to_series || options->keep ||
-		    options->sources.trigger_on_count ||
-		    session->plan->trigger_mode == TRIGGERS_SNAPSHOT)
+	if (files->target.is_direct) {
+		if (files->writes_to_series || options->keep || options->needs_series)
 			return error_say(
 				err, EINVAL,
 				"rotation and snapshots make several files, so -o must name a "
 				"file, not %s",
-				session->target.path);
+				files->target.path);
 		return 0;
 	}
-	series_init(&session->series, session->target.path,
-		    session->writes_to_series ? SERIES_BEFORE_EXTENSION : SERIES_AT_END,
+	series_init(&files->series, files->target.path,
+		    files->writes_to_series ? SERIES_BEFORE_EXTENSION : SERIES_AT_END,
 		    options->keep);
-	session->snapshots.series = &session->series;
+	files->snapshots.series = &files->series;
 	return 0;
 }
 
-static void on_stream_ended(void *context, const struct error *failure)
+static void end(void *context, const struct error *failure)
 {
-	if (failure)
-		session_fail(context, failure);
-	session_stop(context, FLUSH_BY_SERVICE);
+	struct files *files = context;
+
+	if (failure && !files->failure.code)
+		files->failure = *failure;
+	files->is_full = true;
+	tell_of_change(files->listener);
 }
 
-int session_open_stream(struct session *session, struct error *err)
+static void on_stream_changed(void *context)
+{
+	tell_of_change(((struct files *)context)->listener);
+}
+
+int files_open(struct files *files, struct error *err)
 {
 	struct stream_options options = {
-		.target = session->writes_to_series ? NULL : &session->target,
-		.series = &session->series,
-		.rotate_size = session->options->rotate_size,
-		.rotate_time_ms = session->options->rotate_time_ms,
-		.ended = on_stream_ended,
-		.context = session,
+		.target = files->writes_to_series ? NULL : &files->target,
+		.series = &files->series,
+		.rotate_size = files->options->rotate_size,
+		.rotate_time_ms = files->options->rotate_time_ms,
+		.ended = end,
+		.changed = on_stream_changed,
+		.context = files,
 	};
 
-	if (!session->plan->streams)
+	if (!files->env->plan->streams)
 		return 0;
-	session->stream = session->snapshots.stream = stream_new(&session->metadata, &options, err);
-	return session->stream ? 0 : -err->code;
+	files->stream = files->snapshots.stream = stream_new(files->metadata, &options, err);
+	return files->stream ? 0 : -err->code;
 }
 
-static bool turn_unless_abandoned(struct session *session)
+bool files_are_open(const struct files *files)
 {
-	if (!session->is_abandoned)
-		loop_turn(session->sources.loop);
-	return !session->is_abandoned;
+	return !files->stream || stream_is_open(files->stream);
 }
 
-static void finish_stream(struct session *session)
+struct stream_flush {
+	struct completion flushed;
+	struct stream *stream;
+	struct completion *waiter;
+};
+
+static void on_flushed(void *context, const struct error *failure, const char *result)
 {
-	stream_finish(session->stream);
-	while (stream_needs_sources(session->stream) && turn_unless_abandoned(session))
-		;
-	sources_destroy(&session->sources);
-	while (!stream_is_done(session->stream) && turn_unless_abandoned(session))
-		;
-	session->saved = *stream_saved(session->stream);
+	AUTO_FREE struct stream_flush *flush = context;
+
+	if (failure)
+		completion_finish(&flush->waiter, failure, result);
+	else
+		stream_sync(flush->stream, flush->waiter);
 }
 
-static struct output *write_buffers(struct session *session, struct error *err)
+int files_flush(struct files *files, struct flush_flags flags, struct completion *waiter,
+		struct error *err)
 {
-	struct output_options options = metadata_output_options(&session->metadata);
+	if (files->stream) {
+		struct stream_flush *flush = malloc(sizeof(*flush));
+
+		if (!flush)
+			return error_no_memory(err);
+		*flush = (struct stream_flush){ { on_flushed, flush }, files->stream, waiter };
+		waiter = &flush->flushed;
+	}
+	sources_flush(files->metadata->sources, flags, waiter);
+	return 0;
+}
+
+static void on_output_changed(void *context)
+{
+	struct files *files = context;
+
+	if (!output_status(files->output).is_done)
+		return;
+	if (!output_failure(files->output))
+		saved_add(&files->saved, files->output);
+	end(files, output_failure(files->output));
+	output_free(TAKE(files->output));
+}
+
+static int write_buffers(struct files *files, struct error *err)
+{
+	struct output_options options = metadata_output_options(files->metadata);
 	AUTO(slice_list_release) slice_list slices = { 0 };
 	struct file_state file = { .is_main = true };
 
-	if (metadata_buffers(&session->metadata, &file, &slices, err) < 0)
-		return NULL;
-	session->covered_from_ns = MAX(session->covered_from_ns, file.extent.from_ns);
-	options.target = session->writes_to_series ? NULL : &session->target;
-	options.series = &session->series;
+	if (metadata_buffers(files->metadata, &file, &slices, err) < 0)
+		return -err->code;
+	options.target = files->writes_to_series ? NULL : &files->target;
+	options.series = &files->series;
 	options.known_size = slice_list_size(&slices);
-
-	struct output *output = output_new(session->sources.loop, &options, err);
-	if (output) {
-		output_submit_all(output, &slices);
-		output_close(output);
-	}
-	return output;
+	options.changed = on_output_changed;
+	options.context = files;
+	files->output = output_new(files->env->loop, &options, err);
+	if (!files->output)
+		return -err->code;
+	output_submit_all(files->output, &slices);
+	output_close(files->output);
+	return 0;
 }
 
-static void finish_buffers(struct session *session)
+void files_finish(struct files *files, bool writes_buffers)
 {
 	struct error err;
-	struct output *output = write_buffers(session, &err);
 
-	sources_destroy(&session->sources);
-	if (!output) {
-		session_fail(session, &err);
-		return;
-	}
-	while (!output_status(output).is_done && turn_unless_abandoned(session))
-		;
-	if (!session->is_abandoned && output_failure(output))
-		session_fail(session, output_failure(output));
-	else if (!session->is_abandoned)
-		saved_add(&session->saved, output);
-	output_free(output);
+	if (files->stream)
+		stream_finish(files->stream);
+	else if (writes_buffers && write_buffers(files, &err) < 0)
+		end(files, &err);
 }
 
-static void finish_snapshots(struct session *session)
+bool files_need_sources(const struct files *files)
 {
-	struct snapshots *snapshots = &session->snapshots;
-	struct timer grace = { 0 };
-	struct error err;
-
-	timer_after(&grace, session->sources.loop, CLIENT_GRACE_MS);
-	while (snapshots->active &&
-	       (timer_is_pending(&grace) || snapshots_have_own_work(snapshots)) &&
-	       turn_unless_abandoned(session))
-		;
-	timer_cancel(&grace);
-	if (snapshots->has_failed) {
-		error_say(&err, EIO, "a snapshot could not be written");
-		session_fail(session, &err);
-	}
+	return snapshots_need_sources(&files->snapshots) ||
+	       (files->stream && stream_needs_sources(files->stream));
 }
 
-void session_finish_files(struct session *session)
+bool files_are_done(const struct files *files)
 {
-	if (session->stream)
-		finish_stream(session);
-	else if (!session->has_timed_out)
-		finish_buffers(session);
-	sources_destroy(&session->sources);
-	finish_snapshots(session);
+	return !files->output && (!files->stream || stream_is_done(files->stream)) &&
+	       !files->snapshots.first;
+}
+
+void files_release(struct files *files)
+{
+	stream_free(TAKE(files->stream));
+	files->snapshots.stream = NULL;
+	snapshots_abandon(&files->snapshots);
+	output_free(TAKE(files->output));
+	target_close(&files->target, false);
+}
+
+uint64_t files_streamed_bytes(const struct files *files)
+{
+	return files->stream ? stream_bytes(files->stream) : 0;
+}
+
+uint64_t files_covered_from(const struct files *files)
+{
+	return files->env->plan->streams ? 0 : writer_horizon(files->env->writer);
+}
+
+const struct saved *files_saved(const struct files *files)
+{
+	return files->stream ? stream_saved(files->stream) : &files->saved;
 }

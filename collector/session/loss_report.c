@@ -3,10 +3,21 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "trace/attribute.h"
 
-uint64_t loss_report_events_lost(const struct writer *writer)
+uint64_t loss_report_total(const struct writer *writer)
 {
 	return writer_totals(writer)->events_lost + writer_totals(writer)->events_refused;
+}
+
+struct loss_text loss_report_text(uint64_t events, bool is_lower_bound)
+{
+	struct loss_text result = { "an unknown number" };
+
+	if (events || !is_lower_bound)
+		snprintf(result.text, sizeof(result.text), "%s%s",
+			 is_lower_bound ? "at least " : "", units_count(events).text);
+	return result;
 }
 
 static void note_buffer(struct notes *notes, size_t index, const struct buffer *buffer)
@@ -31,10 +42,32 @@ static void note_buffer(struct notes *notes, size_t index, const struct buffer *
 			units_count(stats->events_overwritten).text);
 }
 
-void loss_report_note_buffers(struct sources *sources)
+static void note_causes(const struct writer *writer, struct notes *notes)
 {
-	for (size_t i = 0; i < writer_buffer_count(sources->writer); i++)
-		note_buffer(sources->notes, i, writer_buffer(sources->writer, i));
+	MAP_FOR_EACH(struct loss_cause, cause, writer_loss_causes(writer)) {
+		const char *text = (const char *)map_key(cause).data;
+
+		if (!cause->events)
+			notes_add(notes, NOTE_SHORTFALL,
+				  "an unknown number of events were lost: %s", text);
+		else
+			notes_add(notes, NOTE_SHORTFALL, "%s %s lost: %s",
+				  loss_report_text(cause->events, cause->is_lower_bound).text,
+				  cause->events == 1 ? "event was" : "events were", text);
+	}
+}
+
+void loss_report_note(const struct session_env *env)
+{
+	const struct writer_totals *totals = writer_totals(env->writer);
+
+	note_causes(env->writer, env->notes);
+	for (size_t i = 0; i < writer_buffer_count(env->writer); i++)
+		note_buffer(env->notes, i, writer_buffer(env->writer, i));
+	/* Even if whoever counted a loss gave no cause, --strict must know of it. */
+	if (!env->notes->has_shortfall && (totals->events_lost || totals->is_lower_bound))
+		notes_add(env->notes, NOTE_SHORTFALL, "%s events were lost",
+			  loss_report_text(totals->events_lost, totals->is_lower_bound).text);
 }
 
 static void fill_buffer_stats(TraceStats__BufferStats *out, const struct buffer *buffer)
@@ -56,19 +89,18 @@ static void fill_buffer_stats(TraceStats__BufferStats *out, const struct buffer 
 		  buffer->policy == BUFFER_DISCARD ? 0 : stats->packets_refused);
 }
 
-static void write_trace_stats(struct sources *sources, struct sequence *service)
+void loss_report_write_stats(const struct session_env *env, const struct flush_stats *flushes)
 {
-	const struct producer_stats *producers = writer_producer_stats(sources->writer);
-	const struct flush_stats *flushes = &sources->flush_stats;
+	const struct producer_stats *producers = writer_producer_stats(env->writer);
 	TraceStats__BufferStats buffers[PLAN_MOST_BUFFERS];
 	TraceStats__BufferStats *pointers[PLAN_MOST_BUFFERS];
 	TraceStats stats = TRACE_STATS__INIT;
 	TracePacket packet = TRACE_PACKET__INIT;
 
 	stats.buffer_stats = pointers;
-	stats.n_buffer_stats = writer_buffer_count(sources->writer);
+	stats.n_buffer_stats = writer_buffer_count(env->writer);
 	for (size_t i = 0; i < stats.n_buffer_stats; i++) {
-		fill_buffer_stats(pointers[i] = &buffers[i], writer_buffer(sources->writer, i));
+		fill_buffer_stats(pointers[i] = &buffers[i], writer_buffer(env->writer, i));
 		if (i > 0)
 			continue;
 		buffers[i].trace_writer_packet_loss += producers->packets_lost;
@@ -90,46 +122,16 @@ static void write_trace_stats(struct sources *sources, struct sequence *service)
 		  flushes->last_failed ? TRACE_STATS__FINAL_FLUSH_OUTCOME__FINAL_FLUSH_FAILED
 				       : TRACE_STATS__FINAL_FLUSH_OUTCOME__FINAL_FLUSH_SUCCEEDED);
 	packet.trace_stats = &stats;
-	sequence_write(service, &packet);
+	sequence_write(writer_service_sequence(env->writer), &packet);
 }
 
-static void write_attribute(struct sequence *service, char *key, char *text, uint64_t number)
-{
-	TraceAttributes__Attribute attribute = TRACE_ATTRIBUTES__ATTRIBUTE__INIT;
-	TraceAttributes attributes = TRACE_ATTRIBUTES__INIT;
-	TracePacket packet = TRACE_PACKET__INIT;
-
-	attribute.key = key;
-	attribute.string_value = text;
-	if (!text)
-		PROTO_SET(&attribute, long_value, number);
-	attributes.attribute = &(TraceAttributes__Attribute *){ &attribute };
-	attributes.n_attribute = 1;
-	packet.trace_attributes = &attributes;
-	sequence_write(service, &packet);
-}
-
-void loss_report_write_subjects(const struct source_options *options, struct sequence *service)
-{
-	AUTO_FREE char *list = options->pid_count ? malloc(options->pid_count * 12) : NULL;
-	char *end = list;
-
-	if (options->command_pid)
-		write_attribute(service, "tracetap.command_pid", NULL, options->command_pid);
-	for (size_t i = 0; list && i < options->pid_count; i++)
-		end += snprintf(end, 12, "%s%d", i ? "," : "", options->pids[i]);
-	if (list)
-		write_attribute(service, "tracetap.traced_pids", list, 0);
-}
-
-static void write_notes(const struct notes *notes, struct sequence *service)
+static void write_notes(const struct notes *notes, unsigned *counts, struct sequence *service)
 {
 	static const char *const kinds[] = {
 		[NOTE_REMARK] = "remark",
 		[NOTE_WARNING] = "warning",
 		[NOTE_SHORTFALL] = "shortfall",
 	};
-	unsigned counts[ARRAY_SIZE(kinds)] = { 0 };
 
 	MAP_FOR_EACH(struct note, note, &notes->kept) {
 		AUTO_FREE char *text = text_escape(map_key(note));
@@ -137,20 +139,31 @@ static void write_notes(const struct notes *notes, struct sequence *service)
 
 		snprintf(key, sizeof(key), "tracetap.%s.%u", kinds[note->kind],
 			 counts[note->kind]++);
-		write_attribute(service, key, text ?: "(out of memory)", 0);
+		attribute_write_text(service, key, text ?: "(out of memory)");
 	}
 }
 
-void loss_report_write(struct sources *sources, struct sequence *service)
+void loss_report_write(const struct session_env *env)
 {
-	const struct writer_totals *totals = writer_totals(sources->writer);
+	const struct writer_totals *totals = writer_totals(env->writer);
+	struct sequence *service = writer_service_sequence(env->writer);
+	AUTO(notes_clear) struct notes so_far = NOTES_INIT;
+	unsigned counts[NOTE_SHORTFALL + 1] = { 0 };
 	uint64_t overwritten = 0;
 
-	for (size_t i = 0; i < writer_buffer_count(sources->writer); i++)
-		overwritten += writer_buffer(sources->writer, i)->stats.events_overwritten;
-	write_trace_stats(sources, service);
-	write_attribute(service, "tracetap.events_lost", NULL, totals->events_lost);
-	write_attribute(service, "tracetap.events_refused", NULL, totals->events_refused);
-	write_attribute(service, "tracetap.events_overwritten", NULL, overwritten);
-	write_notes(sources->notes, service);
+	for (size_t i = 0; i < writer_buffer_count(env->writer); i++)
+		overwritten += writer_buffer(env->writer, i)->stats.events_overwritten;
+	attribute_write_number(service, "tracetap.events_lost", totals->events_lost);
+	if (totals->is_lower_bound)
+		attribute_write_number(service, "tracetap.events_lost_at_least", 1);
+	attribute_write_number(service, "tracetap.events_refused", totals->events_refused);
+	attribute_write_number(service, "tracetap.events_overwritten", overwritten);
+	write_notes(env->notes, counts, service);
+
+	/* A file from before the stop gives the causes too, with the counts of its time. */
+	note_causes(env->writer, &so_far);
+	MAP_FOR_EACH(struct note, note, &so_far.kept)
+		if (map_find(&env->notes->kept, map_key(note).data, map_key(note).size))
+			map_remove(&so_far.kept, note);
+	write_notes(&so_far, counts, service);
 }

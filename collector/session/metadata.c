@@ -6,18 +6,20 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/version.h"
 #include "collector/session/loss_report.h"
+#include "trace/attribute.h"
 
-#define MOST_TRIGGERS_KEPT 64
+#define MOST_TRIGGERS_KEPT 256
 
-void metadata_init(struct metadata *metadata, struct sources *sources)
+void metadata_init(struct metadata *metadata, const struct session_env *env,
+		   struct sources *sources)
 {
-	const TraceConfig__BuiltinDataSource *switches =
-		sources->plan->config->builtin_data_sources;
+	const TraceConfig__BuiltinDataSource *switches = env->plan->config->builtin_data_sources;
 
-	*metadata = (struct metadata){ .sources = sources };
+	*metadata = (struct metadata){ .env = env, .sources = sources };
 	if (switches)
 		metadata->switches = *switches;
 	metadata->clocks.primary = metadata->switches.primary_trace_clock;
@@ -28,33 +30,26 @@ void metadata_release(struct metadata *metadata)
 	free(metadata->triggers.items);
 }
 
-void metadata_add_trigger(struct metadata *metadata, const struct trigger_request *request,
-			  uint32_t stop_delay_ms)
+void metadata_add_trigger(struct metadata *metadata, const struct fired_trigger *fired)
 {
-	struct fired_trigger fired = { .time_ns = clock_boot_ns(),
-				       .uid = request->uid,
-				       .stop_delay_ms = stop_delay_ms,
-				       .awaits_file = metadata->started_ns != 0 };
+	struct listed_trigger listed = { *fired, .awaits_file = metadata->started_ns != 0 };
 
-	snprintf(fired.name, sizeof(fired.name), "%s", request->name);
-	snprintf(fired.producer_name, sizeof(fired.producer_name), "%s",
-		 request->producer_name ?: "tracetap");
 	if (metadata->triggers.count == MOST_TRIGGERS_KEPT)
 		memmove(metadata->triggers.items, metadata->triggers.items + 1,
-			--metadata->triggers.count * sizeof(fired));
-	if (!ARRAY_PUSH(&metadata->triggers, fired))
-		notes_add(metadata->sources->notes, NOTE_WARNING,
-			  "out of memory: trigger '%s' is not in the trace", fired.name);
+			--metadata->triggers.count * sizeof(listed));
+	if (!ARRAY_PUSH(&metadata->triggers, listed))
+		notes_add(metadata->env->notes, NOTE_WARNING,
+			  "out of memory: trigger '%s' is not in the trace", fired->name);
 }
 
 static struct sequence *service(const struct metadata *metadata)
 {
-	return writer_service_sequence(metadata->sources->writer);
+	return writer_service_sequence(metadata->env->writer);
 }
 
 static void write_uuid(const struct metadata *metadata, const struct file_state *file)
 {
-	const TraceConfig *config = metadata->sources->plan->config;
+	const TraceConfig *config = metadata->env->plan->config;
 	/* The times stand if the kernel has no randomness yet, early in a boot. */
 	uint64_t halves[2] = { clock_ns(CLOCK_REALTIME), clock_boot_ns() };
 	TraceUuid uuid = TRACE_UUID__INIT;
@@ -103,11 +98,27 @@ static void write_config(const struct metadata *metadata)
 	TracePacket packet = TRACE_PACKET__INIT;
 
 	if (metadata->switches.disable_trace_config)
-		packet.trace_attributes = metadata->sources->plan->config->trace_attributes;
+		packet.trace_attributes = metadata->env->plan->config->trace_attributes;
 	else
-		packet.trace_config = (TraceConfig *)metadata->sources->plan->config;
+		packet.trace_config = (TraceConfig *)metadata->env->plan->config;
 	if (packet.trace_attributes || packet.trace_config)
 		sequence_write(service(metadata), &packet);
+}
+
+/* Which processes the recording is about. */
+static void write_subjects(const struct metadata *metadata)
+{
+	const struct source_options *options = &metadata->sources->options;
+	AUTO_FREE char *list = options->pid_count ? malloc(options->pid_count * 12) : NULL;
+	char *end = list;
+
+	if (options->command_pid)
+		attribute_write_number(service(metadata), "tracetap.command_pid",
+				       options->command_pid);
+	for (size_t i = 0; list && i < options->pid_count; i++)
+		end += snprintf(end, 12, "%s%d", i ? "," : "", options->pids[i]);
+	if (list)
+		attribute_write_text(service(metadata), "tracetap.traced_pids", list);
 }
 
 static void write_service_event(const struct metadata *metadata, TracingServiceEvent *event,
@@ -136,13 +147,14 @@ static void write_service_event(const struct metadata *metadata, TracingServiceE
 static void write_triggers(const struct metadata *metadata, uint64_t from_ns)
 {
 	for (size_t i = 0; i < metadata->triggers.count; i++) {
-		struct fired_trigger *fired = &metadata->triggers.items[i];
+		struct listed_trigger *listed = &metadata->triggers.items[i];
+		struct fired_trigger *fired = &listed->fired;
 		Trigger trigger = TRIGGER__INIT;
 		TracePacket packet = TRACE_PACKET__INIT;
 
-		if (fired->time_ns < from_ns && !fired->awaits_file)
+		if (fired->time_ns < from_ns && !listed->awaits_file)
 			continue;
-		fired->awaits_file = false;
+		listed->awaits_file = false;
 		trigger.trigger_name = fired->name;
 		trigger.producer_name = fired->producer_name;
 		PROTO_SET(&trigger, trusted_producer_uid, fired->uid);
@@ -162,18 +174,18 @@ static void write_clocks(const struct metadata *metadata, struct file_state *fil
 
 static int end_capture(const struct metadata *metadata, slice_list *slices, struct error *err)
 {
-	return writer_capture_end(metadata->sources->writer, slices) ? 0 : error_no_memory(err);
+	return writer_capture_end(metadata->env->writer, slices) ? 0 : error_no_memory(err);
 }
 
 int metadata_head(struct metadata *metadata, struct file_state *file, slice_list *slices,
 		  struct error *err)
 {
-	file->serial = writer_begin_file(metadata->sources->writer);
-	writer_capture_begin(metadata->sources->writer);
+	file->serial = writer_begin_file(metadata->env->writer);
+	writer_capture_begin(metadata->env->writer);
 	write_clocks(metadata, file);
 	write_config(metadata);
 	write_uuid(metadata, file);
-	loss_report_write_subjects(&metadata->sources->options, service(metadata));
+	write_subjects(metadata);
 	if (!metadata->switches.disable_system_info)
 		write_system_info(metadata);
 	WRITE_SERVICE_EVENT(metadata, tracing_started, metadata->started_ns);
@@ -185,7 +197,7 @@ int metadata_head(struct metadata *metadata, struct file_state *file, slice_list
 int metadata_new_clocks(struct metadata *metadata, struct file_state *file, slice_list *slices,
 			struct error *err)
 {
-	writer_capture_begin(metadata->sources->writer);
+	writer_capture_begin(metadata->env->writer);
 	write_clocks(metadata, file);
 	return end_capture(metadata, slices, err);
 }
@@ -193,7 +205,7 @@ int metadata_new_clocks(struct metadata *metadata, struct file_state *file, slic
 int metadata_names(struct metadata *metadata, const struct extent *extent, slice_list *slices,
 		   struct error *err)
 {
-	writer_capture_begin(metadata->sources->writer);
+	writer_capture_begin(metadata->env->writer);
 	sources_describe(metadata->sources, extent);
 	return end_capture(metadata, slices, err);
 }
@@ -202,8 +214,9 @@ int metadata_tail(struct metadata *metadata, struct file_state *file, slice_list
 		  struct error *err)
 {
 	/* What matters most comes first, for a size limit may cut the rest. */
-	writer_capture_begin(metadata->sources->writer);
-	loss_report_write(metadata->sources, service(metadata));
+	writer_capture_begin(metadata->env->writer);
+	loss_report_write_stats(metadata->env, &metadata->sources->flush_stats);
+	loss_report_write(metadata->env);
 	WRITE_SERVICE_EVENT(metadata, tracing_disabled, metadata->disabled_ns);
 	clock_log_sample(&metadata->clocks, false);
 	write_clocks(metadata, file);
@@ -212,10 +225,17 @@ int metadata_tail(struct metadata *metadata, struct file_state *file, slice_list
 	return end_capture(metadata, slices, err);
 }
 
+int metadata_stats(struct metadata *metadata, slice_list *slices, struct error *err)
+{
+	writer_capture_begin(metadata->env->writer);
+	loss_report_write_stats(metadata->env, &metadata->sources->flush_stats);
+	return end_capture(metadata, slices, err);
+}
+
 int metadata_buffers(struct metadata *metadata, struct file_state *file, slice_list *slices,
 		     struct error *err)
 {
-	struct writer *writer = metadata->sources->writer;
+	struct writer *writer = metadata->env->writer;
 
 	file->extent = (struct extent){ .whole = true, .from_ns = writer_horizon(writer) };
 	if (metadata_head(metadata, file, slices, err) < 0)
@@ -232,7 +252,7 @@ int metadata_buffers(struct metadata *metadata, struct file_state *file, slice_l
 
 struct output_options metadata_output_options(const struct metadata *metadata)
 {
-	const struct plan *plan = metadata->sources->plan;
+	const struct plan *plan = metadata->env->plan;
 
 	return (struct output_options){
 		.compression = plan->compression,

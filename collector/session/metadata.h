@@ -3,21 +3,21 @@
 
 #include "collector/output/output.h"
 #include "collector/session/clock_log.h"
+#include "collector/session/fired_trigger.h"
 #include "collector/session/sources.h"
 
-struct fired_trigger {
-	uint64_t time_ns;
-	char name[256], producer_name[128];
-	uint32_t uid, stop_delay_ms;
+struct listed_trigger {
+	struct fired_trigger fired;
 	bool awaits_file; /* it asked for one, which has it even if the ring has moved on since */
 };
 
 struct metadata {
+	const struct session_env *env;
 	struct sources *sources;
 	TraceConfig__BuiltinDataSource switches;
 	struct clock_log clocks;
 	uint64_t started_ns, all_started_ns, disabled_ns;
-	ARRAY(struct fired_trigger) triggers;
+	ARRAY(struct listed_trigger) triggers;
 };
 
 /* One file's own part of that. */
@@ -28,10 +28,10 @@ struct file_state {
 	uint64_t clocks_written;
 };
 
-void metadata_init(struct metadata *metadata, struct sources *sources);
+void metadata_init(struct metadata *metadata, const struct session_env *env,
+		   struct sources *sources);
 void metadata_release(struct metadata *metadata);
-void metadata_add_trigger(struct metadata *metadata, const struct trigger_request *request,
-			  uint32_t stop_delay_ms);
+void metadata_add_trigger(struct metadata *metadata, const struct fired_trigger *fired);
 
 /* These append to `slices`. */
 int metadata_head(struct metadata *metadata, struct file_state *file, slice_list *slices,
@@ -42,6 +42,7 @@ int metadata_names(struct metadata *metadata, const struct extent *extent, slice
 		   struct error *err);
 int metadata_tail(struct metadata *metadata, struct file_state *file, slice_list *slices,
 		  struct error *err);
+int metadata_stats(struct metadata *metadata, slice_list *slices, struct error *err);
 /* A head, all that the buffers hold, and a tail. Fills in file->extent. */
 int metadata_buffers(struct metadata *metadata, struct file_state *file, slice_list *slices,
 		     struct error *err);

@@ -1,24 +1,63 @@
 #include "collector/session/session.h"
 
-#include <sys/timerfd.h>
-
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/units.h"
 #include "collector/session/loss_report.h"
-#include "collector/session/state.h"
+#include "collector/session/schedule.h"
+#include "collector/session/trigger_actions.h"
 
-#define CLOCK_CHECK_PERIOD_MS 10000
+/* What the session is waiting for. Phases only ever advance. */
+enum session_phase {
+	PHASE_NEW,
+	PHASE_PREPARING, /* the sources, the start delay and a START_TRACING trigger */
+	PHASE_STARTING,	 /* the sources */
+	PHASE_OPENING,	 /* a stream's file */
+	PHASE_RECORDING, /* a stop */
+	PHASE_FLUSHING,	 /* the last flush */
+	PHASE_STOPPING,	 /* the sources */
+	PHASE_NAMING,	 /* the files, until they have all their names */
+	PHASE_WRITING,	 /* the files */
+	PHASE_ENDED,
+};
+
+/* It calls its parts, which only say that they have changed, and it then looks at them all. */
+struct session {
+	struct session_env env;
+	struct session_hooks hooks;
+	struct sources sources;
+	struct metadata metadata;
+	struct files files;
+	struct trigger_actions actions;
+	struct schedule schedule;
+
+	enum session_phase phase;
+	struct timer advance_timer;
+	bool wants_stop, is_abandoned;
+	enum flush_initiator stop_initiator;
+	struct error failure; /* the first; code 0 if none */
+	struct completion *end_waiters;
+};
+
+static void on_change(void *context)
+{
+	struct session *session = context;
+
+	if (session->phase != PHASE_NEW && session->phase != PHASE_ENDED)
+		timer_after(&session->advance_timer, session->env.loop, 0);
+}
 
 void session_stop(struct session *session, enum flush_initiator initiator)
 {
 	if (!session->wants_stop)
 		session->stop_initiator = initiator;
 	session->wants_stop = true;
+	on_change(session);
 }
 
-void session_fail(struct session *session, const struct error *failure)
+static void fail(void *context, const struct error *failure)
 {
+	struct session *session = context;
+
 	if (!session->failure.code)
 		session->failure = *failure;
 	session_stop(session, FLUSH_BY_SERVICE);
@@ -29,70 +68,209 @@ void session_abandon(struct session *session)
 	struct error err;
 
 	error_say(&err, ECANCELED, "interrupted before the whole trace was written");
-	session_fail(session, &err);
+	fail(session, &err);
 	session->is_abandoned = true;
 }
 
-static void on_source_failed(struct source_host *host, const struct error *err)
+static enum session_state state_of(const struct session *session)
 {
-	session_fail(CONTAINER_OF(host, struct session, sources.host), err);
+	if (session->phase < PHASE_OPENING)
+		return SESSION_WAITING;
+	if (session->phase <= PHASE_RECORDING)
+		return SESSION_RECORDING;
+	return session->phase <= PHASE_STOPPING ? SESSION_STOPPING : SESSION_WRITING_OUT;
 }
 
-static void setup_buffers(struct session *session)
+static bool must_wait_to_start(const struct session *session)
 {
-	const TraceConfig *config = session->plan->config;
-	struct writer *writer = session->sources.writer;
-	uint64_t file_limit = session->options->rotate_size ?: config->max_file_size_bytes;
-	uint64_t limit = MIN(file_limit ?: UINT64_MAX, session->plan->daily_budget ?: UINT64_MAX);
+	return sources_are_busy(&session->sources) || schedule_delays_start(&session->schedule) ||
+	       trigger_actions_delay_start(&session->actions);
+}
 
-	for (size_t i = 0; i < config->n_buffers; i++) {
-		struct buffer *buffer = writer_buffer(writer, i);
-		enum buffer_policy policy = BUFFER_RING;
+static enum session_phase fail_to_start(struct session *session, const struct error *failure)
+{
+	fail(session, failure);
+	return PHASE_ENDED;
+}
 
-		if (session->plan->streams)
-			policy = BUFFER_BACKLOG;
-		else if (config->buffers[i]->fill_policy ==
-			 TRACE_CONFIG__BUFFER_CONFIG__FILL_POLICY__DISCARD)
-			policy = BUFFER_DISCARD;
-		buffer_init(buffer, writer_pool(writer), policy, config->buffers[i]->size_kb * KIB);
-		/* A file ends between two blocks, so a limit is met to within one. */
-		if (session->plan->streams)
-			buffer->block_target = MIN(buffer->block_target, MAX(limit / 32, 128));
+static enum session_phase start_sources(struct session *session)
+{
+	struct error err;
+
+	clock_log_sample(&session->metadata.clocks, true);
+	/* The importer drops kernel events from before this time. */
+	session->metadata.started_ns = clock_boot_ns();
+	return sources_start(&session->sources, &err) < 0 ? fail_to_start(session, &err)
+							  : PHASE_STARTING;
+}
+
+static enum session_phase go_live(struct session *session)
+{
+	const struct session_hooks *hooks = &session->hooks;
+	uint64_t duration_ms = session->actions.duration_ms ?: session->env.plan->duration_ms;
+	struct error err;
+
+	session->metadata.all_started_ns = clock_boot_ns();
+	if (schedule_start(&session->schedule, duration_ms, &err) < 0 ||
+	    (hooks->live && hooks->live(hooks->context, &err) < 0) ||
+	    files_open(&session->files, &err) < 0)
+		return fail_to_start(session, &err);
+	return PHASE_OPENING;
+}
+
+static enum session_phase announce(struct session *session)
+{
+	if (files_are_open(&session->files) && session->hooks.ready)
+		session->hooks.ready(session->hooks.context);
+	trigger_actions_started(&session->actions);
+	return PHASE_RECORDING;
+}
+
+static enum session_phase flush_for_stop(struct session *session)
+{
+	schedule_cancel(&session->schedule);
+	trigger_actions_stop(&session->actions);
+	snapshots_hurry(&session->files.snapshots);
+	session->metadata.disabled_ns = clock_boot_ns();
+	sources_flush_for_stop(&session->sources, session->stop_initiator);
+	return PHASE_FLUSHING;
+}
+
+static enum session_phase stop_sources(struct session *session)
+{
+	sources_stop(&session->sources);
+	return PHASE_STOPPING;
+}
+
+static enum session_phase finish_files(struct session *session)
+{
+	loss_report_note(&session->env);
+	files_finish(&session->files, !session->actions.has_timed_out);
+	return PHASE_NAMING;
+}
+
+/* The kernel is put back while the file is written. */
+static enum session_phase destroy_sources(struct session *session)
+{
+	sources_destroy(&session->sources);
+	return PHASE_WRITING;
+}
+
+static enum session_phase next_phase(struct session *session)
+{
+	enum session_phase phase = session->phase;
+	bool is_busy = sources_are_busy(&session->sources);
+
+	if (session->files.failure.code)
+		fail(session, &session->files.failure);
+	if (!session->wants_stop &&
+	    (session->files.is_full || session->schedule.is_over || session->actions.wants_stop))
+		session_stop(session, FLUSH_BY_SERVICE);
+
+	switch (phase) {
+	case PHASE_PREPARING:
+		if (session->wants_stop)
+			return PHASE_ENDED;
+		return must_wait_to_start(session) ? phase : start_sources(session);
+	case PHASE_STARTING:
+		return is_busy ? phase : go_live(session);
+	case PHASE_OPENING:
+		return files_are_open(&session->files) || session->wants_stop ? announce(session)
+									      : phase;
+	case PHASE_RECORDING:
+		return session->wants_stop ? flush_for_stop(session) : phase;
+	case PHASE_FLUSHING:
+		return is_busy ? phase : stop_sources(session);
+	case PHASE_STOPPING:
+		return is_busy ? phase : finish_files(session);
+	case PHASE_NAMING:
+		return files_need_sources(&session->files) && !session->is_abandoned
+			       ? phase
+			       : destroy_sources(session);
+	case PHASE_WRITING:
+		return files_are_done(&session->files) || session->is_abandoned ? PHASE_ENDED
+										: phase;
+	default:
+		return phase;
 	}
 }
 
-struct session *session_new(const struct session_options *options, struct error *err)
+static void halt(struct session *session)
 {
-	struct session *session = calloc(1, sizeof(*session));
+	session->phase = PHASE_ENDED;
+	timer_cancel(&session->advance_timer);
+	schedule_cancel(&session->schedule);
+	trigger_actions_stop(&session->actions);
+	sources_destroy(&session->sources);
+}
+
+static void advance(void *context)
+{
+	struct session *session = context;
+
+	for (enum session_phase next; (next = next_phase(session)) != session->phase;)
+		session->phase = next;
+	timer_cancel(&session->advance_timer);
+	if (session->phase != PHASE_ENDED)
+		return;
+	halt(session);
+	session->hooks.ended(session->hooks.context,
+			     session->failure.code ? &session->failure : NULL);
+}
+
+static void on_source_trigger(void *context, const struct trigger_request *request)
+{
+	session_trigger(context, request, NULL);
+}
+
+static void on_snapshot_trigger(void *context, const struct fired_trigger *trigger,
+				uint64_t delay_ms, struct completion *waiter)
+{
+	struct session *session = context;
+	struct snapshot_request request = {
+		.flags.initiator = FLUSH_BY_SERVICE,
+		.delay_ms = delay_ms,
+		.waiter = waiter,
+	};
+
+	if (!session->hooks.snapshot_wanted) {
+		session_snapshot(session, &request);
+		return;
+	}
+	session->hooks.snapshot_wanted(session->hooks.context, trigger, delay_ms);
+	completion_finish(&waiter, NULL, NULL);
+}
+
+struct session *session_new(const struct session_options *options, struct loop *loop,
+			    struct error *err)
+{
+	AUTO_FREE struct session *session = calloc(1, sizeof(*session));
+	struct change_listener listener = { on_change, session };
+	struct source_listener source_listener = { on_change, on_source_trigger, fail, session };
 
 	if (!session) {
 		error_no_memory(err);
 		return NULL;
 	}
-	session->options = options;
-	session->plan = options->plan;
-	session->target = TARGET_INIT;
-	session->deadline_fd = -1;
-	session->duration_ms = options->plan->duration_ms;
-	session->sources.host.failed = on_source_failed;
-	session->sources.notes = options->notes;
-	session->sources.plan = options->plan;
-	session->sources.options = options->sources;
-	session->sources.log = options->is_verbose ? options->say : NULL;
-	session->snapshots =
-		(struct snapshots){ .metadata = &session->metadata, .say = options->say };
-	metadata_init(&session->metadata, &session->sources);
-
-	session->sources.loop = loop_new(err);
-	if (session->sources.loop)
-		session->sources.writer = writer_new(options->plan->config->n_buffers, err);
-	if (session->sources.writer) {
-		setup_buffers(session);
-		session_setup_triggers(session);
-		if (sources_create(&session->sources, err) == 0)
-			return session;
-	}
-	session_free(session, err, NULL);
+	session->env = (struct session_env){
+		.loop = loop,
+		.writer = writer_new(options->plan->config->n_buffers, err),
+		.notes = options->notes,
+		.plan = options->plan,
+		.say = options->say,
+		.log = options->is_verbose ? options->say : NULL,
+	};
+	if (!session->env.writer)
+		return NULL;
+	session->advance_timer = (struct timer){ .fire = advance, .context = session };
+	metadata_init(&session->metadata, &session->env, &session->sources);
+	files_init(&session->files, &session->metadata, &options->files, listener);
+	schedule_init(&session->schedule, &session->metadata, listener);
+	trigger_actions_init(&session->actions, &session->metadata, on_snapshot_trigger, listener);
+	if (sources_create(&session->sources, &session->env, &options->sources, source_listener,
+			   err) == 0)
+		return TAKE(session);
+	session_free(TAKE(session), err, NULL);
 	return NULL;
 }
 
@@ -101,234 +279,130 @@ void session_explain(struct session *session, FILE *out)
 	sources_explain(&session->sources, out);
 }
 
-static void await_sources(struct session *session)
+int session_start(struct session *session, const struct session_hooks *hooks, struct error *err)
 {
-	while (sources_are_busy(&session->sources))
-		loop_turn(session->sources.loop);
-}
-
-static void begin_start_delay(struct session *session, struct timer *timer)
-{
-	const TraceConfig__CmdTraceStartDelay *delay = session->plan->config->cmd_trace_start_delay;
-
-	if (!delay)
-		return;
-	uint64_t spread =
-		(uint64_t)(MAX(delay->max_delay_ms, delay->min_delay_ms) - delay->min_delay_ms);
-	timer_after(timer, session->sources.loop,
-		    delay->min_delay_ms + clock_ns(CLOCK_REALTIME) % (spread + 1));
-}
-
-static bool must_wait_to_start(struct session *session, const struct timer *delay)
-{
-	bool awaits_trigger = session->plan->trigger_mode == TRIGGERS_START && !session->has_fired;
-
-	return !session->wants_stop &&
-	       (sources_are_busy(&session->sources) || timer_is_pending(delay) || awaits_trigger);
-}
-
-static int prepare(struct session *session, const struct session_hooks *hooks, struct error *err)
-{
-	const TraceConfig__TriggerConfig *triggers = session->plan->config->trigger_config;
-	bool counts_suspend = session->plan->config->prefer_suspend_clock_for_duration;
-	struct timer delay = { 0 };
-
-	session->deadline_fd =
-		timerfd_create(counts_suspend ? CLOCK_BOOTTIME : CLOCK_MONOTONIC, TFD_CLOEXEC);
-	if (session->deadline_fd < 0)
-		return error_set(err, errno, "create a timer");
-	if (session_listen(session, err) < 0 || session_prepare_files(session, err) < 0 ||
-	    sources_prepare(&session->sources, err) < 0)
+	session->hooks = *hooks;
+	session->files.snapshots.on_saved = hooks->snapshot_saved;
+	session->files.snapshots.saved_context = hooks->context;
+	if (files_prepare(&session->files, err) < 0 || sources_prepare(&session->sources, err) < 0)
 		return -err->code;
-	if (session->plan->trigger_mode != TRIGGERS_NONE && triggers->trigger_timeout_ms)
-		timer_after(&session->trigger_timeout, session->sources.loop,
-			    triggers->trigger_timeout_ms);
-	begin_start_delay(session, &delay);
-	if (must_wait_to_start(session, &delay))
+	trigger_actions_arm(&session->actions);
+	schedule_delay_start(&session->schedule);
+	session->phase = PHASE_PREPARING;
+	if (must_wait_to_start(session) && hooks->waiting)
 		hooks->waiting(hooks->context);
-	while (must_wait_to_start(session, &delay))
-		loop_turn(session->sources.loop);
-	timer_cancel(&delay);
+	on_change(session);
 	return 0;
-}
-
-static void on_deadline(void *context, uint32_t events)
-{
-	struct session *session = context;
-
-	(void)events;
-	watch_cancel(&session->deadline);
-	session_stop(session, FLUSH_BY_SERVICE);
-}
-
-static void on_flush_period(void *context)
-{
-	struct flush_flags flags = { .initiator = FLUSH_BY_SERVICE, .reason = FLUSH_PERIODIC };
-
-	sources_flush(context, flags, NULL);
-}
-
-static void on_clear_period(void *context)
-{
-	sources_clear_state(context);
-}
-
-static void on_clock_period(void *context)
-{
-	clock_log_sample(context, false);
-}
-
-static void start_periodic(struct session *session, struct timer *timer, uint64_t period_ms,
-			   void (*fire)(void *context), void *context)
-{
-	*timer = (struct timer){ .fire = fire, .context = context };
-	if (period_ms)
-		timer_every(timer, session->sources.loop, period_ms);
-}
-
-static int start_timers(struct session *session, struct error *err)
-{
-	const TraceConfig *config = session->plan->config;
-	const TraceConfig__IncrementalStateConfig *state = config->incremental_state_config;
-	bool stream_flushes =
-		session->plan->streams && config->flush_period_ms == session->plan->write_period_ms;
-	struct itimerspec deadline = { .it_value = { session->duration_ms / 1000,
-						     session->duration_ms % 1000 * NS_PER_MS } };
-
-	start_periodic(session, &session->flush_timer, stream_flushes ? 0 : config->flush_period_ms,
-		       on_flush_period, &session->sources);
-	start_periodic(session, &session->clear_timer, state ? state->clear_period_ms : 0,
-		       on_clear_period, &session->sources);
-	start_periodic(session, &session->clock_timer,
-		       session->metadata.switches.snapshot_interval_ms ?: CLOCK_CHECK_PERIOD_MS,
-		       on_clock_period, &session->metadata.clocks);
-	session->deadline = (struct watch){ .ready = on_deadline, .context = session };
-	timerfd_settime(session->deadline_fd, 0, &deadline, NULL);
-	return watch_start(&session->deadline, session->sources.loop, session->deadline_fd, EPOLLIN,
-			   err);
-}
-
-static void cancel_timers(struct session *session)
-{
-	watch_cancel(&session->deadline);
-	timer_cancel(&session->flush_timer);
-	timer_cancel(&session->clear_timer);
-	timer_cancel(&session->clock_timer);
-	timer_cancel(&session->trigger_timeout);
-	timer_cancel(&session->stop_delay);
-}
-
-static int start(struct session *session, const struct session_hooks *hooks, struct error *err)
-{
-	clock_log_sample(&session->metadata.clocks, true);
-	/* The importer drops kernel events from before this time. */
-	session->metadata.started_ns = clock_boot_ns();
-	if (sources_start(&session->sources, err) < 0)
-		return -err->code;
-	await_sources(session);
-	session->metadata.all_started_ns = session->covered_from_ns = clock_boot_ns();
-	if (start_timers(session, err) < 0 || hooks->live(hooks->context, err) < 0 ||
-	    session_open_stream(session, err) < 0)
-		return -err->code;
-	session->phase = SESSION_RECORDING;
-	while (session->stream && !stream_is_open(session->stream) && !session->wants_stop)
-		loop_turn(session->sources.loop);
-	if (!session->stream || stream_is_open(session->stream))
-		hooks->ready(hooks->context);
-	completion_finish(&session->start_waiters, NULL, NULL);
-	return 0;
-}
-
-static void stop(struct session *session)
-{
-	session->phase = SESSION_STOPPING;
-	cancel_timers(session);
-	snapshots_hurry(&session->snapshots);
-	session->metadata.disabled_ns = clock_boot_ns();
-	sources_flush_for_stop(&session->sources, session->stop_initiator);
-	await_sources(session);
-	sources_stop(&session->sources);
-	await_sources(session);
-	loss_report_note_buffers(&session->sources);
-	if (session->kernel_triggers_skipped)
-		notes_add(session->sources.notes, NOTE_REMARK,
-			  "%s --trigger-on events came too soon after another for a snapshot of "
-			  "their own",
-			  units_count(session->kernel_triggers_skipped).text);
-	session->phase = SESSION_WRITING_OUT;
-	session_finish_files(session);
-}
-
-int session_run(struct session *session, const struct session_hooks *hooks, struct error *err)
-{
-	if (prepare(session, hooks, err) < 0)
-		return -err->code;
-	if (!session->wants_stop) {
-		if (start(session, hooks, err) < 0)
-			return -err->code;
-		while (!session->wants_stop)
-			loop_turn(session->sources.loop);
-		stop(session);
-	}
-	*err = session->failure;
-	return -err->code;
 }
 
 void session_free(struct session *session, const struct error *failure, const char *summary)
 {
 	if (!session)
 		return;
-	cancel_timers(session);
-	sources_destroy(&session->sources);
-	triggers_release(&session->triggers);
-	snapshots_abandon(&session->snapshots);
-	stream_free(session->stream);
-	target_close(&session->target, false);
-	/* The name is free by the time anyone hears of the end. */
-	if (session->control)
-		control_server_withdraw(session->control);
-	completion_finish(&session->start_waiters, failure, summary);
+	halt(session);
+	files_release(&session->files);
+	trigger_actions_release(&session->actions, failure, summary);
 	completion_finish(&session->end_waiters, failure, summary);
-	control_server_free(session->control);
-	fd_cleanup(&session->deadline_fd);
 	metadata_release(&session->metadata);
-	writer_free(session->sources.writer);
-	loop_free(session->sources.loop);
+	writer_free(session->env.writer);
 	free(session);
 }
 
-struct loop *session_loop(struct session *session)
+void session_await_end(struct session *session, struct completion *waiter)
 {
-	return session->sources.loop;
+	completion_add(&session->end_waiters, waiter);
+}
+
+static int check_is_recording(const struct session *session, struct error *err)
+{
+	if (state_of(session) == SESSION_RECORDING)
+		return 0;
+	return error_say(err, EAGAIN, "it %s",
+			 state_of(session) == SESSION_WAITING ? "has not started yet"
+							      : "is stopping");
+}
+
+void session_flush(struct session *session, enum flush_initiator initiator,
+		   struct completion *waiter)
+{
+	struct flush_flags flags = { .initiator = initiator, .reason = FLUSH_EXPLICIT };
+	struct error err;
+
+	if (check_is_recording(session, &err) < 0 ||
+	    files_flush(&session->files, flags, waiter, &err) < 0)
+		completion_finish(&waiter, &err, NULL);
+}
+
+void session_snapshot(struct session *session, const struct snapshot_request *request)
+{
+	struct completion *waiter = request->waiter;
+	struct error err;
+
+	if (check_is_recording(session, &err) == 0 &&
+	    snapshots_take(&session->files.snapshots, request, &err) == 0)
+		return;
+	if (!waiter || request->flags.initiator == FLUSH_BY_SERVICE)
+		notes_add(session->env.notes, NOTE_SHORTFALL, "no snapshot was taken: %s",
+			  err.text);
+	completion_finish(&waiter, &err, NULL);
+}
+
+void session_cancel_snapshot(struct session *session, const struct completion *waiter)
+{
+	snapshots_cancel(&session->files.snapshots, waiter);
+}
+
+void session_trigger(struct session *session, const struct trigger_request *request,
+		     struct completion *waiter)
+{
+	bool may_come_early = state_of(session) == SESSION_WAITING && !request->from_kernel;
+	struct error err;
+
+	if (may_come_early || check_is_recording(session, &err) == 0)
+		trigger_actions_request(&session->actions, request, waiter);
+	else
+		completion_finish(&waiter, &err, NULL);
 }
 
 struct session_progress session_progress(const struct session *session)
 {
-	struct writer *writer = session->sources.writer;
+	struct writer *writer = session->env.writer;
+	uint64_t began_ns = session->metadata.all_started_ns;
 	uint64_t now = session->metadata.disabled_ns ?: clock_boot_ns();
 	struct session_progress progress = {
-		.is_recording = session->phase == SESSION_RECORDING,
-		.is_writing_out = session->phase == SESSION_WRITING_OUT,
+		.state = state_of(session),
 		.events = writer_totals(writer)->events,
-		.events_lost = loss_report_events_lost(writer),
-		.bytes = session->stream ? stream_bytes(session->stream) : 0,
+		.events_lost = loss_report_total(writer),
+		.may_have_lost_more = writer_totals(writer)->is_lower_bound,
+		.bytes = files_streamed_bytes(&session->files),
 	};
 
-	if (session->metadata.all_started_ns) {
-		progress.elapsed_ns = now - session->metadata.all_started_ns;
-		progress.covered_ns = now - MIN(session->covered_from_ns, now);
+	if (began_ns) {
+		progress.elapsed_ns = now - began_ns;
+		progress.covered_ns =
+			now - MIN(MAX(began_ns, files_covered_from(&session->files)), now);
 	}
 	for (size_t i = 0; i < writer_buffer_count(writer); i++)
 		progress.bytes += writer_buffer(writer, i)->held;
 	return progress;
 }
 
+int session_write_stats(struct session *session, slice_list *slices, struct error *err)
+{
+	return metadata_stats(&session->metadata, slices, err);
+}
+
+const char *session_output_path(const struct session *session)
+{
+	return session->files.target.path;
+}
+
 const struct saved *session_saved(const struct session *session)
 {
-	return &session->saved;
+	return files_saved(&session->files);
 }
 
 const struct saved *session_saved_snapshots(const struct session *session)
 {
-	return &session->snapshots.saved;
+	return &session->files.snapshots.saved;
 }

@@ -25,7 +25,7 @@ static void count_flush(struct sources *sources, bool has_timed_out)
 
 	stats->last_failed =
 		has_timed_out ||
-		writer_producer_stats(sources->writer)->flushes_missed != stats->missed_before;
+		writer_producer_stats(sources->env->writer)->flushes_missed != stats->missed_before;
 	++*(stats->last_failed ? &stats->failed : &stats->succeeded);
 }
 
@@ -38,7 +38,7 @@ static void end_step(void *context)
 		if (slot->is_pending) {
 			error_say(&timeout, ETIMEDOUT, "%s did not %s within %" PRIu64 " ms",
 				  name_of(slot), sources->step_name, sources->step.timeout_ms);
-			notes_add(sources->notes, NOTE_SHORTFALL, "%s", timeout.text);
+			notes_add(sources->env->notes, NOTE_SHORTFALL, "%s", timeout.text);
 		}
 		slot->is_pending = false;
 	}
@@ -49,7 +49,8 @@ static void end_step(void *context)
 	sources->is_flushing = false;
 	completion_finish(&sources->step_waiters, timeout.code ? &timeout : NULL, NULL);
 	if (sources->flush_count)
-		timer_after(&sources->flush_timer, sources->loop, 0);
+		timer_after(&sources->flush_timer, sources->env->loop, 0);
+	sources->listener.step_ended(sources->listener.context);
 }
 
 static void begin_step(struct sources *sources, const char *name, uint64_t timeout_ms)
@@ -71,7 +72,7 @@ static bool any_is_pending(struct sources *sources)
 static void await_step(struct sources *sources)
 {
 	if (any_is_pending(sources))
-		timer_after(&sources->step_timer, sources->loop, sources->step.timeout_ms);
+		timer_after(&sources->step_timer, sources->env->loop, sources->step.timeout_ms);
 	else
 		end_step(sources);
 }
@@ -86,7 +87,7 @@ static void on_finished(struct source_host *host, struct source *source, uint64_
 		slot->is_pending &= slot->source != source;
 	/* By way of the loop, so that the waiters do not call back into the source. */
 	if (!any_is_pending(sources))
-		timer_after(&sources->step_timer, sources->loop, 0);
+		timer_after(&sources->step_timer, sources->env->loop, 0);
 }
 
 static void on_seen(struct source_host *host, const struct seen *seen)
@@ -98,12 +99,26 @@ static void on_seen(struct source_host *host, const struct seen *seen)
 			slot->row->type->on_seen(slot->source, seen);
 }
 
+static void on_trigger(struct source_host *host, const struct trigger_request *request)
+{
+	struct source_listener *listener = &CONTAINER_OF(host, struct sources, host)->listener;
+
+	listener->trigger(listener->context, request);
+}
+
+static void on_failed(struct source_host *host, const struct error *err)
+{
+	struct source_listener *listener = &CONTAINER_OF(host, struct sources, host)->listener;
+
+	listener->failed(listener->context, err);
+}
+
 static int gather_entries(struct sources *sources, struct source_slot *slot, struct error *err)
 {
 	const struct source_type *type = slot->row->type;
 
-	for (size_t i = 0; i < sources->plan->entries.count; i++) {
-		struct source_entry entry = sources->plan->entries.items[i];
+	for (size_t i = 0; i < sources->env->plan->entries.count; i++) {
+		struct source_entry entry = sources->env->plan->entries.items[i];
 
 		if (type->name &&
 		    !(entry.is_built_in && strcmp(entry.config->name, type->name) == 0))
@@ -113,10 +128,10 @@ static int gather_entries(struct sources *sources, struct source_slot *slot, str
 	}
 	slot->env = (struct source_env){
 		.host = &sources->host,
-		.loop = sources->loop,
-		.writer = sources->writer,
-		.notes = sources->notes,
-		.trace_config = sources->plan->config,
+		.loop = sources->env->loop,
+		.writer = sources->env->writer,
+		.notes = sources->env->notes,
+		.trace_config = sources->env->plan->config,
 		.options = &sources->options,
 		.entries = slot->entries.items,
 		.entry_count = slot->entries.count,
@@ -136,7 +151,7 @@ static int excuse(struct sources *sources, struct source_slot *slot, struct erro
 	if (err->code != ENODEV)
 		return error_wrap(err, "%s", name_of(slot));
 	if (*err->text) {
-		notes_add(sources->notes, NOTE_SHORTFALL, "%s: %s", name_of(slot), err->text);
+		notes_add(sources->env->notes, NOTE_SHORTFALL, "%s: %s", name_of(slot), err->text);
 		sources->has_lost_a_source = true;
 	}
 	if (slot->source)
@@ -146,7 +161,7 @@ static int excuse(struct sources *sources, struct source_slot *slot, struct erro
 
 static int check_something_is_left(struct sources *sources, struct error *err)
 {
-	bool is_as_asked = !sources->has_lost_a_source && !sources->plan->has_dropped_entries;
+	bool is_as_asked = !sources->has_lost_a_source && !sources->env->plan->has_dropped_entries;
 
 	FOR_EACH_SOURCE(slot, sources)
 		for (size_t i = 0; i < slot->entries.count; i++)
@@ -158,10 +173,17 @@ static int check_something_is_left(struct sources *sources, struct error *err)
 			 "it has");
 }
 
-int sources_create(struct sources *sources, struct error *err)
+int sources_create(struct sources *sources, const struct session_env *env,
+		   const struct source_options *options, struct source_listener listener,
+		   struct error *err)
 {
+	sources->env = env;
+	sources->options = *options;
+	sources->listener = listener;
 	sources->host.finished = on_finished;
 	sources->host.seen = on_seen;
+	sources->host.trigger = on_trigger;
+	sources->host.failed = on_failed;
 	sources->step_timer = (struct timer){ .fire = end_step, .context = sources };
 	sources->flush_timer = (struct timer){ .fire = begin_queued_flush, .context = sources };
 	for (size_t i = 0; i < source_table_size; i++) {
@@ -206,6 +228,7 @@ void sources_destroy(struct sources *sources)
 		free(TAKE(sources->slots[i].entries.items));
 	take_queued_waiters(sources);
 	sources->is_flushing = false;
+	sources->is_stopping = true;
 	end_step(sources);
 }
 
@@ -240,14 +263,15 @@ static void begin_flush(struct sources *sources, struct flush_flags flags)
 	static const char *const reasons[] = { "unknown", "periodic", "stop", "clone", "explicit" };
 	static const char *const initiators[] = { "unknown", "service", "command line", "SDK" };
 
-	if (sources->log)
-		sources->log("flush 0x%" PRIx64 ": reason %s, initiator %s%s",
-			     flush_flags_encode(flags), reasons[flags.reason],
-			     initiators[flags.initiator],
-			     flags.clone_target == FLUSH_FOR_BUGREPORT ? ", target bugreport" : "");
-	begin_step(sources, "flush", sources->plan->flush_timeout_ms);
+	if (sources->env->log)
+		sources->env->log(
+			"flush 0x%" PRIx64 ": reason %s, initiator %s%s", flush_flags_encode(flags),
+			reasons[flags.reason], initiators[flags.initiator],
+			flags.clone_target == FLUSH_FOR_BUGREPORT ? ", target bugreport" : "");
+	begin_step(sources, "flush", sources->env->plan->flush_timeout_ms);
 	sources->is_flushing = true;
-	sources->flush_stats.missed_before = writer_producer_stats(sources->writer)->flushes_missed;
+	sources->flush_stats.missed_before =
+		writer_producer_stats(sources->env->writer)->flushes_missed;
 	FOR_EACH_SOURCE(slot, sources)
 		if (slot->row->type->flush)
 			slot->is_pending = slot->row->type->flush(slot->source, flags,
@@ -274,7 +298,7 @@ void sources_flush(struct sources *sources, struct flush_flags flags, struct com
 	if (sources->is_stopping) {
 		completion_add(&sources->step_waiters, waiter);
 		if (!sources->step_name)
-			timer_after(&sources->step_timer, sources->loop, 0);
+			timer_after(&sources->step_timer, sources->env->loop, 0);
 		return;
 	}
 	while (at < sources->flush_count && at + 1 < ARRAY_SIZE(sources->flushes) &&
@@ -283,7 +307,7 @@ void sources_flush(struct sources *sources, struct flush_flags flags, struct com
 	if (at == sources->flush_count)
 		sources->flushes[sources->flush_count++] = (struct queued_flush){ .flags = flags };
 	completion_add(&sources->flushes[at].waiters, waiter);
-	timer_after(&sources->flush_timer, sources->loop, 0);
+	timer_after(&sources->flush_timer, sources->env->loop, 0);
 }
 
 void sources_flush_for_stop(struct sources *sources, enum flush_initiator initiator)
@@ -296,7 +320,7 @@ void sources_flush_for_stop(struct sources *sources, enum flush_initiator initia
 
 void sources_stop(struct sources *sources)
 {
-	begin_step(sources, "stop", sources->plan->stop_timeout_ms);
+	begin_step(sources, "stop", sources->env->plan->stop_timeout_ms);
 	FOR_EACH_SOURCE(slot, sources)
 		if (slot->row->type->stop)
 			slot->is_pending = slot->row->type->stop(slot->source, sources->step) ==

@@ -1,9 +1,9 @@
 /* A recording's data sources, taken through their steps together. */
 #pragma once
 
-#include "collector/config/plan.h"
 #include "collector/config/source_table.h"
 #include "collector/session/completion.h"
+#include "collector/session/env.h"
 
 struct source_slot {
 	const struct source_row *row;
@@ -24,15 +24,19 @@ struct flush_stats {
 	uint64_t missed_before; /* producers' flushes_missed, when the latest began */
 };
 
-/* The owner fills in the first part, and host.trigger and host.failed. */
+/* None of these may call back into the sources. */
+struct source_listener {
+	void (*step_ended)(void *context);
+	void (*trigger)(void *context, const struct trigger_request *request);
+	void (*failed)(void *context, const struct error *failure);
+	void *context;
+};
+
 struct sources {
 	struct source_host host;
-	struct loop *loop;
-	struct writer *writer;
-	struct notes *notes;
-	const struct plan *plan;
+	const struct session_env *env;
+	struct source_listener listener;
 	struct source_options options;
-	void (*log)(const char *format, ...) PRINTF_LIKE(1, 2); /* may be NULL */
 
 	struct source_slot slots[SOURCE_TABLE_MOST_ROWS];
 	bool has_lost_a_source;
@@ -48,7 +52,9 @@ struct sources {
 };
 
 /* Fails if nothing is left to record. Changes nothing on the machine. */
-int sources_create(struct sources *sources, struct error *err);
+int sources_create(struct sources *sources, const struct session_env *env,
+		   const struct source_options *options, struct source_listener listener,
+		   struct error *err);
 void sources_explain(struct sources *sources, FILE *out);
 void sources_destroy(struct sources *sources);
 

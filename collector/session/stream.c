@@ -26,6 +26,7 @@ struct piece {
 
 struct stream {
 	struct metadata *metadata;
+	const struct session_env *env;
 	struct sources *sources;
 	struct writer *writer;
 	struct stream_options options;
@@ -47,7 +48,7 @@ struct stream {
 static void end_stream(struct stream *stream, const struct error *failure)
 {
 	stream->has_ended = true;
-	timer_after(&stream->upkeep_timer, stream->sources->loop, 0);
+	timer_after(&stream->upkeep_timer, stream->env->loop, 0);
 	stream->options.ended(stream->options.context, failure);
 }
 
@@ -61,10 +62,10 @@ static void reach_size_limit(struct stream *stream)
 	if (rotates(stream)) {
 		/* Not now: a source may be in the middle of its packets. */
 		stream->must_cut = true;
-		timer_after(&stream->upkeep_timer, stream->sources->loop, 0);
+		timer_after(&stream->upkeep_timer, stream->env->loop, 0);
 		return;
 	}
-	notes_add(stream->sources->notes, NOTE_REMARK,
+	notes_add(stream->env->notes, NOTE_REMARK,
 		  "the recording ended on reaching max_file_size_bytes (%s)",
 		  units_size(stream->size_limit).text);
 	end_stream(stream, NULL);
@@ -108,7 +109,7 @@ static bool can_take(struct stream *stream, unsigned buffer)
 	/* Only a flush tells what its names will weigh. */
 	if (!backlog_is_due(&stream->backlog, buffer) && reaches_last_stretch(stream, size)) {
 		if (!stream->period_began_ns && !stream->is_finishing)
-			timer_after(&stream->early_write_timer, stream->sources->loop, 0);
+			timer_after(&stream->early_write_timer, stream->env->loop, 0);
 		return false;
 	}
 	if (status.backlog >= MOST_IN_FLIGHT) {
@@ -119,7 +120,7 @@ static bool can_take(struct stream *stream, unsigned buffer)
 	    status.bytes + status.backlog + size + stream->tail_room <= stream->size_limit)
 		return true;
 	/* What is in flight may yet shrink by compression. */
-	if (status.backlog && stream->sources->plan->compression.codec != CODEC_NONE)
+	if (status.backlog && stream->env->plan->compression.codec != CODEC_NONE)
 		output_report_backlog(piece->output, 0);
 	else
 		reach_size_limit(stream);
@@ -185,6 +186,7 @@ static void close_piece(void *context, const struct error *flush_failure, const 
 	output_submit_all(piece->output, &tail);
 	output_close(piece->output);
 	piece->is_closed = true;
+	stream->options.changed(stream->options.context);
 	advance_horizon(stream);
 }
 
@@ -192,7 +194,7 @@ static void upkeep(void *context);
 
 static int open_piece(struct stream *stream, struct error *err)
 {
-	const struct plan *plan = stream->sources->plan;
+	const struct plan *plan = stream->env->plan;
 	bool is_first = !stream->pieces && !stream->saved.files;
 	struct output_options options = metadata_output_options(stream->metadata);
 	AUTO(slice_list_release) slice_list head = { 0 };
@@ -219,7 +221,7 @@ static int open_piece(struct stream *stream, struct error *err)
 	options.size_limit = rotates(stream) ? 0 : stream->size_limit;
 	options.changed = upkeep;
 	options.context = stream;
-	piece->output = output_new(stream->sources->loop, &options, err);
+	piece->output = output_new(stream->env->loop, &options, err);
 	if (!piece->output)
 		return -err->code;
 	output_submit_all(piece->output, &head);
@@ -228,7 +230,7 @@ static int open_piece(struct stream *stream, struct error *err)
 	stream->piece_count++;
 	stream->sync_mark = 0;
 	if (stream->options.rotate_time_ms && !stream->is_finishing)
-		timer_after(&stream->rotate_timer, stream->sources->loop,
+		timer_after(&stream->rotate_timer, stream->env->loop,
 			    stream->options.rotate_time_ms);
 	return 0;
 }
@@ -254,10 +256,10 @@ static void check_outputs(struct stream *stream)
 		struct output_status status = output_status(piece->output);
 
 		if (status.is_over_budget && !stream->has_ended)
-			notes_add(stream->sources->notes, NOTE_SHORTFALL,
+			notes_add(stream->env->notes, NOTE_SHORTFALL,
 				  "the recording ended early: max_upload_per_day_bytes (%s) is "
 				  "used up",
-				  units_size(stream->sources->plan->daily_budget).text);
+				  units_size(stream->env->plan->daily_budget).text);
 		if ((status.has_failed || status.is_over_budget) && !stream->has_ended)
 			end_stream(stream, NULL);
 		if (!status.is_done) {
@@ -265,7 +267,7 @@ static void check_outputs(struct stream *stream)
 			continue;
 		}
 		if (status.was_cut)
-			notes_add(stream->sources->notes, NOTE_SHORTFALL,
+			notes_add(stream->env->notes, NOTE_SHORTFALL,
 				  "some names did not fit in max_file_size_bytes (%s); raise it",
 				  units_size(stream->size_limit).text);
 		if (status.has_failed)
@@ -284,7 +286,7 @@ static void serve_sync_waiters(struct stream *stream)
 
 	if (!stream->sync_waiters)
 		return;
-	if (stream->has_ended) {
+	if (stream->has_ended || !stream->current) {
 		error_say(&err, ECANCELED, "the recording has ended");
 		completion_finish(&stream->sync_waiters, &err, NULL);
 		return;
@@ -305,9 +307,12 @@ static void upkeep(void *context)
 {
 	struct stream *stream = context;
 
+	stream->options.changed(stream->options.context);
 	check_outputs(stream);
-	if (!stream->current)
+	if (!stream->current) {
+		serve_sync_waiters(stream);
 		return;
+	}
 	if (stream->must_cut && !stream->has_ended && stream->piece_count < MOST_PIECES)
 		cut(stream);
 	pump(stream);
@@ -373,15 +378,16 @@ struct stream *stream_new(struct metadata *metadata, const struct stream_options
 			  struct error *err)
 {
 	AUTO_FREE struct stream *stream = calloc(1, sizeof(*stream));
-	const struct plan *plan = metadata->sources->plan;
+	const struct plan *plan = metadata->env->plan;
 
 	if (!stream) {
 		error_no_memory(err);
 		return NULL;
 	}
 	stream->metadata = metadata;
+	stream->env = metadata->env;
 	stream->sources = metadata->sources;
-	stream->writer = metadata->sources->writer;
+	stream->writer = metadata->env->writer;
 	stream->options = *options;
 	stream->size_limit = options->rotate_size ?: plan->config->max_file_size_bytes;
 	stream->tail_room = usual_tail_room(stream);
@@ -396,7 +402,7 @@ struct stream *stream_new(struct metadata *metadata, const struct stream_options
 	if (open_piece(stream, err) < 0)
 		return NULL;
 	writer_on_filled(stream->writer, pump, stream);
-	timer_every(&stream->write_timer, stream->sources->loop, plan->write_period_ms);
+	timer_every(&stream->write_timer, stream->env->loop, plan->write_period_ms);
 	return TAKE(stream);
 }
 
@@ -405,6 +411,8 @@ void stream_free(struct stream *stream)
 	if (!stream)
 		return;
 	writer_on_filled(stream->writer, NULL, NULL);
+	stream->has_ended = true;
+	serve_sync_waiters(stream);
 	timer_cancel(&stream->write_timer);
 	timer_cancel(&stream->early_write_timer);
 	timer_cancel(&stream->rotate_timer);

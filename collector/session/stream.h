@@ -10,6 +10,8 @@ struct stream_options {
 	uint64_t rotate_size, rotate_time_ms; /* either needs `series` */
 	/* The stream takes no more: it has reached a limit, or failed. */
 	void (*ended)(void *context, const struct error *failure);
+	/* One of the stream_is and stream_needs answers may be about to change. */
+	void (*changed)(void *context);
 	void *context;
 };
 

@@ -1,112 +1,104 @@
-/* What a session does when a trigger fires, or fails to. */
+#include "collector/session/trigger_actions.h"
+
 #include "base/clock.h"
-#include "collector/session/state.h"
 
-/* A storm of kernel events must not become a storm of files. */
-#define KERNEL_TRIGGER_GAP_NS NS_PER_S
-
-static void snapshot_into_series(struct session *session, enum flush_initiator initiator,
-				 uint64_t delay_ms, struct completion *waiter)
+static void on_fired(void *context, const struct fired_trigger *fired, size_t count,
+		     enum trigger_mode mode, struct completion *waiters)
 {
-	struct snapshot_request request = {
-		.flags = { .initiator = initiator, .reason = FLUSH_TRACE_CLONE },
-		.delay_ms = delay_ms,
-		.waiter = waiter,
-	};
-	struct error err;
+	struct trigger_actions *actions = context;
+	const struct session_env *env = actions->metadata->env;
+	const struct fired_trigger *last = &fired[count - 1];
+	uint64_t waited_ms = (clock_boot_ns() - last->time_ns) / NS_PER_MS;
+	uint64_t delay_ms = last->stop_delay_ms - MIN(waited_ms, last->stop_delay_ms);
 
-	if (session->phase != SESSION_RECORDING)
-		error_say(&err, EAGAIN, "the recording is not running");
-	else if (snapshots_take(&session->snapshots, &request, &err) == 0)
-		return;
-	notes_add(session->sources.notes, NOTE_SHORTFALL, "no snapshot was taken: %s", err.text);
-	completion_finish(&waiter, &err, NULL);
-}
-
-void session_snapshot(struct session *session)
-{
-	snapshot_into_series(session, FLUSH_BY_COMMAND_LINE, 0, NULL);
-}
-
-static void on_fired(void *context, const struct trigger_request *request, uint32_t stop_delay_ms,
-		     struct completion *waiter)
-{
-	struct session *session = context;
-	enum trigger_mode mode = session->plan->trigger_mode;
-	bool is_first = !session->has_fired;
-
-	session->has_fired = true;
-	metadata_add_trigger(&session->metadata, request, stop_delay_ms);
-	if (session->sources.log)
-		session->sources.log("trigger '%s' fired by %s", request->name,
-				     request->producer_name);
+	for (size_t i = 0; i < count; i++) {
+		metadata_add_trigger(actions->metadata, &fired[i]);
+		if (env->log)
+			env->log("trigger '%s' fired by %s", fired[i].name, fired[i].producer_name);
+	}
 	if (mode == TRIGGERS_SNAPSHOT) {
-		snapshot_into_series(session, FLUSH_BY_SERVICE, stop_delay_ms, waiter);
+		actions->take_snapshot(actions->listener.context, last, delay_ms, waiters);
 		return;
 	}
-	timer_cancel(&session->trigger_timeout);
-	if (is_first && mode == TRIGGERS_STOP)
-		timer_after(&session->stop_delay, session->sources.loop, stop_delay_ms);
-	if (is_first && mode == TRIGGERS_START && stop_delay_ms)
-		session->duration_ms = stop_delay_ms;
+	timer_cancel(&actions->timeout);
+	if (!actions->has_fired && mode == TRIGGERS_STOP)
+		timer_after(&actions->stop_delay, env->loop, delay_ms);
+	if (!actions->has_fired && mode == TRIGGERS_START)
+		actions->duration_ms = last->stop_delay_ms;
+	actions->has_fired = true;
 
 	if (mode == TRIGGERS_STOP)
-		completion_add(&session->end_waiters, waiter);
-	else if (session->phase == SESSION_WAITING)
-		completion_add(&session->start_waiters, waiter);
+		completion_add(&actions->end_waiters, waiters);
+	else if (!actions->has_started)
+		completion_add(&actions->start_waiters, waiters);
 	else
-		completion_finish(&waiter, NULL, NULL);
-}
-
-static void on_kernel_trigger(struct session *session, const struct trigger_request *request)
-{
-	uint64_t now = clock_boot_ns();
-
-	if (session->phase != SESSION_RECORDING)
-		return;
-	if (session->last_kernel_trigger_ns &&
-	    now - session->last_kernel_trigger_ns < KERNEL_TRIGGER_GAP_NS) {
-		session->kernel_triggers_skipped++;
-		return;
-	}
-	session->last_kernel_trigger_ns = now;
-	metadata_add_trigger(&session->metadata, request, 0);
-	snapshot_into_series(session, FLUSH_BY_SERVICE, 0, NULL);
-}
-
-static void on_source_trigger(struct source_host *host, const struct trigger_request *request)
-{
-	struct session *session = CONTAINER_OF(host, struct session, sources.host);
-
-	if (request->from_kernel)
-		on_kernel_trigger(session, request);
-	else if (session->phase <= SESSION_RECORDING)
-		triggers_request(&session->triggers, request, NULL);
+		completion_finish(&waiters, NULL, NULL);
+	tell_of_change(actions->listener);
 }
 
 static void on_stop_delay(void *context)
 {
-	session_stop(context, FLUSH_BY_SERVICE);
+	struct trigger_actions *actions = context;
+
+	actions->wants_stop = true;
+	tell_of_change(actions->listener);
 }
 
-static void on_trigger_timeout(void *context)
+static void on_timeout(void *context)
 {
-	struct session *session = context;
-
-	session->has_timed_out = true;
-	session_stop(session, FLUSH_BY_SERVICE);
+	((struct trigger_actions *)context)->has_timed_out = true;
+	on_stop_delay(context);
 }
 
-void session_setup_triggers(struct session *session)
+void trigger_actions_init(struct trigger_actions *actions, struct metadata *metadata,
+			  take_snapshot_fn take_snapshot, struct change_listener listener)
 {
-	session->sources.host.trigger = on_source_trigger;
-	session->stop_delay = (struct timer){ .fire = on_stop_delay, .context = session };
-	session->trigger_timeout = (struct timer){ .fire = on_trigger_timeout, .context = session };
-	session->triggers = (struct triggers){
-		.config = session->plan->config->trigger_config,
-		.loop = session->sources.loop,
-		.notes = session->sources.notes,
-		.fire = on_fired,
-		.context = session,
+	*actions = (struct trigger_actions){
+		.metadata = metadata,
+		.take_snapshot = take_snapshot,
+		.listener = listener,
+		.timeout = { .fire = on_timeout, .context = actions },
+		.stop_delay = { .fire = on_stop_delay, .context = actions },
 	};
+	triggers_init(&actions->triggers, metadata->env, on_fired, actions);
+}
+
+void trigger_actions_arm(struct trigger_actions *actions)
+{
+	const struct session_env *env = actions->metadata->env;
+	const TraceConfig__TriggerConfig *config = env->plan->config->trigger_config;
+
+	if (env->plan->trigger_mode != TRIGGERS_NONE && config->trigger_timeout_ms)
+		timer_after(&actions->timeout, env->loop, config->trigger_timeout_ms);
+}
+
+void trigger_actions_request(struct trigger_actions *actions, const struct trigger_request *request,
+			     struct completion *waiter)
+{
+	triggers_request(&actions->triggers, request, waiter);
+}
+
+bool trigger_actions_delay_start(const struct trigger_actions *actions)
+{
+	return actions->metadata->env->plan->trigger_mode == TRIGGERS_START && !actions->has_fired;
+}
+
+void trigger_actions_started(struct trigger_actions *actions)
+{
+	actions->has_started = true;
+	completion_finish(&actions->start_waiters, NULL, NULL);
+}
+
+void trigger_actions_stop(struct trigger_actions *actions)
+{
+	triggers_finish(&actions->triggers);
+	timer_cancel(&actions->timeout);
+	timer_cancel(&actions->stop_delay);
+}
+
+void trigger_actions_release(struct trigger_actions *actions, const struct error *failure,
+			     const char *summary)
+{
+	completion_finish(&actions->start_waiters, failure, summary);
+	completion_finish(&actions->end_waiters, failure, summary);
 }

@@ -5,103 +5,147 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/pattern.h"
-#include "base/thread.h"
+#include "base/units.h"
+#include "base/worker.h"
 #include "collector/output/daily_quota.h"
 
 /* So that a flood of requests past the limit does not become a flood of file reads. */
 #define REFUSAL_STANDS_NS (60 * NS_PER_S)
+/* A storm of kernel events must not become a storm of files. */
+#define KERNEL_GAP_NS NS_PER_S
+#define MOST_HELD 16
 
-/* A trigger's max_per_24_h. The count is shared by all runs, so a thread goes and asks. */
-struct quota {
+struct trigger_state {
 	struct triggers *owner;
-	const TraceConfig__TriggerConfig__Trigger *trigger;
-	uint64_t fired_in_this_run;
-	uint64_t refused_until_ns;
+	const TraceConfig__TriggerConfig__Trigger *settings;
+	enum trigger_mode mode;
+	struct fired_trigger held[MOST_HELD]; /* the first ones, and the latest */
+	size_t held_count;
+	bool holds_kernel_event;
+	struct completion *waiters;
+	struct timer gap;
 
-	bool is_asking;
-	pthread_t thread;
-	struct waker answered;
-	int answer;
-	struct error err;
-	char producer_name[128];
-	uint32_t uid;
-	struct completion *waiter;
+	struct worker *worker; /* while max_per_24_h, which all runs share, is being charged */
+	uint64_t fired_in_this_run, refused_until_ns;
 };
 
-static void decline(struct completion *waiter, const char *name, const char *reason)
+struct quota_job {
+	char account[256];
+	uint64_t limit;
+	int result;
+	struct error err;
+};
+
+static void decline(struct completion *waiters, const char *name, const char *reason)
 {
 	char text[512];
 
 	snprintf(text, sizeof(text), "trigger '%.200s' did not fire: %s", name, reason);
-	completion_finish(&waiter, NULL, text);
+	completion_finish(&waiters, NULL, text);
 }
 
-static void *ask_ledger(void *context)
+static void decline_held(struct trigger_state *state, const char *reason)
 {
-	struct quota *quota = context;
-	char account[256];
-
-	snprintf(account, sizeof(account), "trigger %s", quota->trigger->name);
-	quota->answer =
-		daily_quota_charge(account, 1, quota->trigger->max_per_24_h, NULL, &quota->err);
-	waker_wake(&quota->answered);
-	return NULL;
+	state->held_count = 0;
+	state->holds_kernel_event = false;
+	decline(TAKE(state->waiters), state->held[0].name, reason);
 }
 
-static void stop_asking(struct quota *quota)
+static void fire_held(struct trigger_state *state)
 {
-	if (quota->is_asking)
-		pthread_join(quota->thread, NULL);
-	quota->is_asking = false;
-	waker_cancel(&quota->answered);
+	struct triggers *owner = state->owner;
+	size_t count = state->held_count;
+
+	if (state->holds_kernel_event)
+		owner->next_kernel_ns = clock_boot_ns() + KERNEL_GAP_NS;
+	state->held_count = 0;
+	state->holds_kernel_event = false;
+	state->fired_in_this_run++;
+	owner->fire(owner->context, state->held, count, state->mode, TAKE(state->waiters));
 }
 
-static void on_answer(void *context)
+static void judge_quota(struct trigger_state *state, int result, const struct error *err)
 {
-	struct quota *quota = context;
-	const TraceConfig__TriggerConfig__Trigger *trigger = quota->trigger;
-	struct trigger_request request = { trigger->name, quota->producer_name, quota->uid, false };
+	struct notes *notes = state->owner->env->notes;
 
-	stop_asking(quota);
-	if (quota->answer < 0 && quota->answer != -EDQUOT)
-		notes_add(quota->owner->notes, NOTE_WARNING,
-			  "max_per_24_h counts this run only: %s", quota->err.text);
-	if (quota->answer == -EDQUOT ||
-	    (quota->answer < 0 && quota->fired_in_this_run >= trigger->max_per_24_h)) {
-		quota->refused_until_ns = clock_boot_ns() + REFUSAL_STANDS_NS;
-		notes_add(quota->owner->notes, NOTE_WARNING,
-			  "trigger '%s' has reached max_per_24_h", trigger->name);
-		decline(TAKE(quota->waiter), trigger->name, "it has reached max_per_24_h");
+	worker_free(TAKE(state->worker));
+	if (result < 0 && result != -EDQUOT)
+		notes_add(notes, NOTE_WARNING, "max_per_24_h counts this run only: %s", err->text);
+	if (result == 0 ||
+	    (result != -EDQUOT && state->fired_in_this_run < state->settings->max_per_24_h)) {
+		fire_held(state);
 		return;
 	}
-	quota->fired_in_this_run++;
-	quota->owner->fire(quota->owner->context, &request, trigger->stop_delay_ms,
-			   TAKE(quota->waiter));
+	state->refused_until_ns = clock_boot_ns() + REFUSAL_STANDS_NS;
+	notes_add(notes, NOTE_WARNING, "trigger '%s' has reached max_per_24_h",
+		  state->settings->name);
+	decline_held(state, "it has reached max_per_24_h");
 }
 
-static void ask_quota(struct triggers *triggers, size_t index,
-		      const struct trigger_request *request, struct completion *waiter)
+static void charge_quota(void *context)
 {
-	struct quota *quota = &triggers->quotas[index];
+	struct quota_job *job = context;
 
-	if (quota->is_asking || clock_boot_ns() < quota->refused_until_ns) {
-		decline(waiter, request->name,
-			quota->is_asking ? "it is firing already" : "it has reached max_per_24_h");
+	job->result = daily_quota_charge(job->account, 1, job->limit, NULL, &job->err);
+}
+
+static void on_quota_charged(void *context, void *done)
+{
+	AUTO_FREE struct quota_job *job = done;
+
+	judge_quota(context, job->result, &job->err);
+}
+
+static void ask_quota(struct trigger_state *state)
+{
+	static const struct worker_type type = { "tracetap-quota", charge_quota, on_quota_charged,
+						 free };
+	AUTO_FREE struct quota_job *job = calloc(1, sizeof(*job));
+	struct error err;
+
+	error_no_memory(&err);
+	state->worker = job ? worker_new(&type, state->owner->env->loop, state, &err) : NULL;
+	if (!state->worker) {
+		judge_quota(state, -err.code, &err);
 		return;
 	}
-	quota->owner = triggers;
-	quota->trigger = triggers->config->triggers[index];
-	quota->uid = request->uid;
-	quota->waiter = waiter;
-	quota->answered = (struct waker){ .woken = on_answer, .context = quota };
-	snprintf(quota->producer_name, sizeof(quota->producer_name), "%s", request->producer_name);
-	quota->is_asking =
-		waker_start(&quota->answered, triggers->loop, &quota->err) == 0 &&
-		thread_start(&quota->thread, "tracetap-quota", ask_ledger, quota, &quota->err) == 0;
-	if (!quota->is_asking) {
-		quota->answer = -quota->err.code;
-		on_answer(quota);
+	snprintf(job->account, sizeof(job->account), "trigger %s", state->settings->name);
+	job->limit = state->settings->max_per_24_h;
+	worker_submit(state->worker, TAKE(job));
+}
+
+static void fire_when_allowed(void *context)
+{
+	struct trigger_state *state = context;
+	uint64_t allowed_ns = state->holds_kernel_event ? state->owner->next_kernel_ns : 0;
+	uint64_t now = clock_boot_ns();
+
+	if (state->worker || timer_is_pending(&state->gap))
+		return;
+	if (now < allowed_ns)
+		timer_after(&state->gap, state->owner->env->loop,
+			    (allowed_ns - now) / NS_PER_MS + 1);
+	else if (state->settings->max_per_24_h)
+		ask_quota(state);
+	else
+		fire_held(state);
+}
+
+static void hold(struct trigger_state *state, const struct trigger_request *request)
+{
+	if (state->held_count == MOST_HELD) {
+		state->held_count--;
+		state->owner->unlisted++;
 	}
+
+	struct fired_trigger *fired = &state->held[state->held_count++];
+	*fired = (struct fired_trigger){ .time_ns = clock_boot_ns(),
+					 .uid = request->uid,
+					 .stop_delay_ms = state->settings->stop_delay_ms };
+	snprintf(fired->name, sizeof(fired->name), "%s", request->name);
+	snprintf(fired->producer_name, sizeof(fired->producer_name), "%s",
+		 request->producer_name ?: "tracetap");
+	state->holds_kernel_event |= request->from_kernel;
 }
 
 static bool is_skipped(double probability)
@@ -112,45 +156,93 @@ static bool is_skipped(double probability)
 	       draw < probability * 0x1p32;
 }
 
+static const TraceConfig__TriggerConfig__Trigger *find_settings(const struct triggers *triggers,
+								const char *name)
+{
+	const TraceConfig__TriggerConfig *config = triggers->env->plan->config->trigger_config;
+
+	for (size_t i = 0; config && i < config->n_triggers; i++)
+		if (strcmp(config->triggers[i]->name, name) == 0)
+			return config->triggers[i];
+	return NULL;
+}
+
+/* A kernel trigger that the config does not name takes a snapshot, with no delay or limit. */
+static struct trigger_state *state_for(struct triggers *triggers, const char *name)
+{
+	static const TraceConfig__TriggerConfig__Trigger defaults =
+		TRACE_CONFIG__TRIGGER_CONFIG__TRIGGER__INIT;
+	bool is_new;
+	struct trigger_state *state = map_put(&triggers->by_name, name, strlen(name), &is_new);
+
+	if (!state || !is_new)
+		return state;
+	state->owner = triggers;
+	state->settings = find_settings(triggers, name) ?: &defaults;
+	state->mode = state->settings == &defaults ? TRIGGERS_SNAPSHOT
+						   : triggers->env->plan->trigger_mode;
+	state->gap = (struct timer){ .fire = fire_when_allowed, .context = state };
+	return state;
+}
+
+static const char *find_objection(const struct trigger_state *state,
+				  const struct trigger_request *request)
+{
+	const char *producers = state->settings->producer_name_regex;
+	struct error err;
+
+	if (producers && *producers &&
+	    pattern_matches(producers, request->producer_name ?: "tracetap", &err) <= 0)
+		return "producer_name_regex does not match";
+	if (is_skipped(state->settings->skip_probability))
+		return "skip_probability left it out";
+	return clock_boot_ns() < state->refused_until_ns ? "it has reached max_per_24_h" : NULL;
+}
+
+void triggers_init(struct triggers *triggers, const struct session_env *env, trigger_fire_fn fire,
+		   void *context)
+{
+	*triggers = (struct triggers){ env, fire, context, MAP_OF(struct trigger_state) };
+}
+
 void triggers_request(struct triggers *triggers, const struct trigger_request *request,
 		      struct completion *waiter)
 {
-	size_t count = triggers->config ? triggers->config->n_triggers : 0;
-	size_t index = 0;
 	struct error err;
 
-	while (index < count && strcmp(triggers->config->triggers[index]->name, request->name) != 0)
-		index++;
-	if (index == count) {
+	if (!request->from_kernel && !find_settings(triggers, request->name)) {
 		error_say(&err, ENOENT, "it has no trigger called '%s'", request->name);
 		completion_finish(&waiter, &err, NULL);
 		return;
 	}
 
-	const TraceConfig__TriggerConfig__Trigger *trigger = triggers->config->triggers[index];
-	const char *producers = trigger->producer_name_regex;
-	if (trigger->max_per_24_h && !triggers->quotas)
-		triggers->quotas = calloc(count, sizeof(struct quota));
-
-	if (producers && *producers &&
-	    pattern_matches(producers, request->producer_name, &err) <= 0)
-		decline(waiter, trigger->name, "producer_name_regex does not match");
-	else if (is_skipped(trigger->skip_probability))
-		decline(waiter, trigger->name, "skip_probability left it out");
-	else if (!trigger->max_per_24_h)
-		triggers->fire(triggers->context, request, trigger->stop_delay_ms, waiter);
-	else if (triggers->quotas)
-		ask_quota(triggers, index, request, waiter);
-	else
-		decline(waiter, trigger->name, "out of memory");
+	struct trigger_state *state = state_for(triggers, request->name);
+	const char *objection = state ? find_objection(state, request) : "out of memory";
+	if (objection) {
+		decline(waiter, request->name, objection);
+		return;
+	}
+	hold(state, request);
+	completion_add(&state->waiters, waiter);
+	fire_when_allowed(state);
 }
 
-void triggers_release(struct triggers *triggers)
+void triggers_finish(struct triggers *triggers)
 {
-	for (size_t i = 0; triggers->quotas && i < triggers->config->n_triggers; i++) {
-		stop_asking(&triggers->quotas[i]);
-		decline(triggers->quotas[i].waiter, triggers->config->triggers[i]->name,
-			"the recording has ended");
+	MAP_FOR_EACH(struct trigger_state, state, &triggers->by_name) {
+		timer_cancel(&state->gap);
+		worker_free(TAKE(state->worker));
+		if (state->held_count && state->settings->max_per_24_h)
+			decline_held(state, "the recording has ended");
+		else if (state->held_count)
+			fire_held(state);
 	}
-	free(TAKE(triggers->quotas));
+	map_clear(&triggers->by_name, NULL);
+	if (triggers->unlisted)
+		notes_add(triggers->env->notes, NOTE_REMARK,
+			  "%s triggers came in bursts, and have no event of their own in the "
+			  "snapshots "
+			  "that hold them",
+			  units_count(triggers->unlisted).text);
+	triggers->unlisted = 0;
 }

@@ -1,23 +1,30 @@
-/* Decides which requests fire one of the config's triggers. */
+/*
+ * Decides which requests fire a trigger, and when. One that comes too soon after another, or while
+ * its quota is being read, is put off, and fires together with those that come meanwhile.
+ */
 #pragma once
 
 #include "collector/session/completion.h"
-#include "trace/source.h"
+#include "collector/session/env.h"
+#include "collector/session/fired_trigger.h"
 
-/* The owner fills in the first part. */
+/* The requests are in order of time. Takes over the waiters, which may be NULL. */
+typedef void (*trigger_fire_fn)(void *context, const struct fired_trigger *fired, size_t count,
+				enum trigger_mode mode, struct completion *waiters);
+
 struct triggers {
-	const TraceConfig__TriggerConfig *config; /* may be NULL */
-	struct loop *loop;
-	struct notes *notes;
-	/* Takes over the waiter, which may be NULL. */
-	void (*fire)(void *context, const struct trigger_request *request, uint32_t stop_delay_ms,
-		     struct completion *waiter);
+	const struct session_env *env;
+	trigger_fire_fn fire;
 	void *context;
-
-	struct quota *quotas; /* by trigger, made on first use */
+	struct map by_name;	 /* of struct trigger_state, made on first use */
+	uint64_t next_kernel_ns; /* when a kernel trigger may next fire */
+	uint64_t unlisted;	 /* requests that fired with others and have no packet */
 };
 
+void triggers_init(struct triggers *triggers, const struct session_env *env, trigger_fire_fn fire,
+		   void *context);
 /* Tells the waiter ENOENT for an unknown name, and why a known one did not fire. */
 void triggers_request(struct triggers *triggers, const struct trigger_request *request,
 		      struct completion *waiter);
-void triggers_release(struct triggers *triggers);
+/* Fires what was put off and needs no quota, and releases everything. */
+void triggers_finish(struct triggers *triggers);

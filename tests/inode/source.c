@@ -155,25 +155,25 @@ TEST_LOOP(packets_hold_every_path_in_order_and_one_device_each, 3)
 		INODES = 40
 	};
 	const char *expected[DEVICES][INODES] = { 0 };
-	struct path_table table;
+	struct inode_table table;
 	struct packets packets;
 	struct rig rig;
 	uint64_t seed = _i;
 
 	rig_init(&rig, &(struct source_type){ "none" }, &(DataSourceConfig){ .name = "none" },
 		 64 * MIB);
-	path_table_init(&table);
+	inode_table_init(&table);
 	packets_init(&packets, rig.env.writer, 0);
 	for (int i = 0; i < (int[]){ 1, 300, 5000 }[_i]; i++) {
 		struct inode_key key = { test_random(&seed) % DEVICES,
 					 test_random(&seed) % INODES };
 		struct known_inode *inode =
-			path_table_find(&table, key) ?: path_table_add(&table, key);
+			inode_table_find(&table, key) ?: inode_table_add(&table, key);
 		const char *text = test_format("/%0*d", i % 1000 ? 1 : 9000, i);
 		const char **lines = &expected[key.device][key.inode];
 
-		packets_queue(&packets, path_table_add_path(&table, inode, text,
-							    i % 7 ? S_IFREG : S_IFDIR, 1));
+		packets_queue(&packets, inode_table_add_path(&table, inode, text,
+							     i % 7 ? S_IFREG : S_IFDIR, 1));
 		*lines = test_format("%s%s\n", *lines ?: "", text);
 	}
 	packets_write(&packets);
@@ -183,6 +183,6 @@ TEST_LOOP(packets_hold_every_path_in_order_and_one_device_each, 3)
 		ck_assert(strcmp(paths_of(trace, (struct inode_key){ i / INODES, i % INODES }),
 				 expected[i / INODES][i % INODES] ?: "") == 0);
 	packets_clear(&packets);
-	path_table_clear(&table);
+	inode_table_clear(&table);
 	rig_finish(&rig);
 }

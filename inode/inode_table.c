@@ -1,4 +1,4 @@
-#include "inode/path_table.h"
+#include "inode/inode_table.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -9,25 +9,25 @@
 #define MOST_BYTES (32 * MIB)
 #define INODE_BYTES (sizeof(struct known_inode) + 96) /* with the map's share */
 
-void path_table_init(struct path_table *table)
+void inode_table_init(struct inode_table *table)
 {
-	*table = (struct path_table){ .inodes = MAP_OF(struct known_inode),
-				      .kept_bytes = KEPT_BYTES,
-				      .most_bytes = MOST_BYTES };
+	*table = (struct inode_table){ .inodes = MAP_OF(struct known_inode),
+				       .kept_bytes = KEPT_BYTES,
+				       .most_bytes = MOST_BYTES };
 }
 
-void path_table_clear(struct path_table *table)
+void inode_table_clear(struct inode_table *table)
 {
 	table->kept_bytes = table->most_bytes = 0;
-	path_table_trim(table, 0);
+	inode_table_trim(table, 0);
 }
 
-struct known_inode *path_table_find(const struct path_table *table, struct inode_key key)
+struct known_inode *inode_table_find(const struct inode_table *table, struct inode_key key)
 {
 	return map_find(&table->inodes, &key, sizeof(key));
 }
 
-struct known_inode *path_table_add(struct path_table *table, struct inode_key key)
+struct known_inode *inode_table_add(struct inode_table *table, struct inode_key key)
 {
 	struct known_inode *inode = map_put(&table->inodes, &key, sizeof(key), NULL);
 
@@ -39,14 +39,14 @@ struct known_inode *path_table_add(struct path_table *table, struct inode_key ke
 	return inode;
 }
 
-void path_table_mention(struct path_table *table, struct known_inode *inode, uint64_t now_ns)
+void inode_table_mention(struct inode_table *table, struct known_inode *inode, uint64_t now_ns)
 {
 	inode->mentioned_ns = now_ns;
 	map_touch(&table->inodes, inode);
 }
 
-void path_table_set_state(struct path_table *table, struct known_inode *inode,
-			  enum inode_state state)
+void inode_table_set_state(struct inode_table *table, struct known_inode *inode,
+			   enum inode_state state)
 {
 	if (inode->state == INODE_NAMED)
 		return;
@@ -60,8 +60,8 @@ static size_t bytes_of(const char *text)
 	return sizeof(struct known_path) + strlen(text) + 1;
 }
 
-struct known_path *path_table_add_path(struct path_table *table, struct known_inode *inode,
-				       const char *text, mode_t mode, uint64_t now_ns)
+struct known_path *inode_table_add_path(struct inode_table *table, struct known_inode *inode,
+					const char *text, mode_t mode, uint64_t now_ns)
 {
 	struct known_path *last = inode->last;
 
@@ -83,11 +83,11 @@ struct known_path *path_table_add_path(struct path_table *table, struct known_in
 	*(last ? &last->next : &inode->first) = path;
 	inode->last = path;
 	table->bytes += bytes_of(text);
-	path_table_set_state(table, inode, INODE_NAMED);
+	inode_table_set_state(table, inode, INODE_NAMED);
 	return path;
 }
 
-static void drop_first_path(struct path_table *table, struct known_inode *inode)
+static void drop_first_path(struct inode_table *table, struct known_inode *inode)
 {
 	struct known_path *path = inode->first;
 
@@ -97,7 +97,7 @@ static void drop_first_path(struct path_table *table, struct known_inode *inode)
 }
 
 /* The oldest replaced path is its inode's first. */
-static void drop_oldest_replaced(struct path_table *table)
+static void drop_oldest_replaced(struct inode_table *table)
 {
 	struct known_path *path = table->oldest_replaced;
 
@@ -105,7 +105,7 @@ static void drop_oldest_replaced(struct path_table *table)
 	drop_first_path(table, path->inode);
 }
 
-void path_table_trim(struct path_table *table, uint64_t horizon_ns)
+void inode_table_trim(struct inode_table *table, uint64_t horizon_ns)
 {
 	/* An inode may be mentioned again, but a path that it no longer has cannot be. */
 	while (table->oldest_replaced && table->oldest_replaced->replaced_ns < horizon_ns)
@@ -120,7 +120,7 @@ void path_table_trim(struct path_table *table, uint64_t horizon_ns)
 
 		/* A streamed file has its events already, and still waits for its path. */
 		if (needed_ns < horizon_ns && !takes_path && inode->state == INODE_SOUGHT) {
-			path_table_mention(table, inode, horizon_ns);
+			inode_table_mention(table, inode, horizon_ns);
 			continue;
 		}
 		if (needed_ns >= horizon_ns) {

@@ -24,7 +24,7 @@ struct known_inode {
 	bool concerns_others; /* not all of its events were the recorder's own */
 };
 
-struct path_table {
+struct inode_table {
 	struct map inodes; /* of struct known_inode, the least recently mentioned first */
 	struct known_path *oldest_replaced, *newest_replaced;
 	size_t bytes;
@@ -34,18 +34,18 @@ struct path_table {
 	uint64_t counts[INODE_STATE_COUNT]; /* forgotten inodes included */
 };
 
-void path_table_init(struct path_table *table);
-void path_table_clear(struct path_table *table);
+void inode_table_init(struct inode_table *table);
+void inode_table_clear(struct inode_table *table);
 
-/* Entries are valid until path_table_trim. These give NULL if there is none, or no memory. */
-struct known_inode *path_table_find(const struct path_table *table, struct inode_key key);
-struct known_inode *path_table_add(struct path_table *table, struct inode_key key);
+/* Entries are valid until inode_table_trim. These give NULL if there is none, or no memory. */
+struct known_inode *inode_table_find(const struct inode_table *table, struct inode_key key);
+struct known_inode *inode_table_add(struct inode_table *table, struct inode_key key);
 /* NULL also if that is the inode's last path already. */
-struct known_path *path_table_add_path(struct path_table *table, struct known_inode *inode,
-				       const char *text, mode_t mode, uint64_t now_ns);
+struct known_path *inode_table_add_path(struct inode_table *table, struct known_inode *inode,
+					const char *text, mode_t mode, uint64_t now_ns);
 
-void path_table_mention(struct path_table *table, struct known_inode *inode, uint64_t now_ns);
+void inode_table_mention(struct inode_table *table, struct known_inode *inode, uint64_t now_ns);
 /* A named inode stays named. */
-void path_table_set_state(struct path_table *table, struct known_inode *inode,
-			  enum inode_state state);
-void path_table_trim(struct path_table *table, uint64_t horizon_ns);
+void inode_table_set_state(struct inode_table *table, struct known_inode *inode,
+			   enum inode_state state);
+void inode_table_trim(struct inode_table *table, uint64_t horizon_ns);

@@ -1,4 +1,4 @@
-#include "inode/path_table.h"
+#include "inode/inode_table.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -7,18 +7,18 @@
 
 #define INODES 300
 
-static struct known_inode *mention(struct path_table *table, uint64_t number, uint64_t now_ns)
+static struct known_inode *mention(struct inode_table *table, uint64_t number, uint64_t now_ns)
 {
 	struct inode_key key = { 1, number };
-	struct known_inode *inode = path_table_find(table, key) ?: path_table_add(table, key);
+	struct known_inode *inode = inode_table_find(table, key) ?: inode_table_add(table, key);
 
-	path_table_mention(table, inode, now_ns);
+	inode_table_mention(table, inode, now_ns);
 	return inode;
 }
 
-static bool has_path(const struct path_table *table, uint64_t number, const char *text)
+static bool has_path(const struct inode_table *table, uint64_t number, const char *text)
 {
-	const struct known_inode *inode = path_table_find(table, (struct inode_key){ 1, number });
+	const struct known_inode *inode = inode_table_find(table, (struct inode_key){ 1, number });
 
 	for (const struct known_path *path = inode ? inode->first : NULL; path; path = path->next)
 		if (strcmp(path->text, text) == 0)
@@ -38,11 +38,11 @@ TEST_LOOP(no_name_that_a_file_needs_is_forgotten_silently, 6)
 		char path[16];
 	} events[STEPS + 1];
 	unsigned lives[INODES] = { 0 };
-	struct path_table table;
+	struct inode_table table;
 	bool has_room = _i % 2;
 	uint64_t seed = _i;
 
-	path_table_init(&table);
+	inode_table_init(&table);
 	table.kept_bytes = 4 * KIB;
 	table.most_bytes = has_room ? 80 * KIB : 16 * KIB;
 	for (uint64_t now = 1; now <= STEPS; now++) {
@@ -52,9 +52,9 @@ TEST_LOOP(no_name_that_a_file_needs_is_forgotten_silently, 6)
 		lives[number] += test_random(&seed) % 3 == 0;
 		events[now].number = number;
 		snprintf(events[now].path, sizeof(events[now].path), "/%u", lives[number]);
-		path_table_add_path(&table, mention(&table, number, now), events[now].path, S_IFREG,
-				    now);
-		path_table_trim(&table, horizon);
+		inode_table_add_path(&table, mention(&table, number, now), events[now].path,
+				     S_IFREG, now);
+		inode_table_trim(&table, horizon);
 
 		uint64_t then = horizon + test_random(&seed) % (now - horizon + 1);
 		if (table.bytes > table.most_bytes ||
@@ -63,43 +63,43 @@ TEST_LOOP(no_name_that_a_file_needs_is_forgotten_silently, 6)
 			ck_abort_msg("at step %d", (int)now);
 	}
 	ck_assert_int_eq(table.lost_until_ns == 0, has_room);
-	path_table_clear(&table);
+	inode_table_clear(&table);
 	ck_assert_uint_eq(table.bytes, 0);
 }
 
 TEST(an_inode_that_is_still_sought_outlasts_the_horizon)
 {
-	struct path_table table;
+	struct inode_table table;
 
-	path_table_init(&table);
+	inode_table_init(&table);
 	table.kept_bytes = 0;
 	mention(&table, 1, 10);
-	path_table_add_path(&table, mention(&table, 2, 20), "/named", S_IFREG, 20);
-	path_table_set_state(&table, mention(&table, 3, 30), INODE_DELETED);
-	path_table_trim(&table, 100);
+	inode_table_add_path(&table, mention(&table, 2, 20), "/named", S_IFREG, 20);
+	inode_table_set_state(&table, mention(&table, 3, 30), INODE_DELETED);
+	inode_table_trim(&table, 100);
 
 	ck_assert_uint_eq(map_count(&table.inodes), 1);
-	ck_assert_ptr_nonnull(path_table_find(&table, (struct inode_key){ 1, 1 }));
+	ck_assert_ptr_nonnull(inode_table_find(&table, (struct inode_key){ 1, 1 }));
 	ck_assert(table.counts[INODE_SOUGHT] == 1 && table.counts[INODE_NAMED] == 1 &&
 		  table.counts[INODE_DELETED] == 1);
-	path_table_clear(&table);
+	inode_table_clear(&table);
 }
 
 TEST(a_reused_number_keeps_only_the_paths_that_a_file_may_need)
 {
-	struct path_table table;
+	struct inode_table table;
 	size_t settled_bytes = 0;
 
-	path_table_init(&table);
+	inode_table_init(&table);
 	for (uint64_t now = 1000; now < 2000; now++) {
-		path_table_add_path(&table, mention(&table, 1, now), test_format("/%d", (int)now),
-				    S_IFREG, now);
-		path_table_trim(&table, now - 10);
+		inode_table_add_path(&table, mention(&table, 1, now), test_format("/%d", (int)now),
+				     S_IFREG, now);
+		inode_table_trim(&table, now - 10);
 		if (now == 1100)
 			settled_bytes = table.bytes;
 	}
 	ck_assert_uint_eq(table.bytes, settled_bytes);
 	ck_assert(has_path(&table, 1, "/1988") && !has_path(&table, 1, "/1987"));
 	ck_assert_uint_eq(table.lost_until_ns, 0);
-	path_table_clear(&table);
+	inode_table_clear(&table);
 }
