@@ -3,7 +3,7 @@
 #include "report/show/sections.h"
 #include "report/summary/summary.h"
 
-#define USUAL_WORST 10
+#define USUAL_ROWS 10
 
 /* "processes" stays whole: scripts look a pid up in it. */
 static void cut_lists(json_t *summary, size_t top)
@@ -16,25 +16,79 @@ static void cut_lists(json_t *summary, size_t top)
 			json_list_cut(list, top);
 }
 
+struct indented_output {
+	FILE *out;
+	int spaces;
+};
+
+static int write_indented(const char *text, size_t size, void *context)
+{
+	const struct indented_output *output = context;
+
+	fwrite(text, 1, size, output->out);
+	/* jansson hands over each newline by itself. */
+	if (size == 1 && *text == '\n')
+		fprintf(output->out, "%*s", output->spaces, "");
+	return 0;
+}
+
+static bool print_value(const json_t *value, int spaces, FILE *out)
+{
+	return value &&
+	       json_dump_callback(value, write_indented, &(struct indented_output){ out, spaces },
+				  JSON_OUTPUT_FLAGS | JSON_INDENT(2) | JSON_ENCODE_ANY) == 0;
+}
+
+static bool print_files(const struct summary *summary, size_t count, FILE *out)
+{
+	bool has_memory = true;
+
+	for (size_t i = 0; has_memory && i < count && !ferror(out); i++) {
+		json_t *file = summary_file_json(summary, i);
+
+		fputs(i ? ",\n    " : "[\n    ", out);
+		has_memory = print_value(file, 4, out);
+		json_decref(file);
+	}
+	fputs(count ? "\n  ]" : "[]", out);
+	return has_memory;
+}
+
+/* False: out of memory. */
+static bool print_json(struct summary *summary, size_t top, FILE *out)
+{
+	json_t *object = summary_json(summary, 0);
+	const char *separator = "{";
+	const char *key;
+	json_t *value;
+
+	if (top)
+		cut_lists(object, top);
+	json_object_foreach(object, key, value) {
+		fprintf(out, "%s\n  \"%s\": ", separator, key);
+		separator = ",";
+		if (strcmp(key, "files") == 0 ? !print_files(summary, json_array_size(value), out)
+					      : !print_value(value, 2, out))
+			return false;
+	}
+	fputs("\n}\n", out);
+	return object;
+}
+
 int report_print(struct reader *reader, const struct report_options *options, FILE *out,
 		 struct error *err)
 {
-	size_t worst = options->top ? MIN(options->top, LIMIT_WORST) : USUAL_WORST;
-	json_t *summary = summary_make(reader, &options->focus, worst);
+	size_t rows = options->top ?: USUAL_ROWS;
+	struct summary *summary = summary_new(reader, &options->focus, MIN(rows, LIMIT_WORST));
+	const json_t *shown = summary && !options->as_json ? summary_json(summary, rows) : NULL;
 
-	if (summary && options->as_json) {
-		if (options->top)
-			cut_lists(summary, options->top);
-		diagnostics_check_memory(
-			&reader->diagnostics,
-			json_dumpf(summary, out, JSON_OUTPUT_FLAGS | JSON_INDENT(2)) == 0 ||
-				ferror(out));
-		fputc('\n', out);
-	} else if (summary) {
+	if (shown)
 		sections_print(&(struct terminal){ out, options->width, options->has_colour },
-			       summary, options->top);
-	}
-	json_decref(summary);
+			       shown, options->top);
+	else if (summary && options->as_json)
+		diagnostics_check_memory(&reader->diagnostics,
+					 print_json(summary, options->top, out));
+	summary_free(summary);
 	*err = reader->diagnostics.failure;
 	return -err->code;
 }

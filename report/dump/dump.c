@@ -23,15 +23,16 @@ struct dump {
 	struct syscall_names syscall_names;
 	struct state_codes codes;
 	struct dump_line line;
+	const struct name *call;		    /* of the current step */
 	char state[16], devices[DEVICE_FIELDS][32]; /* texts of the current line */
 };
 
 /* Fields that hold the index of a kernel symbol, where the trace has symbols. */
-static const char *const symbol_fields[] = { "ip",	  "*_ip",      "pc",	   "caller*",
-					     "*_caller",  "call_site", "callsite", "*func",
-					     "*function", "fn",	       "*_fn",	   "fun",
-					     "*callback", "handler",   "location", "retaddr",
-					     "shrink",	  "action" };
+static const char *const symbol_fields[] = {
+	"ip",	    "*_ip",	 "pc",	   "caller*", "*_caller", "call_site", "callsite",
+	"*func",    "*function", "fn",	   "*_fn",    "fun",	  "*callback", "handler",
+	"location", "retaddr",	 "shrink", "cb",      "tasklet",  "address",   "*ops"
+};
 /* Those that hold a device, in events about a file and in the events of these groups. */
 static const char *const device_fields[DEVICE_FIELDS] = { "dev", "s_dev", "old_dev", "rdev" };
 static const char *const storage_groups[] = { "block", "bcache", "erofs",     "ext4", "f2fs",
@@ -147,8 +148,8 @@ static void add_file(struct dump *dump, struct file_id file)
 
 	const struct inode_paths *paths = path_table_find(&dump->reader->paths, file);
 	add_name(dump, "path", inode_paths_latest(paths));
-	if (paths && paths->names.count > 1)
-		add_number(dump, "other_paths", (int64_t)paths->names.count - 1);
+	if (paths && paths->others.count)
+		add_number(dump, "other_paths", (int64_t)paths->others.count);
 }
 
 static void describe_kernel_event(struct dump *dump, const struct step *step)
@@ -159,8 +160,7 @@ static void describe_kernel_event(struct dump *dump, const struct step *step)
 	fields_of_event(fields, step->event);
 	for (size_t i = 0; i < fields->count; i++)
 		spell_field(dump, step, &fields->items[i]);
-	if (step->role == ROLE_SYSCALL_ENTER || step->role == ROLE_SYSCALL_EXIT)
-		add_name(dump, "call", syscall_names_find(&dump->syscall_names, step));
+	add_name(dump, "call", dump->call);
 
 	bool names_file = step->event->type->may_name_file && fields_find_file(fields, &file);
 	if (names_file)
@@ -177,7 +177,9 @@ static void describe_mark(struct dump *dump, const struct step *step)
 	if (mark->kind != MARK_END)
 		add_name(dump, "name", mark->name);
 	add_name(dump, "category", mark->category);
-	if (mark->kind == MARK_COUNTER) {
+	if (mark->kind == MARK_COUNTER && mark->is_whole) {
+		add_number(dump, "value", mark->whole_value);
+	} else if (mark->kind == MARK_COUNTER) {
 		struct named_value value = { span_of_text("value"), VALUE_REAL };
 
 		memcpy(&value.number, &mark->value, sizeof(value.number));
@@ -301,6 +303,9 @@ static void print_steps(struct dump *dump, bool as_json, FILE *out)
 			nesting_take(&dump->nesting, step, &slice) && step->mark.kind == MARK_END;
 
 		dump->line.context = interrupt_nesting_take(&dump->interrupts, step);
+		dump->call = step->role == ROLE_SYSCALL_ENTER || step->role == ROLE_SYSCALL_EXIT
+				     ? syscall_names_find(&dump->syscall_names, step)
+				     : NULL;
 		if (!is_wanted(dump, step))
 			continue;
 		describe(dump, step);

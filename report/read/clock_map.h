@@ -1,6 +1,7 @@
 /* Turns times of the machine's clocks into times of the trace's own clock. */
 #pragma once
 
+#include "base/array.h"
 #include "report/diagnostics.h"
 
 #define CLOCK_OF_TRACE 0
@@ -29,7 +30,8 @@ static inline void period_widen(struct period *period, struct period other)
 struct clock_map {
 	struct diagnostics *diagnostics;
 	struct map clocks;
-	uint32_t trace_clock; /* 0 until a snapshot decides it */
+	ARRAY(struct clock_reading) readings; /* until clock_map_finish */
+	uint32_t trace_clock;		      /* 0 until a snapshot decides it */
 	bool was_declared;
 };
 
@@ -38,6 +40,10 @@ void clock_map_clear(struct clock_map *map);
 /* Readings of one moment. `primary` is the clock that the snapshot gives the trace, or 0. */
 void clock_map_add(struct clock_map *map, const struct clock_time *readings, size_t count,
 		   uint32_t primary);
+/* Readings of about one moment, which count only for a clock that no snapshot relates. */
+void clock_map_add_rough_pair(struct clock_map *map, const struct clock_time pair[2]);
+/* Relates each clock to the trace's by the shortest chain of snapshots. Call it before the rest. */
+void clock_map_finish(struct clock_map *map);
 bool clock_map_is_identity(const struct clock_map *map, uint32_t clock);
 /* By the last snapshot before the time, or else the first. False: no snapshot has the clock. */
 bool clock_map_convert(const struct clock_map *map, uint32_t clock, int64_t *time);

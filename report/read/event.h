@@ -85,11 +85,19 @@ struct mark {
 		int64_t duration;
 		double value;
 	};
+	int64_t whole_value; /* if `is_whole`: a double has too few digits for ids and addresses */
 	/* The thread's own clocks; for MARK_COMPLETE, how far they advanced. */
 	uint64_t thread_time, instructions;
 	uint8_t kind, scope;
-	bool has_thread_time, has_instructions;
+	bool has_thread_time, has_instructions, is_whole;
 	bool ignores_repeats; /* a second beginning before the end does not nest */
 	bool is_polled;	      /* by the recorder, not written by an application */
 	bool is_hidden;	      /* its name was lost: it only keeps the nesting right */
 };
+
+static inline void mark_set_whole(struct mark *mark, int64_t value)
+{
+	mark->value = (double)value;
+	mark->whole_value = value;
+	mark->is_whole = true;
+}

@@ -32,6 +32,8 @@ static const struct {
 	{ "sys_enter", ROLE_SYSCALL_ENTER },
 	{ "sys_exit", ROLE_SYSCALL_EXIT },
 	{ "print", ROLE_MARKER },
+	{ "tracing_mark_write", ROLE_MARKER },
+	{ "0", ROLE_MARKER },
 };
 
 void event_types_init(struct event_types *types, struct name_pool *names)

@@ -17,6 +17,8 @@ void facts_init(struct facts *facts, struct name_pool *names)
 {
 	*facts = (struct facts){ .names = names,
 				 .sources = MAP_OF(char),
+				 .absent_events = MAP_OF(char),
+				 .failed_events = MAP_OF(char),
 				 .packets = MAP_OF(struct packet_tally),
 				 .kernel_loss = MAP_OF(struct kernel_loss),
 				 .recorder_notes = NOTES_INIT };
@@ -26,6 +28,8 @@ void facts_clear(struct facts *facts)
 {
 	free(facts->cpus.items);
 	map_clear(&facts->sources, NULL);
+	map_clear(&facts->absent_events, NULL);
+	map_clear(&facts->failed_events, NULL);
 	map_clear(&facts->packets, NULL);
 	map_clear(&facts->kernel_loss, NULL);
 	notes_clear(&facts->recorder_notes);
@@ -118,6 +122,11 @@ static void read_attribute(struct facts *facts, struct span attribute)
 	uint64_t number = message_number(&fields, FIELD_TraceAttributes_Attribute_long_value);
 	if (span_is(key, "tracetap.command_pid"))
 		facts->command_pid = (int32_t)number;
+	facts->may_have_lost_more |= span_is(key, "tracetap.events_lost_at_least");
+	facts->files_begun += span_is(key, "tracetap.begin");
+	facts->files_ended += span_is(key, "tracetap.end");
+	facts->is_of_series |= span_is(key, "tracetap.series");
+	facts->has_loss_count |= span_is(key, counts[RECORDER_LOST]);
 	if (span_is(key, "tracetap.traced_pids"))
 		pid_set_parse(&facts->traced_pids, text);
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
@@ -145,6 +154,13 @@ static void read_cpu_stats(struct facts *facts, uint32_t sequence, struct span b
 		message_number(&stats, FIELD_FtraceCpuStats_dropped_events);
 }
 
+static void add_event_name(struct facts *facts, struct map *events, struct span name)
+{
+	name.size = MIN(name.size, LIMIT_NAME_LENGTH);
+	diagnostics_put(facts->names->diagnostics, events, name, LIMIT_EVENT_TYPES,
+			"absent events");
+}
+
 static void read_ftrace_stats(struct facts *facts, uint32_t sequence, struct span stats)
 {
 	bool is_start =
@@ -157,13 +173,19 @@ static void read_ftrace_stats(struct facts *facts, uint32_t sequence, struct spa
 		else if (field.number == FIELD_FtraceStats_preserve_ftrace_buffer)
 			facts->keeps_old_events |= is_start && field.value;
 		/* tracetap's own notes say the same, with the remedy. */
-		else if (span_starts_with(name_span(facts->recorder), "tracetap") ||
-			 strstr(name_text(facts->recorder), "(tracetap"))
+		else if (facts_are_from_tracetap(facts))
 			continue;
 		else if (field.number == FIELD_FtraceStats_unknown_ftrace_events)
-			add_note(facts, NOTE_SHORTFALL, "the kernel has no event ", field.bytes);
+			add_event_name(facts, &facts->absent_events, field.bytes);
 		else if (field.number == FIELD_FtraceStats_failed_ftrace_events)
-			add_note(facts, NOTE_SHORTFALL, "could not enable ", field.bytes);
+			add_event_name(facts, &facts->failed_events, field.bytes);
+		else if (field.number == FIELD_FtraceStats_ftrace_parse_errors)
+			facts->has_unreadable_pages = true;
+		else if (field.number == FIELD_FtraceStats_kprobe_stats)
+			facts->missed_probes[!is_start] =
+				wire_find(field.bytes, FIELD_FtraceKprobeStats_misses).value;
+		else if (field.number == FIELD_FtraceStats_exclusive_feature_error)
+			add_note(facts, NOTE_SHORTFALL, "ftrace: ", field.bytes);
 		else if (field.number == FIELD_FtraceStats_atrace_errors)
 			add_note(facts, NOTE_WARNING, "atrace: ", field.bytes);
 	}
@@ -175,7 +197,11 @@ static void read_trace_stats(struct buffer_losses *losses, struct span stats)
 	struct message buffer;
 
 	*losses = (struct buffer_losses){
-		.failed_flushes = wire_find(stats, FIELD_TraceStats_flushes_failed).value
+		.failed_flushes = wire_find(stats, FIELD_TraceStats_flushes_failed).value,
+		.invalid_packets = wire_find(stats, FIELD_TraceStats_invalid_packets).value,
+		.has_final_flush_failed =
+			wire_find(stats, FIELD_TraceStats_final_flush_outcome).value ==
+			ENUM_TraceStats_FINAL_FLUSH_FAILED,
 	};
 	WIRE_FOR_EACH(field, stats) {
 		if (field.number != FIELD_TraceStats_buffer_stats)
@@ -185,6 +211,10 @@ static void read_trace_stats(struct buffer_losses *losses, struct span stats)
 			message_number(&buffer, FIELD_TraceStats_BufferStats_chunks_overwritten);
 		losses->chunks_discarded +=
 			message_number(&buffer, FIELD_TraceStats_BufferStats_chunks_discarded);
+		losses->malformed_chunks +=
+			message_number(&buffer, FIELD_TraceStats_BufferStats_abi_violations);
+		losses->failed_patches +=
+			message_number(&buffer, FIELD_TraceStats_BufferStats_patches_failed);
 		losses->writer_losses += message_number(
 			&buffer, FIELD_TraceStats_BufferStats_trace_writer_packet_loss);
 	}
@@ -227,4 +257,18 @@ uint64_t facts_count_packets(const struct facts *facts, uint32_t number)
 	const struct packet_tally *tally = map_find(&facts->packets, &number, sizeof(number));
 
 	return tally ? tally->count : 0;
+}
+
+bool facts_are_from_tracetap(const struct facts *facts)
+{
+	return span_starts_with(name_span(facts->recorder), "tracetap") ||
+	       strstr(name_text(facts->recorder), "(tracetap");
+}
+
+bool facts_show_cut(const struct facts *facts)
+{
+	if (facts->files_begun)
+		return facts->files_begun > facts->files_ended;
+	/* Earlier versions marked neither end, but wrote their count of losses in the tail. */
+	return (facts_are_from_tracetap(facts) || facts->is_of_series) && !facts->has_loss_count;
 }

@@ -27,6 +27,8 @@ enum recorder_count {
 
 struct buffer_losses {
 	uint64_t chunks_overwritten, chunks_discarded, writer_losses, failed_flushes;
+	uint64_t malformed_chunks, failed_patches, invalid_packets;
+	bool has_final_flush_failed;
 };
 
 struct facts {
@@ -38,6 +40,13 @@ struct facts {
 	struct map kernel_loss; /* by sequence and CPU */
 	struct notes recorder_notes;
 	uint64_t recorder_counts[RECORDER_COUNTS];
+	bool may_have_lost_more;	   /* than RECORDER_LOST */
+	uint64_t files_begun, files_ended; /* by tracetap; several may have been joined */
+	bool is_of_series, has_loss_count;
+	struct map absent_events,
+		failed_events; /* as keys; what another recorder could not enable */
+	bool has_unreadable_pages;
+	uint64_t missed_probes[2]; /* at the start and at the end */
 	struct buffer_losses buffers;
 	int32_t command_pid;	    /* of what tracetap ran, or 0 */
 	struct pid_set traced_pids; /* the kernel filtered by these */
@@ -53,3 +62,6 @@ void facts_finish(struct facts *facts);
 /* NULL past the limit. The result lasts until the next call. */
 struct cpu_facts *facts_of_cpu(struct facts *facts, uint64_t cpu);
 uint64_t facts_count_packets(const struct facts *facts, uint32_t number);
+bool facts_are_from_tracetap(const struct facts *facts);
+/* Whether tracetap began a file and did not finish it. */
+bool facts_show_cut(const struct facts *facts);

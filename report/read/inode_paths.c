@@ -11,7 +11,7 @@ void path_table_init(struct path_table *table, struct name_pool *names)
 
 static void release_paths(void *value)
 {
-	free(((struct inode_paths *)value)->names.items);
+	free(((struct inode_paths *)value)->others.items);
 }
 
 void path_table_clear(struct path_table *table)
@@ -24,17 +24,20 @@ static void add_path(struct path_table *table, struct file_id file, struct span 
 {
 	struct diagnostics *diagnostics = table->names->diagnostics;
 	const struct name *name = name_of(table->names, path);
-	uint64_t pair[] = { file.device, file.inode, (uintptr_t)name };
-	bool *is_known = name ? diagnostics_put(diagnostics, &table->pairs, KEY_OF(pair),
-						LIMIT_FILES, "paths")
-			      : NULL;
+	struct inode_paths *paths = name ? diagnostics_put(diagnostics, &table->by_file,
+							   KEY_OF(file), LIMIT_FILES, "paths")
+					 : NULL;
 
-	if (!is_known || *is_known)
+	if (paths && !paths->first)
+		paths->first = name;
+	if (!paths || paths->first == name)
 		return;
-	*is_known = true;
 
-	struct inode_paths *paths = map_put(&table->by_file, &file, sizeof(file), NULL);
-	diagnostics_check_memory(diagnostics, paths && ARRAY_PUSH(&paths->names, name));
+	const void *pair[] = { paths, name };
+	bool *is_known =
+		diagnostics_put(diagnostics, &table->pairs, KEY_OF(pair), LIMIT_FILES, "paths");
+	if (is_known && !*is_known)
+		*is_known = diagnostics_check_memory(diagnostics, ARRAY_PUSH(&paths->others, name));
 }
 
 void path_table_read(struct path_table *table, struct span inode_file_map)
@@ -65,7 +68,5 @@ void path_table_learn(struct path_table *table, struct file_id file, const struc
 
 const struct inode_paths *path_table_find(const struct path_table *table, struct file_id file)
 {
-	const struct inode_paths *paths = map_find(&table->by_file, &file, sizeof(file));
-
-	return paths && paths->names.count ? paths : NULL;
+	return map_find(&table->by_file, &file, sizeof(file));
 }

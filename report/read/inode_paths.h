@@ -5,13 +5,14 @@
 
 /* Hard links, or the files that had the number one after another. Never empty. */
 struct inode_paths {
-	ARRAY(const struct name *) names;
+	const struct name *first;
+	ARRAY(const struct name *) others;
 };
 
 struct path_table {
 	struct name_pool *names;
 	struct map by_file;
-	struct map pairs; /* the (file, path) that are known already */
+	struct map pairs; /* the (file, path) that are among the others already */
 };
 
 void path_table_init(struct path_table *table, struct name_pool *names);
@@ -24,5 +25,7 @@ const struct inode_paths *path_table_find(const struct path_table *table, struct
 
 static inline const struct name *inode_paths_latest(const struct inode_paths *paths)
 {
-	return paths ? paths->names.items[paths->names.count - 1] : NULL;
+	if (!paths)
+		return NULL;
+	return paths->others.count ? paths->others.items[paths->others.count - 1] : paths->first;
 }

@@ -258,7 +258,9 @@ struct input_totals input_read_packets(int fd, packet_handler handle, void *cont
 			in.origin = NOT_IN_FILE;
 		while (!diagnostics->failure.code && next_packet(&in))
 			continue;
-		if (!in.is_trace)
+		/* Packets of unknown kinds make a trace too, if every byte is in one. */
+		if (!in.is_trace &&
+		    (!position(&in) || in.totals.is_truncated || in.totals.damaged_packets))
 			diagnostics_refuse(diagnostics, EINVAL, "not a Perfetto trace: %s",
 					   why_not_a_trace(&in));
 		in.totals.file_bytes = byte_stream_progress(in.stream)->file_bytes;

@@ -18,12 +18,11 @@ struct counter_poll {
 
 static void add_counter(const struct counter_poll *poll, const struct name *name, uint64_t value)
 {
-	struct mark mark = { .kind = MARK_COUNTER,
-			     .name = name,
-			     .id = (uint32_t)poll->pid,
-			     .value = (double)(int64_t)value,
-			     .is_polled = true };
+	struct mark mark = {
+		.kind = MARK_COUNTER, .name = name, .id = (uint32_t)poll->pid, .is_polled = true
+	};
 
+	mark_set_whole(&mark, (int64_t)value);
 	batches_add_mark(poll->batches, poll->time, &mark, NULL, 0, span_of(NULL, 0));
 }
 
@@ -125,4 +124,9 @@ void polled_read_processes(struct batches *batches, struct span process_stats,
 			add_members(&poll, "process", &process_stats__process__descriptor,
 				    field.bytes);
 	}
+}
+
+const char *polled_unit_of(const struct name *name)
+{
+	return span_starts_with(name_span(name), "meminfo.") ? "kB" : "";
 }

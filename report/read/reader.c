@@ -47,7 +47,7 @@ static uint32_t read_bundle_clock(struct reader *reader, const struct message *b
 	if (kind == ENUM_FtraceClock_FTRACE_CLOCK_UNSPECIFIED)
 		return pair[0].clock;
 	if (pair[0].time && pair[1].time)
-		clock_map_add(&reader->clocks, pair, ARRAY_SIZE(pair), 0);
+		clock_map_add_rough_pair(&reader->clocks, pair);
 	return pair[1].clock;
 }
 
@@ -81,14 +81,9 @@ static void read_bundle(struct reader *reader, const struct parsed_packet *packe
 {
 	struct message bundle;
 	struct period period = bundle_survey(packet->payload.bytes, &bundle, &reader->types);
-
-	if (!message_has(&bundle, BUNDLE(cpu))) {
-		reader->batches.damaged++;
-		return;
-	}
-
 	uint32_t clock = read_bundle_clock(reader, &bundle);
 	struct cpu_facts *cpu = facts_of_cpu(&reader->facts, message_number(&bundle, BUNDLE(cpu)));
+
 	if (!cpu)
 		return;
 	if (!cpu->has_bundles)
@@ -194,6 +189,9 @@ static void read_timed_packet(struct reader *reader, const struct parsed_packet 
 		break;
 	case PACKET(inode_file_map):
 		path_table_read(&reader->paths, bytes);
+		break;
+	case PACKET_TRANSLATION_TABLE:
+		translations_read(&reader->translations, bytes);
 		break;
 	case PACKET(trigger):
 	case PACKET(clone_snapshot_trigger):
@@ -334,6 +332,7 @@ struct reader *reader_open(int fd, const struct reader_options *options, struct 
 	sequences_init(&reader->sequences, &reader->names);
 	tracks_init(&reader->tracks, &reader->names);
 	path_table_init(&reader->paths, &reader->names);
+	translations_init(&reader->translations, &reader->names);
 	facts_init(&reader->facts, &reader->names);
 	reader->sequences.wants_details = options->wants_details;
 	reader->diagnostics.progress.show = options->show_progress;
@@ -343,6 +342,7 @@ struct reader *reader_open(int fd, const struct reader_options *options, struct 
 	reader->totals = input_read_packets(fd, read_packet, reader, &reader->diagnostics);
 	sequences_clear(&reader->sequences);
 	facts_finish(&reader->facts);
+	clock_map_finish(&reader->clocks);
 	batches_finish(&reader->batches);
 	settle_times(reader);
 	if (!reader->diagnostics.failure.code)
@@ -356,6 +356,7 @@ void reader_free(struct reader *reader)
 {
 	if (!reader)
 		return;
+	translations_clear(&reader->translations);
 	facts_clear(&reader->facts);
 	path_table_clear(&reader->paths);
 	tracks_clear(&reader->tracks);

@@ -9,6 +9,7 @@
 #include "report/read/inode_paths.h"
 #include "report/read/input.h"
 #include "report/read/track_event.h"
+#include "report/read/translations.h"
 
 struct reader_options {
 	bool wants_details; /* kernel symbols and the arguments of track events */
@@ -24,6 +25,7 @@ struct reader {
 	struct sequences sequences;
 	struct track_table tracks;
 	struct path_table paths;
+	struct translations translations;
 	struct facts facts;
 	struct input_totals totals;
 	unsigned replay_count;

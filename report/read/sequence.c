@@ -10,6 +10,12 @@ enum {
 #define CLOCK_FIRST_GLOBAL 128
 #define MOST_PRIVATE_CLOCKS 16
 
+struct counter_sum {
+	double real;
+	int64_t whole;
+	bool is_real;
+};
+
 void sequences_init(struct sequences *sequences, struct name_pool *names)
 {
 	*sequences = (struct sequences){ .names = names, .by_id = MAP_OF(struct sequence_state) };
@@ -137,7 +143,7 @@ struct sequence_state *sequences_enter(struct sequences *sequences, const struct
 	if (!sequence->was_seen)
 		*sequence = (struct sequence_state){ .all = sequences,
 						     .interned = MAP_OF(const struct name *),
-						     .counters = MAP_OF(double) };
+						     .counters = MAP_OF(struct counter_sum) };
 	if (message_number(packet, FIELD_TracePacket_previous_packet_dropped)) {
 		sequences->gaps += sequence->was_seen;
 		note_gap(sequence);
@@ -284,14 +290,19 @@ bool sequence_find_name(const struct sequence_state *sequence, uint32_t kind, ui
 	return found;
 }
 
-bool sequence_add_to_counter(struct sequence_state *sequence, const struct track *track,
-			     double *value)
+bool sequence_add_to_counter(struct sequence_state *sequence, struct mark *counter)
 {
-	double *sum = sequence->has_gap
-			      ? NULL
-			      : put_state(sequence->all, &sequence->counters, KEY_OF(track));
+	struct counter_sum *sum = sequence->has_gap ? NULL
+						    : put_state(sequence->all, &sequence->counters,
+								KEY_OF(counter->track));
 
-	if (sum)
-		*value = *sum += *value;
-	return sum;
+	if (!sum)
+		return false;
+	sum->is_real |= !counter->is_whole ||
+			__builtin_add_overflow(sum->whole, counter->whole_value, &sum->whole);
+	counter->value = sum->real += counter->value;
+	counter->is_whole = false;
+	if (!sum->is_real)
+		mark_set_whole(counter, sum->whole);
+	return true;
 }

@@ -38,7 +38,7 @@ struct sequence_state {
 	bool has_gap;  /* something was lost since it was last cleared */
 	struct packet_defaults defaults;
 	struct map interned; /* of const struct name *, by kind and id */
-	struct map counters; /* of double, by track */
+	struct map counters; /* the sums of incremental ones, by track */
 	ARRAY(struct kernel_symbol) symbols;
 	ARRAY(struct private_clock) clocks;
 	/* From the last thread descriptor. The thread outlasts a clear and a loss. */
@@ -74,5 +74,4 @@ void sequence_set_thread(struct sequence_state *sequence, struct track *thread,
 bool sequence_find_name(const struct sequence_state *sequence, uint32_t kind, uint64_t id,
 			const struct name **name);
 /* Turns the delta of an incremental counter into its value. False: that is unknown. */
-bool sequence_add_to_counter(struct sequence_state *sequence, const struct track *track,
-			     double *value);
+bool sequence_add_to_counter(struct sequence_state *sequence, struct mark *counter);

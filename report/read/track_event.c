@@ -157,6 +157,8 @@ static enum mark_kind read_legacy_kind(struct track_event_parser *in)
 	case 'I':
 	case 'R':
 	case 'n':
+	case 'T':
+	case 'p':
 		return MARK_INSTANT;
 	case 'b':
 	case 'S':
@@ -187,34 +189,51 @@ static enum mark_kind read_kind(struct track_event_parser *in)
 }
 
 /* False: the track, which says how to read the value, or the value before it is missing. */
-static bool make_absolute(struct track_event_parser *in, const struct track *track, double *value)
+static bool make_absolute(struct track_event_parser *in, struct mark *counter)
 {
+	const struct track *track = counter->track;
+
 	if (!track->is_described)
 		return false;
-	if (track->multiplier > 0)
-		*value *= (double)track->multiplier;
-	return !track->is_incremental || sequence_add_to_counter(in->sequence, track, value);
+	if (track->multiplier > 0) {
+		counter->value *= (double)track->multiplier;
+		counter->is_whole &= !__builtin_mul_overflow(
+			counter->whole_value, track->multiplier, &counter->whole_value);
+	}
+	return !track->is_incremental || sequence_add_to_counter(in->sequence, counter);
+}
+
+static void set_value(struct mark *counter, enum extra_kind kind, uint64_t bits)
+{
+	if (kind == EXTRA_REALS)
+		counter->value = double_of_bits(bits);
+	else
+		mark_set_whole(counter, (int64_t)bits);
 }
 
 static bool read_counter(struct track_event_parser *in)
 {
-	const struct message *event = &in->event;
-
-	in->mark.value =
-		message_has(event, EVENT(counter_value))
-			? (double)(int64_t)message_number(event, EVENT(counter_value))
-			: double_of_bits(message_number(event, EVENT(double_counter_value)));
-	return make_absolute(in, in->mark.track, &in->mark.value);
+	if (message_has(&in->event, EVENT(counter_value)))
+		set_value(&in->mark, EXTRA_INTEGERS,
+			  message_number(&in->event, EVENT(counter_value)));
+	else
+		set_value(&in->mark, EXTRA_REALS,
+			  message_number(&in->event, EVENT(double_counter_value)));
+	return make_absolute(in, &in->mark);
 }
 
-static void add_extra_counter(struct track_event_parser *in, uint64_t uuid, double value)
+static void add_extra_counter(struct track_event_parser *in, uint64_t uuid, enum extra_kind kind,
+			      uint64_t bits)
 {
 	struct track *track = tracks_of_uuid(in->events->tracks, uuid);
+	struct mark mark = { .kind = MARK_COUNTER, .track = track };
 
-	if (!track || !make_absolute(in, track, &value))
+	set_value(&mark, kind, bits);
+	if (!track || !make_absolute(in, &mark))
 		return;
 
-	uint64_t whole = value >= 0 && value < (double)LIMIT_TIME ? (uint64_t)value : 0;
+	uint64_t whole =
+		mark.value >= 0 && mark.value < (double)LIMIT_TIME ? (uint64_t)mark.value : 0;
 	if (track->builtin == ENUM_CounterDescriptor_COUNTER_THREAD_TIME_NS) {
 		in->mark.thread_time = whole;
 		in->mark.has_thread_time = true;
@@ -222,8 +241,6 @@ static void add_extra_counter(struct track_event_parser *in, uint64_t uuid, doub
 		in->mark.instructions = whole;
 		in->mark.has_instructions = true;
 	} else {
-		struct mark mark = { .kind = MARK_COUNTER, .track = track, .value = value };
-
 		batches_add_mark(in->events->batches, in->time, &mark, NULL, 0, span_of(NULL, 0));
 	}
 }
@@ -248,8 +265,7 @@ static void read_extra_counters(struct track_event_parser *in, enum extra_kind k
 	    !in->sequence->defaults.are_stale)
 		memcpy(uuids, in->sequence->defaults.extra_tracks[kind], sizeof(uuids));
 	for (size_t i = 0; i < count && uuids[i]; i++)
-		add_extra_counter(in, uuids[i],
-				  is_real ? double_of_bits(values[i]) : (double)(int64_t)values[i]);
+		add_extra_counter(in, uuids[i], kind, values[i]);
 }
 
 static void add_mark(struct track_event_parser *in, size_t packet_size)

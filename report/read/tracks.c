@@ -1,22 +1,35 @@
 #include "report/read/tracks.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "report/read/message.h"
 
-/* TrackDescriptor.chrome_thread and its is_sandboxed_tid. */
+/* TrackDescriptor.chrome_process and chrome_thread, and their fields. */
 enum {
-	CHROME_THREAD = 7,
+	CHROME_PROCESS = 6,
+	CHROME_THREAD = 7
+};
+enum {
+	CHROME_TYPE = 1,
 	CHROME_TID_IS_SANDBOXED = 3
 };
 
+static const char chromium_types[] = "\n"
+#include "protos/chromium_types.inc"
+	;
+
 void tracks_init(struct track_table *tracks, struct name_pool *names)
 {
-	*tracks = (struct track_table){ names, MAP_OF(struct track), MAP_OF(int32_t) };
+	*tracks = (struct track_table){ names, MAP_OF(struct track), MAP_OF(int32_t),
+					MAP_OF(struct track *) };
 }
 
 void tracks_clear(struct track_table *tracks)
 {
 	map_clear(&tracks->by_key, NULL);
 	map_clear(&tracks->outer_tids, NULL);
+	map_clear(&tracks->latest_by_id, NULL);
 }
 
 static struct track *put_track(struct track_table *tracks, struct span key)
@@ -48,6 +61,21 @@ static void name_owner(struct track_table *tracks, struct track *track, struct s
 		track->owner_name = name_of(tracks->names, name);
 }
 
+/* With its privacy filter, Chromium gives a number in place of a name. `kind` is 'p' or 't'. */
+static void name_by_type(struct track_table *tracks, struct track *track, char kind, uint64_t type)
+{
+	char key[32];
+
+	if (!track || track->owner_name || !type)
+		return;
+	snprintf(key, sizeof(key), "\n%c%" PRIu64 "\t", kind, type);
+
+	const char *row = strstr(chromium_types, key);
+	if (row)
+		name_owner(tracks, track,
+			   span_of(row + strlen(key), strcspn(row + strlen(key), "\n")));
+}
+
 struct track *tracks_describe_thread(struct track_table *tracks, struct span descriptor)
 {
 	struct message thread;
@@ -57,6 +85,8 @@ struct track *tracks_describe_thread(struct track_table *tracks, struct span des
 		tracks_of_task(tracks, message_int(&thread, FIELD_ThreadDescriptor_pid),
 			       message_int(&thread, FIELD_ThreadDescriptor_tid));
 	name_owner(tracks, track, message_bytes(&thread, FIELD_ThreadDescriptor_thread_name));
+	name_by_type(tracks, track, 't',
+		     message_number(&thread, FIELD_ThreadDescriptor_chrome_thread_type));
 	return track;
 }
 
@@ -74,8 +104,11 @@ static struct span process_name(struct span descriptor)
 void tracks_describe_process(struct track_table *tracks, struct span descriptor)
 {
 	int32_t pid = (int32_t)wire_find(descriptor, FIELD_ProcessDescriptor_pid).value;
+	struct track *track = tracks_of_task(tracks, pid, 0);
 
-	name_owner(tracks, tracks_of_task(tracks, pid, 0), process_name(descriptor));
+	name_owner(tracks, track, process_name(descriptor));
+	name_by_type(tracks, track, 'p',
+		     wire_find(descriptor, FIELD_ProcessDescriptor_chrome_process_type).value);
 }
 
 static void describe_counter(struct track_table *tracks, struct track *track,
@@ -103,6 +136,33 @@ static void describe_counter(struct track_table *tracks, struct track *track,
 	if (!track->name &&
 	    track->builtin == ENUM_CounterDescriptor_COUNTER_THREAD_INSTRUCTION_COUNT)
 		track->name = name_format(tracks->names, "thread_instruction_count");
+}
+
+/* Another uuid for the same ids is another thread or process: a reused id, or another container. */
+static void tell_from_namesakes(struct track_table *tracks, struct track *track)
+{
+	int32_t key[] = { track->pid, track->tid, track->trusted_pid };
+	int32_t process_key[] = { track->pid, 0, track->trusted_pid };
+	int32_t any_writer[] = { track->pid, track->tid };
+	struct diagnostics *diagnostics = tracks->names->diagnostics;
+	struct track **own = diagnostics_put(diagnostics, &tracks->latest_by_id, KEY_OF(key),
+					     2 * LIMIT_TRACKS, "tracks");
+	struct track **latest = diagnostics_put(diagnostics, &tracks->latest_by_id,
+						KEY_OF(any_writer), 2 * LIMIT_TRACKS, "tracks");
+	struct track **process = map_find(&tracks->latest_by_id, process_key, sizeof(process_key));
+
+	if (!own || !latest)
+		return;
+	if (track->tid) {
+		track->is_separate |= *latest != NULL;
+		track->namesake_process = process && *process ? (*process)->namesake_process : NULL;
+	} else if (*latest) {
+		bool is_same = *own && (!track->owner_name || !(*own)->owner_name ||
+					track->owner_name == (*own)->owner_name);
+
+		track->namesake_process = is_same ? (*own)->namesake_process : track;
+	}
+	*own = *latest = track;
 }
 
 static void describe_first_time(struct track_table *tracks, struct track *track,
@@ -142,7 +202,9 @@ struct track *tracks_describe(struct track_table *tracks, struct span descriptor
 		return NULL;
 	for (size_t i = 0; !track->name && i < ARRAY_SIZE(name_fields); i++)
 		track->name = name_of(tracks->names, message_bytes(&fields, name_fields[i]));
-	if (!track->is_described)
+
+	bool is_new = !track->is_described;
+	if (is_new)
 		describe_first_time(tracks, track, &fields);
 	if (trusted_pid)
 		track->trusted_pid = trusted_pid;
@@ -152,6 +214,12 @@ struct track *tracks_describe(struct track_table *tracks, struct span descriptor
 				       FIELD_ThreadDescriptor_thread_name)
 				     .bytes
 			   : process_name(message_bytes(&fields, FIELD_TrackDescriptor_process)));
+	name_by_type(tracks, track, track->tid ? 't' : 'p',
+		     wire_find(message_bytes(&fields, track->tid ? CHROME_THREAD : CHROME_PROCESS),
+			       CHROME_TYPE)
+			     .value);
+	if (is_new && track->pid)
+		tell_from_namesakes(tracks, track);
 	return track;
 }
 

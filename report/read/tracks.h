@@ -9,6 +9,8 @@ struct track {
 	int32_t pid, tid;	       /* as the application sees them; 0 if it is no such track */
 	int32_t trusted_pid;	       /* the writer, as the recorder saw it */
 	const struct name *owner_name; /* of that thread, or else of that process */
+	/* The track of its process, if an earlier process with that pid has one too. */
+	struct track *namesake_process;
 	bool is_described;
 	bool is_separate;     /* it does not nest with other tracks of its thread */
 	bool has_foreign_tid; /* one of a sandbox, which the kernel knows by another */
@@ -26,7 +28,9 @@ struct track {
 struct track_table {
 	struct name_pool *names;
 	struct map by_key;
-	struct map outer_tids; /* of int32_t, by the outer pid and the tid inside its namespace */
+	struct map outer_tids;	 /* of int32_t, by the outer pid and the tid inside its namespace */
+	struct map latest_by_id; /* of struct track *, by pid and tid, and also by those and the
+				    writer */
 };
 
 void tracks_init(struct track_table *tracks, struct name_pool *names);

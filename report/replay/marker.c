@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "protos/wire.h"
+#include "report/read/fields.h"
+
 struct span marker_trim(struct span text)
 {
 	while (text.size && (text.data[text.size - 1] == '\n' || !text.data[text.size - 1]))
@@ -62,13 +65,13 @@ static bool parse_named(char phase, struct span rest, struct name_pool *names, s
 	if (phase == 'C') {
 		if (!parse_number(take_part(&rest), &value))
 			return false;
-		mark->value = (double)(int64_t)value;
+		mark_set_whole(mark, (int64_t)value);
 	}
 	mark->name = name_of(names, name);
 	return name.size;
 }
 
-bool marker_parse(struct span text, struct name_pool *names, struct marker *marker)
+static bool parse_text(struct span text, struct name_pool *names, struct marker *marker)
 {
 	struct span rest = marker_trim(text);
 	uint64_t pid = 0;
@@ -105,4 +108,72 @@ bool marker_parse(struct span text, struct name_pool *names, struct marker *mark
 	default:
 		return false;
 	}
+}
+
+static const struct named_value *either_field(const struct fields *fields, const char *name,
+					      const char *other)
+{
+	return fields_find(fields, name) ?: fields_find(fields, other);
+}
+
+static char phase_of_driver(const struct fields *fields)
+{
+	enum {
+		FLAG_BEGIN = 1,
+		FLAG_END = 2,
+		FLAG_COUNTER = 4
+	};
+	const struct named_value *type = either_field(fields, "type", "trace_type");
+	const struct named_value *begins = fields_find(fields, "trace_begin");
+	const struct named_value *flag = fields_find(fields, "flag");
+
+	if (type && type->number)
+		return (char)type->number;
+	if (begins)
+		return begins->number ? 'B' : 'E';
+	if (flag && flag->number & (FLAG_BEGIN | FLAG_END))
+		return flag->number & FLAG_BEGIN ? 'B' : 'E';
+	return flag && flag->number & FLAG_COUNTER ? 'C' : 0;
+}
+
+/* Each vendor's event has the parts of a marker as fields, under names of its own. */
+static bool parse_driver_event(const struct event *event, struct name_pool *names,
+			       struct marker *marker)
+{
+	static const uint8_t kinds[] = { MARK_BEGIN, MARK_END, MARK_INSTANT, MARK_COUNTER };
+	static const char phases[] = "BEIC";
+	struct fields fields;
+
+	fields_of_event(&fields, event);
+
+	const char *phase = memchr(phases, phase_of_driver(&fields), sizeof(kinds));
+	const struct named_value *name =
+		either_field(&fields, "name", "func_name") ?: fields_find(&fields, "trace_name");
+	const struct named_value *pid = fields_find(&fields, "pid");
+	const struct named_value *value = fields_find(&fields, "value");
+	if (!phase)
+		return false;
+	/* Drivers also write in interrupts and with made-up pids, so only a counter's is of use. */
+	*marker = (struct marker){ .mark.kind = kinds[phase - phases],
+				   .pid = *phase == 'C' && pid ? (int32_t)pid->number : 0 };
+	if (*phase != 'E' && name)
+		marker->mark.name = name_of(names, name->text);
+	if (*phase == 'C')
+		mark_set_whole(&marker->mark, value ? (int64_t)value->number : 0);
+	return true;
+}
+
+enum marker_form marker_parse(const struct event *event, struct name_pool *names,
+			      struct marker *marker)
+{
+	if (!span_is(name_span(event->type->name), "print"))
+		return parse_driver_event(event, names, marker) ? MARKER_VALID : MARKER_MALFORMED;
+
+	struct span text = wire_find(event->payload, FIELD_PrintFtraceEvent_buf).bytes;
+	if (parse_text(text, names, marker))
+		return MARKER_VALID;
+	return text.size > 1 && text.data[1] == '|' && text.data[0] &&
+			       strchr("BCFGHINS", text.data[0])
+		       ? MARKER_MALFORMED
+		       : MARKER_PLAIN_TEXT;
 }

@@ -1,4 +1,4 @@
-/* Reads the text of an atrace marker, such as "B|123|draw". */
+/* Reads an atrace marker: a text such as "B|123|draw", or the event of an Android driver. */
 #pragma once
 
 #include "report/read/event.h"
@@ -9,7 +9,13 @@ struct marker {
 	bool is_of_thread; /* then the writing thread is in that process */
 };
 
+enum marker_form {
+	MARKER_VALID,
+	MARKER_MALFORMED,
+	MARKER_PLAIN_TEXT, /* not meant as one */
+};
+
 /* Without the newlines and NULs at its end. */
 struct span marker_trim(struct span text);
-/* False for text of any other form. */
-bool marker_parse(struct span text, struct name_pool *names, struct marker *marker);
+enum marker_form marker_parse(const struct event *event, struct name_pool *names,
+			      struct marker *marker);

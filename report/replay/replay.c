@@ -53,6 +53,7 @@ static void follow_switch(struct replay *replay, struct step *step, const struct
 	step->prev_state =
 		(uint16_t)message_number(fields, FIELD_SchedSwitchFtraceEvent_prev_state);
 	step->follows_gap = *running && (*running)->tid != step->thread->tid;
+	replay->missing_switches += step->follows_gap;
 	if (step->is_complete)
 		*running = step->other;
 }
@@ -117,14 +118,31 @@ static void follow_exec(struct replay *replay, const struct step *step,
 		     path);
 }
 
+static void translate_name(const struct replay *replay, struct mark *mark)
+{
+	const struct translations *translations = &replay->reader->translations;
+
+	if (translations->by_name.entries)
+		mark->name = (mark->kind == MARK_COUNTER
+				      ? translations_of_track
+				      : translations_of_slice)(translations, mark->name);
+}
+
 static void follow_marker(struct replay *replay, struct step *step, const struct message *fields)
 {
 	struct marker marker;
+	enum marker_form form = marker_parse(step->event, &replay->reader->names, &marker);
 
-	if (!marker_parse(message_bytes(fields, FIELD_PrintFtraceEvent_buf), &replay->reader->names,
-			  &marker))
+	if (form == MARKER_MALFORMED && replay->malformed_markers++ == 0)
+		replay->first_malformed_marker = name_of(
+			&replay->reader->names,
+			span_is(name_span(step->event->type->name), "print")
+				? marker_trim(message_bytes(fields, FIELD_PrintFtraceEvent_buf))
+				: name_span(step->event->type->name));
+	if (form != MARKER_VALID)
 		return;
 	step->mark = marker.mark;
+	translate_name(replay, &step->mark);
 	/*
 	 * A program in a pid namespace writes the pid that it sees there. Where the kernel has said
 	 * which process the thread is in, that stands.
@@ -209,14 +227,20 @@ static void follow_process_entry(struct replay *replay, struct step *step)
 {
 	struct name_pool *names = &replay->reader->names;
 	struct span entry = step->event->payload;
-	struct process *process = task_table_latest_process(
-		&replay->tasks, (int32_t)wire_find(entry, FIELD_ProcessTree_Process_pid).value);
+	int32_t pid = (int32_t)wire_find(entry, FIELD_ProcessTree_Process_pid).value;
+	int32_t parent_pid = (int32_t)wire_find(entry, FIELD_ProcessTree_Process_ppid).value;
+	const struct name *program = name_of(names, program_of(entry));
+	struct process *process = task_table_latest_process(&replay->tasks, pid);
 
-	name_process(process, name_of(names, program_of(entry)),
+	/* The dead neither exec nor change parents, so this is the next holder of the number. */
+	if (process->is_gone && process->was_listed && program != process->name &&
+	    parent_pid != process->parent_pid)
+		process = task_table_process(&replay->tasks, pid);
+	process->was_listed = true;
+	name_process(process, program,
 		     name_join(names, entry, FIELD_ProcessTree_Process_cmdline, ' '));
 	if (!process->parent_pid)
-		process->parent_pid =
-			(int32_t)wire_find(entry, FIELD_ProcessTree_Process_ppid).value;
+		process->parent_pid = parent_pid;
 	step->process = process;
 }
 
@@ -232,6 +256,25 @@ static void follow_thread_entry(struct replay *replay, struct step *step)
 		step->other->name = name_in(replay, &entry, FIELD_ProcessTree_Thread_name);
 }
 
+/* Kernel events say who holds a pid, and a second descriptor is then an exec or a container's. */
+static bool is_apart(const struct replay *replay, const struct track *track, int32_t pid)
+{
+	const struct period *kernel = &replay->reader->covered_by_kernel;
+
+	return track->namesake_process &&
+	       (kernel->first > kernel->last || (track->trusted_pid && track->trusted_pid != pid));
+}
+
+static void find_owner(struct replay *replay, struct track *track, int depth);
+
+static struct process *process_apart(struct replay *replay, struct track *track, int32_t pid)
+{
+	if (track == track->namesake_process)
+		return process_of(task_table_add_apart(&replay->tasks, pid, NULL));
+	find_owner(replay, track->namesake_process, 0);
+	return track->namesake_process->process;
+}
+
 static void find_owner(struct replay *replay, struct track *track, int depth)
 {
 	int32_t pid, tid;
@@ -242,15 +285,19 @@ static void find_owner(struct replay *replay, struct track *track, int depth)
 	track->thread = NULL;
 	track->process = NULL;
 	tracks_outer_ids(&replay->reader->tracks, track, &pid, &tid);
+
+	struct process *apart =
+		is_apart(replay, track, pid) ? process_apart(replay, track, pid) : NULL;
 	if (pid && tid) {
-		track->thread = task_table_thread_in(&replay->tasks, tid, pid);
+		track->thread = apart ? task_table_add_apart(&replay->tasks, tid, apart)
+				      : task_table_thread_in(&replay->tasks, tid, pid);
 		track->process = process_of(track->thread);
 		if (track->owner_name) {
 			track->thread->name = track->owner_name;
 			track->thread->has_own_name = true;
 		}
 	} else if (pid) {
-		track->process = task_table_latest_process(&replay->tasks, pid);
+		track->process = apart ?: task_table_latest_process(&replay->tasks, pid);
 		if (!track->tid && track->owner_name && !track->process->is_named_by_system)
 			track->process->name = track->owner_name;
 	} else if (track->parent && depth < MOST_TRACK_DEPTH) {
@@ -271,6 +318,7 @@ static void follow_mark(struct replay *replay, struct step *step)
 		step->process = mark->track->process;
 		if (mark->kind == MARK_COUNTER && mark->track->name)
 			mark->name = mark->track->name;
+		translate_name(replay, mark);
 	} else if (mark->id) {
 		step->process = task_table_latest_process(&replay->tasks, (int32_t)mark->id);
 	}

@@ -26,6 +26,8 @@ struct replay {
 	struct thread **running; /* by CPU; NULL before its first switch */
 	unsigned number;
 	bool has_renames;
+	uint64_t missing_switches, malformed_markers;
+	const struct name *first_malformed_marker;
 	struct replay *hindsight; /* an earlier run, of which the finished table is left */
 	struct step step;
 };

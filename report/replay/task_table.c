@@ -87,7 +87,7 @@ static bool add_slab(struct task_table *tasks)
 	return true;
 }
 
-static struct thread *new_thread(struct task_table *tasks, int32_t tid)
+static struct thread *add_thread(struct task_table *tasks, int32_t tid)
 {
 	if (!tid)
 		return &tasks->idle;
@@ -97,14 +97,10 @@ static struct thread *new_thread(struct task_table *tasks, int32_t tid)
 		return &tasks->idle;
 	}
 
-	struct thread **latest = claim_slot(tasks, tid);
-	if (!latest || (!tasks->spare_count && !add_slab(tasks)) ||
-	    !ARRAY_RESERVE(&tasks->threads, 1)) {
+	if ((!tasks->spare_count && !add_slab(tasks)) || !ARRAY_RESERVE(&tasks->threads, 1)) {
 		diagnostics_check_memory(tasks->diagnostics, false);
 		return &tasks->idle;
 	}
-	if (*latest)
-		end_thread(*latest);
 
 	struct task_slot *task = tasks->spare_tasks++;
 	tasks->spare_count--;
@@ -117,7 +113,19 @@ static struct thread *new_thread(struct task_table *tasks, int32_t tid)
 		  .died_at = NEVER },
 	};
 	tasks->threads.items[tasks->threads.count++] = &task->thread;
-	return *latest = &task->thread;
+	return &task->thread;
+}
+
+static struct thread *new_thread(struct task_table *tasks, int32_t tid)
+{
+	struct thread *thread = add_thread(tasks, tid);
+	struct thread **latest = claim_slot(tasks, tid);
+
+	if (!diagnostics_check_memory(tasks->diagnostics, latest) || thread == &tasks->idle)
+		return &tasks->idle;
+	if (*latest)
+		end_thread(*latest);
+	return *latest = thread;
 }
 
 struct thread *task_table_find_thread(struct task_table *tasks, int32_t tid)
@@ -196,6 +204,15 @@ struct thread *task_table_latest_thread_in(struct task_table *tasks, int32_t tid
 		return task_table_thread_in(tasks, tid, pid);
 	return process_of(thread)->is_guess ? join(thread, task_table_latest_process(tasks, pid))
 					    : thread;
+}
+
+struct thread *task_table_add_apart(struct task_table *tasks, int32_t tid, struct process *process)
+{
+	if (process && process->pid == tid)
+		return (struct thread *)process->first_thread;
+
+	struct thread *thread = add_thread(tasks, tid);
+	return join(thread, process ?: lead(tasks, thread));
 }
 
 struct thread *task_table_fork(struct task_table *tasks, const struct thread *parent, int32_t pid,

@@ -34,6 +34,7 @@ struct process {
 	const struct name *name;
 	const struct name *command_line;
 	bool is_named_by_system; /* which outranks what it calls itself */
+	bool was_listed;	 /* in a process tree */
 	int64_t born_at, died_at;
 	/* Set by task_table_total. */
 	uint32_t thread_count;
@@ -53,6 +54,14 @@ enum thread_state {
 	THREAD_DEAD,
 };
 
+/* What a thread's system calls have shown of their numbering; see syscall_names.h. */
+struct syscall_history {
+	const struct name *program; /* its name at the time, which an exec changes */
+	uint8_t word_bits;	    /* 0 while it is not known */
+	uint8_t unclear_calls;
+	bool is_in_exec;
+};
+
 struct thread {
 	int32_t tid;
 	uint32_t serial; /* its place in the list */
@@ -61,6 +70,7 @@ struct thread {
 	bool was_active;   /* in a kernel event */
 	const struct name *name;
 	struct process *process; /* use process_of */
+	struct syscall_history syscall_history;
 	/* The summary's. */
 	enum thread_state state;
 	int64_t state_since;
@@ -129,6 +139,9 @@ struct thread *task_table_thread_in(struct task_table *tasks, int32_t tid, int32
 /* For descriptions, which may come late: the last holder of the number, even if it is gone. */
 struct process *task_table_latest_process(struct task_table *tasks, int32_t pid);
 struct thread *task_table_latest_thread_in(struct task_table *tasks, int32_t tid, int32_t pid);
+
+/* A thread that its number never finds. Without a `process`, it is the main thread of a new one. */
+struct thread *task_table_add_apart(struct task_table *tasks, int32_t tid, struct process *process);
 
 struct thread *task_table_fork(struct task_table *tasks, const struct thread *parent, int32_t pid,
 			       int64_t time);

@@ -1,5 +1,6 @@
 #include "report/summary/counter_totals.h"
 
+#include "report/read/polled_counters.h"
 #include "report/summary/process_list.h"
 
 struct counter_total {
@@ -7,7 +8,12 @@ struct counter_total {
 	const struct process *process;
 	bool is_polled;
 	uint64_t count;
-	double min, max, sum, last;
+	double sum;
+	struct counter_value {
+		double real;
+		int64_t whole;
+		bool is_whole;
+	} min, max, last;
 };
 
 void counter_totals_init(struct counter_totals *totals, const struct focus *focus)
@@ -20,10 +26,23 @@ void counter_totals_clear(struct counter_totals *totals)
 	map_clear(&totals->counters, NULL);
 }
 
+static bool is_below(struct counter_value a, struct counter_value b)
+{
+	return a.is_whole && b.is_whole ? a.whole < b.whole : a.real < b.real;
+}
+
+static const struct name *unit_of(struct reader *reader, const struct mark *mark)
+{
+	if (mark->is_polled)
+		return name_of(&reader->names, span_of_text(polled_unit_of(mark->name)));
+	return mark->track ? mark->track->unit : NULL;
+}
+
 void counter_totals_take(struct counter_totals *totals, const struct step *step)
 {
 	const struct mark *mark = &step->mark;
 	const void *key[] = { mark->name, step->process, mark->track };
+	struct counter_value value = { mark->value, mark->whole_value, mark->is_whole };
 
 	if (!focus_has_time(totals->focus, step->event->time) ||
 	    !focus_has_step(totals->focus, step))
@@ -37,16 +56,22 @@ void counter_totals_take(struct counter_totals *totals, const struct step *step)
 		return;
 	if (!counter->count)
 		*counter = (struct counter_total){ .name = mark->name,
-						   .unit = mark->track ? mark->track->unit : NULL,
+						   .unit = unit_of(totals->focus->replay->reader,
+								   mark),
 						   .process = step->process,
 						   .is_polled = mark->is_polled,
-						   .min = mark->value,
-						   .max = mark->value };
+						   .min = value,
+						   .max = value };
 	counter->count++;
-	counter->min = MIN(counter->min, mark->value);
-	counter->max = MAX(counter->max, mark->value);
+	counter->min = is_below(value, counter->min) ? value : counter->min;
+	counter->max = is_below(counter->max, value) ? value : counter->max;
 	counter->sum += mark->value;
-	counter->last = mark->value;
+	counter->last = value;
+}
+
+static json_t *value_json(struct counter_value value)
+{
+	return value.is_whole ? json_integer(value.whole) : json_of_real(value.real);
 }
 
 static json_t *counter_json(const struct counter_total *counter)
@@ -55,15 +80,17 @@ static json_t *counter_json(const struct counter_total *counter)
 			 json_of_text(name_span(counter->name)), "process",
 			 process_brief_json(counter->process), "unit", json_of_name(counter->unit),
 			 "polled", counter->is_polled, "count", json_of_count(counter->count),
-			 "min", json_of_real(counter->min), "mean",
-			 json_of_real(counter->sum / (double)counter->count), "max",
-			 json_of_real(counter->max), "last", json_of_real(counter->last));
+			 "min", value_json(counter->min), "mean",
+			 is_below(counter->min, counter->max)
+				 ? json_of_real(counter->sum / (double)counter->count)
+				 : value_json(counter->min),
+			 "max", value_json(counter->max), "last", value_json(counter->last));
 }
 
 /* Applications' own come first. A poll gives hundreds, of which those that moved matter. */
 static int rank_of(const struct counter_total *counter)
 {
-	return counter->is_polled + (counter->is_polled && counter->min == counter->max);
+	return counter->is_polled + (counter->is_polled && !is_below(counter->min, counter->max));
 }
 
 json_t *counter_list_json(const struct counter_totals *totals)

@@ -1,46 +1,46 @@
 #include "report/summary/file_activity.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/sysmacros.h>
 
 #include "report/summary/durations.h"
 #include "report/summary/process_list.h"
 
-struct file {
-	struct file_id id;
+struct file_user {
+	const struct process *process;
+	uint64_t events;
+	struct file_user *next;
+};
+
+struct active_file {
 	int64_t first_time;
 	uint64_t events, reads, writes;
-	struct durations syncs;
-	json_t *users; /* while the list is being made */
-};
-
-struct user_key {
-	struct file *file;
-	const struct process *process;
-};
-
-struct user {
-	struct user_key key;
-	uint64_t events;
+	struct durations *syncs;
+	struct file_user first_user, *last_user;
+	size_t serial;
 };
 
 void file_activity_init(struct file_activity *activity, const struct focus *focus)
 {
-	*activity = (struct file_activity){ focus, MAP_OF(struct file), MAP_OF(struct user) };
+	*activity = (struct file_activity){ focus, MAP_OF(struct active_file),
+					    MAP_OF(struct file_user) };
 }
 
 static void release_file(void *value)
 {
-	struct file *file = value;
+	struct active_file *file = value;
 
-	durations_clear(&file->syncs);
-	json_decref(file->users);
+	if (file->syncs)
+		durations_clear(file->syncs);
+	free(file->syncs);
 }
 
 void file_activity_clear(struct file_activity *activity)
 {
 	map_clear(&activity->files, release_file);
 	map_clear(&activity->users, NULL);
+	free(activity->ranked.items);
 }
 
 static struct diagnostics *diagnostics_of(const struct file_activity *activity)
@@ -48,13 +48,22 @@ static struct diagnostics *diagnostics_of(const struct file_activity *activity)
 	return &activity->focus->replay->reader->diagnostics;
 }
 
-static void count_user(struct file_activity *activity, struct user_key key, uint64_t events)
+static void count_user(struct file_activity *activity, struct active_file *file,
+		       const struct process *process)
 {
-	struct user *user = diagnostics_put(diagnostics_of(activity), &activity->users, KEY_OF(key),
-					    LIMIT_FILE_USERS, "pairs of a file and a process");
+	const void *key[] = { file, process };
+	struct file_user *user =
+		!file->last_user || file->first_user.process == process
+			? &file->first_user
+			: diagnostics_put(diagnostics_of(activity), &activity->users, KEY_OF(key),
+					  LIMIT_FILE_USERS, "pairs of a file and a process");
 
-	if (user)
-		*user = (struct user){ key, user->events + events };
+	if (!user || user->events++)
+		return;
+	user->process = process;
+	if (file->last_user)
+		file->last_user->next = user;
+	file->last_user = user;
 }
 
 /* Every file system has its own events, but they agree on these words. */
@@ -74,12 +83,15 @@ static bool is_sync(const char *event, const char *edge, const char *other_spell
 
 static void end_sync(struct file_activity *activity, const struct step *step, struct file_id id)
 {
-	struct file *file = map_find(&activity->files, &id, sizeof(id));
+	struct active_file *file = map_find(&activity->files, &id, sizeof(id));
 	uint64_t ns = (uint64_t)(step->event->time - step->thread->sync_since);
 
 	if (!file || file != step->thread->syncing_file)
 		return;
-	diagnostics_check_memory(diagnostics_of(activity), durations_add(&file->syncs, ns));
+	if (!file->syncs)
+		file->syncs = calloc(1, sizeof(*file->syncs));
+	diagnostics_check_memory(diagnostics_of(activity),
+				 file->syncs && durations_add(file->syncs, ns));
 	step->thread->syncing_file = NULL;
 }
 
@@ -97,12 +109,12 @@ void file_activity_take(struct file_activity *activity, const struct step *step)
 	if (!focus_has_time(activity->focus, step->event->time))
 		return;
 
-	struct file *file = diagnostics_put(diagnostics_of(activity), &activity->files, KEY_OF(id),
-					    LIMIT_FILES, "files");
+	struct active_file *file = diagnostics_put(diagnostics_of(activity), &activity->files,
+						   KEY_OF(id), LIMIT_FILES, "files");
 	if (!file)
 		return;
 	if (file->events++ == 0) {
-		file->id = id;
+		file->serial = map_count(&activity->files);
 		file->first_time = step->event->time;
 	}
 	file->reads += is_read(event);
@@ -112,60 +124,83 @@ void file_activity_take(struct file_activity *activity, const struct step *step)
 		step->thread->sync_since = step->event->time;
 	}
 	path_table_learn(&activity->focus->replay->reader->paths, id, &fields);
-	count_user(activity, (struct user_key){ file, process_of(step->thread) }, 1);
+	count_user(activity, file, process_of(step->thread));
+}
+
+static struct file_id id_of(const struct active_file *file)
+{
+	struct file_id id;
+
+	memcpy(&id, map_key(file).data, sizeof(id));
+	return id;
+}
+
+static int compare_files(const void *left, const void *right)
+{
+	const struct active_file *a = *(struct active_file *const *)left;
+	const struct active_file *b = *(struct active_file *const *)right;
+
+	if (a->events != b->events)
+		return a->events > b->events ? -1 : 1;
+	return a->serial < b->serial ? -1 : 1;
+}
+
+uint64_t file_activity_finish(struct file_activity *activity)
+{
+	uint64_t unnamed = 0;
+
+	MAP_FOR_EACH(struct active_file, file, &activity->files) {
+		unnamed += !path_table_find(&activity->focus->replay->reader->paths, id_of(file));
+		diagnostics_check_memory(diagnostics_of(activity),
+					 ARRAY_PUSH(&activity->ranked, file));
+	}
+	if (activity->ranked.count)
+		qsort(activity->ranked.items, activity->ranked.count, sizeof(void *),
+		      compare_files);
+	return unnamed;
 }
 
 /* A thread may have been seen before the trace said which process it is in. */
-static void merge_users(struct file_activity *activity)
+static json_t *users_json(const struct active_file *file)
 {
-	MAP_FOR_EACH(struct user, user, &activity->users) {
-		struct user old = *user;
+	struct map merged = MAP_OF(struct file_user);
+	json_t *list = json_array();
 
-		if (!old.key.process->merged_into)
-			continue;
-		map_remove(&activity->users, user);
-		old.key.process = old.key.process->merged_into;
-		count_user(activity, old.key, old.events);
+	for (const struct file_user *user = &file->first_user; user; user = user->next) {
+		const struct process *process = user->process->merged_into ?: user->process;
+		struct file_user *sum = map_put(&merged, &process, sizeof(void *), NULL);
+
+		if (sum)
+			*sum = (struct file_user){ process, sum->events + user->events };
+		else
+			json_list_add(&list, NULL);
 	}
+	MAP_FOR_EACH(struct file_user, user, &merged)
+		json_list_add(&list, json_joined(process_brief_json(user->process),
+						 json_pack("{so}", "events",
+							   json_of_count(user->events))));
+	map_clear(&merged, NULL);
+	return json_list_sorted(list, "events");
 }
 
-static json_t *user_json(const struct user *user)
+json_t *file_activity_json(const struct file_activity *activity, size_t rank)
 {
-	return json_joined(process_brief_json(user->key.process),
-			   json_pack("{so}", "events", json_of_count(user->events)));
-}
-
-static json_t *file_json(const struct focus *focus, struct file *file)
-{
-	const struct inode_paths *known = path_table_find(&focus->replay->reader->paths, file->id);
-	json_t *users = json_list_sorted(file->users, "events");
+	const struct focus *focus = activity->focus;
+	const struct active_file *file = activity->ranked.items[rank];
+	struct file_id id = id_of(file);
+	const struct inode_paths *known = path_table_find(&focus->replay->reader->paths, id);
 	json_t *paths = json_array();
 	char device[32];
 
-	file->users = NULL;
-	for (size_t i = 0; known && i < known->names.count; i++)
-		json_list_add(&paths, json_of_name(known->names.items[i]));
-	snprintf(device, sizeof(device), "%u:%u", major(file->id.device), minor(file->id.device));
-	return json_pack(
-		"{so so ss so sI so so so so so}", "path", json_of_name(inode_paths_latest(known)),
-		"paths", paths, "device", device, "inode", json_of_unsigned(file->id.inode),
-		"first_ns", (json_int_t)(file->first_time - focus->origin), "events",
-		json_of_count(file->events), "reads", json_of_count(file->reads), "writes",
-		json_of_count(file->writes), "sync",
-		file->syncs.count ? durations_describe(&file->syncs, json_object()) : json_null(),
-		"processes", users);
-}
-
-json_t *file_activity_json(struct file_activity *activity)
-{
-	json_t *list = json_array();
-
-	merge_users(activity);
-	MAP_FOR_EACH(struct file, file, &activity->files)
-		file->users = json_array();
-	MAP_FOR_EACH(struct user, user, &activity->users)
-		json_list_add(&user->key.file->users, user_json(user));
-	MAP_FOR_EACH(struct file, file, &activity->files)
-		json_list_add(&list, file_json(activity->focus, file));
-	return json_list_sorted(list, "events");
+	for (size_t i = 0; known && i <= known->others.count; i++)
+		json_list_add(&paths, json_of_name(i ? known->others.items[i - 1] : known->first));
+	snprintf(device, sizeof(device), "%u:%u", major(id.device), minor(id.device));
+	return json_pack("{so so ss so sI so so so so so}", "path",
+			 json_of_name(inode_paths_latest(known)), "paths", paths, "device", device,
+			 "inode", json_of_unsigned(id.inode), "first_ns",
+			 (json_int_t)(file->first_time - focus->origin), "events",
+			 json_of_count(file->events), "reads", json_of_count(file->reads), "writes",
+			 json_of_count(file->writes), "sync",
+			 file->syncs ? durations_describe(file->syncs, json_object()) : json_null(),
+			 "processes", users_json(file));
 }

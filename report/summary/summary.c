@@ -1,6 +1,7 @@
 #include "report/summary/summary.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -22,7 +23,7 @@ struct summary {
 	struct file_activity files;
 	struct slice_totals slices;
 	struct counter_totals counters;
-	json_t *triggers;
+	json_t *triggers, *result;
 	uint64_t event_count;
 	bool has_births;
 };
@@ -163,39 +164,29 @@ static json_t *focus_json(const struct focus *focus)
 			 focus->options->with_children);
 }
 
-static uint64_t count_unnamed(const json_t *files)
-{
-	uint64_t count = 0;
-
-	for (size_t i = 0; i < json_array_size(files); i++)
-		count += json_is_null(json_object_get(json_array_get(files, i), "path"));
-	return count;
-}
-
 static json_t *describe(struct summary *summary, size_t worst)
 {
 	cpu_loads_finish(&summary->loads);
 	waits_finish(&summary->waits, &summary->replay->tasks);
 	task_table_total(&summary->replay->tasks);
 
-	json_t *files = file_activity_json(&summary->files);
+	uint64_t unnamed_files = file_activity_finish(&summary->files);
 	json_t *commands = command_list_json(&summary->focus, summary->has_births);
-	json_t *trust = trust_json(summary->replay, count_unnamed(files));
+	json_t *trust = trust_json(summary->replay, unnamed_files);
 	return json_pack("{so so so so so so so so so so so so so}", "trace", trace_json(summary),
 			 "focus", focus_json(&summary->focus), "trust", trust, "load",
 			 cpu_loads_json(&summary->loads), "tree",
 			 command_tree_json(&summary->focus, &summary->replay->tasks, worst),
 			 "processes", process_list_json(&summary->focus), "commands", commands,
-			 "wakeups", waits_json(&summary->waits), "files", files, "slices",
+			 "wakeups", waits_json(&summary->waits), "files", json_array(), "slices",
 			 slice_list_json(&summary->slices), "counters",
 			 counter_list_json(&summary->counters), "syscalls",
 			 syscall_list_json(&summary->slices), "events", event_list_json(summary));
 }
 
-static json_t *summarise(struct summary *summary, size_t worst)
+static void summarise(struct summary *summary, size_t worst)
 {
 	struct diagnostics *diagnostics = &summary->reader->diagnostics;
-	json_t *result = NULL;
 
 	cpu_loads_init(&summary->loads, &summary->focus);
 	waits_init(&summary->waits, &summary->loads, worst);
@@ -206,28 +197,55 @@ static json_t *summarise(struct summary *summary, size_t worst)
 	for (const struct step *step; (step = replay_next(summary->replay));)
 		take_step(summary, step);
 	if (!diagnostics->failure.code)
-		result = describe(summary, worst);
-	diagnostics_check_memory(diagnostics, result);
+		summary->result = describe(summary, worst);
+	diagnostics_check_memory(diagnostics, summary->result);
 	json_decref(summary->triggers);
 	counter_totals_clear(&summary->counters);
 	slice_totals_clear(&summary->slices);
-	file_activity_clear(&summary->files);
 	waits_clear(&summary->waits);
 	cpu_loads_clear(&summary->loads);
-	if (!diagnostics->failure.code)
-		return result;
-	json_decref(result);
+}
+
+struct summary *summary_new(struct reader *reader, const struct focus_options *options,
+			    size_t worst)
+{
+	struct summary *summary = calloc(1, sizeof(*summary));
+
+	if (!diagnostics_check_memory(&reader->diagnostics, summary))
+		return NULL;
+	summary->reader = reader;
+	summary->replay = replay_new(reader, focus_needs_hindsight(options, reader));
+	if (summary->replay && focus_init(&summary->focus, options, summary->replay))
+		summarise(summary, worst);
+	if (!reader->diagnostics.failure.code)
+		return summary;
+	summary_free(summary);
 	return NULL;
 }
 
-json_t *summary_make(struct reader *reader, const struct focus_options *options, size_t worst)
+void summary_free(struct summary *summary)
 {
-	struct summary summary = { reader,
-				   replay_new(reader, focus_needs_hindsight(options, reader)) };
-	json_t *result = NULL;
+	if (!summary)
+		return;
+	json_decref(summary->result);
+	file_activity_clear(&summary->files);
+	replay_free(summary->replay);
+	free(summary);
+}
 
-	if (summary.replay && focus_init(&summary.focus, options, summary.replay))
-		result = summarise(&summary, worst);
-	replay_free(summary.replay);
-	return result;
+json_t *summary_json(struct summary *summary, size_t file_rows)
+{
+	json_t *files = json_array();
+
+	for (size_t i = 0; files && i < summary->files.ranked.count; i++)
+		json_list_add(&files, i < file_rows ? summary_file_json(summary, i) : json_null());
+	return diagnostics_check_memory(&summary->reader->diagnostics,
+					json_object_set_new(summary->result, "files", files) == 0)
+		       ? summary->result
+		       : NULL;
+}
+
+json_t *summary_file_json(const struct summary *summary, size_t rank)
+{
+	return file_activity_json(&summary->files, rank);
 }

@@ -4,5 +4,15 @@
 #include "report/focus.h"
 #include "report/json_values.h"
 
-/* Lists are whole, but for the `worst` wake-ups and steps. NULL: see the reader's diagnostics. */
-json_t *summary_make(struct reader *reader, const struct focus_options *options, size_t worst);
+struct summary;
+
+/* `options` must outlast it. NULL: see the reader's diagnostics. */
+struct summary *summary_new(struct reader *reader, const struct focus_options *options,
+			    size_t worst);
+void summary_free(struct summary *summary); /* NULL is fine */
+/*
+ * Borrowed. Lists are whole, but for the `worst` wake-ups and steps. There can be too many files to
+ * hold as JSON, so those past the first `file_rows` are null, and summary_file_json makes them.
+ */
+json_t *summary_json(struct summary *summary, size_t file_rows);
+json_t *summary_file_json(const struct summary *summary, size_t rank);

@@ -7,6 +7,7 @@
 
 #define PACKET(field) FIELD_TracePacket_##field
 #define MOST_NAMED_CPUS 8
+#define MOST_NAMED_EVENTS 4
 
 /* The packets that show a source to be at work. Other sources are judged together. */
 static const struct {
@@ -167,7 +168,10 @@ static void say_losses(const struct reader *reader, json_t **problems, json_t **
 	 */
 	if (!reader->facts.recorder_notes.has_shortfall) {
 		say_count(problems, "events lost by the kernel and applications",
-			  counts[RECORDER_LOST], "");
+			  counts[RECORDER_LOST],
+			  reader->facts.may_have_lost_more ? " or more" : "");
+		if (reader->facts.may_have_lost_more && !counts[RECORDER_LOST])
+			say(problems, "an unknown number of events was lost");
 		say_count(problems, "events refused by a full buffer", counts[RECORDER_REFUSED],
 			  "; raise its size_kb");
 	}
@@ -176,7 +180,14 @@ static void say_losses(const struct reader *reader, json_t **problems, json_t **
 			  "; raise its size_kb");
 	say_count(problems, "gaps in what applications wrote",
 		  MAX(buffers->writer_losses, reader->sequences.gaps), "");
+	say_count(problems, "chunks that applications wrote wrongly", buffers->malformed_chunks,
+		  "");
+	say_count(problems, "packets that could not be completed", buffers->failed_patches, "");
+	say_count(problems, "invalid packets that the recorder dropped", buffers->invalid_packets,
+		  "");
 	say_count(problems, "flushes that failed", buffers->failed_flushes, "");
+	if (buffers->has_final_flush_failed && !buffers->failed_flushes)
+		say(problems, "the last flush failed, so the end may lack events");
 	if (!counts[RECORDER_OVERWRITTEN])
 		say_count(warnings, "the ring wrapped; older chunks overwritten",
 			  buffers->chunks_overwritten, "");
@@ -186,6 +197,60 @@ static void say_losses(const struct reader *reader, json_t **problems, json_t **
 	if (incomplete > 0 && reader->complete_from > reader->started_at)
 		say(warnings, "kernel figures leave out the first %s, which some CPUs lack",
 		    units_time((uint64_t)incomplete).text);
+}
+
+/* One line for them all: atrace categories name dozens of events that only some vendors have. */
+static json_t *say_events(json_t **problems, const char *what, const struct map *events)
+{
+	json_t *list = json_array();
+	char text[KIB] = "";
+	size_t count = 0;
+
+	MAP_FOR_EACH(char, event, events) {
+		json_list_add(&list, json_of_text(map_key(event)));
+		if (count++ < MOST_NAMED_EVENTS)
+			snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%.100s",
+				 count > 1 ? ", " : "", (const char *)map_key(event).data);
+	}
+	if (count > MOST_NAMED_EVENTS)
+		say(problems, "%s %s and %zu more, which --json lists", what, text,
+		    count - MOST_NAMED_EVENTS);
+	else if (count)
+		say(problems, "%s %s", what, text);
+	return list;
+}
+
+static bool has_note_with(const struct facts *facts, const char *word)
+{
+	MAP_FOR_EACH(struct note, note, &facts->recorder_notes.kept)
+		if (note->kind == NOTE_WARNING && strstr(note_text(note), word))
+			return true;
+	return false;
+}
+
+/* Under a pid filter, most switches are left out on purpose. */
+static uint64_t count_missing_switches(const struct replay *replay)
+{
+	return replay->reader->facts.traced_pids.count ? 0 : replay->missing_switches;
+}
+
+static void say_kernel_gaps(const struct replay *replay, json_t **problems, json_t **warnings)
+{
+	const struct facts *facts = &replay->reader->facts;
+
+	if (facts->has_unreadable_pages)
+		say(problems, "the recorder could not read some of the kernel's pages");
+	say_count(problems, "hits that kprobes missed",
+		  facts->missed_probes[1] - MIN(facts->missed_probes[0], facts->missed_probes[1]),
+		  "");
+	if (!has_note_with(facts, "sched_switch"))
+		say_count(warnings, "places where a sched_switch is missing",
+			  count_missing_switches(replay),
+			  "; the turns and waits across them are left out");
+	if (replay->malformed_markers)
+		say(warnings, "markers left out because they are malformed: %s, such as %.200s",
+		    units_count(replay->malformed_markers).text,
+		    name_text(replay->first_malformed_marker));
 }
 
 static json_t *unnamed_pids(const struct task_table *tasks, const struct facts *facts,
@@ -223,11 +288,17 @@ json_t *trust_json(const struct replay *replay, uint64_t unnamed_inodes)
 
 	add_notes(&problems, &reader->diagnostics.warnings, NOTE_SHORTFALL);
 	add_notes(&problems, &facts->recorder_notes, NOTE_SHORTFALL);
+	add_notes(&warnings, &reader->diagnostics.warnings, NOTE_WARNING);
 	add_notes(&warnings, &facts->recorder_notes, NOTE_WARNING);
 	add_notes(&remarks, &facts->recorder_notes, NOTE_REMARK);
 
 	json_t *losses = cpu_losses(facts, &problems);
+	json_t *absent = say_events(&problems, "the kernel has no event", &facts->absent_events);
+	json_t *failed = say_events(&problems, "could not enable", &facts->failed_events);
 	say_losses(reader, &problems, &warnings);
+	say_kernel_gaps(replay, &problems, &warnings);
+	if (facts_show_cut(facts) && !reader->totals.is_truncated)
+		say(&problems, "the trace was cut short: its recorder did not finish it");
 
 	if (facts->traced_pids.count)
 		say(&warnings, "recorded with a pid filter: other processes have no times");
@@ -240,7 +311,7 @@ json_t *trust_json(const struct replay *replay, uint64_t unnamed_inodes)
 				  ? ""
 				  : "; record with linux.inode_file_map");
 	return json_pack(
-		"{sb so so so sb sI so so so so so so so so so}", "complete",
+		"{sb so so so sb sI so so so so so so so so so so so so so}", "complete",
 		!json_array_size(problems), "problems", problems, "warnings", warnings, "remarks",
 		remarks, "truncated", reader->totals.is_truncated, "all_cpus_from_ns",
 		(json_int_t)MAX(reader->complete_from - reader->covered.first, 0), "cpu_losses",
@@ -249,5 +320,8 @@ json_t *trust_json(const struct replay *replay, uint64_t unnamed_inodes)
 		"events_overwritten", json_of_count(facts->recorder_counts[RECORDER_OVERWRITTEN]),
 		"skipped_packets", json_of_count(reader->sequences.skipped), "damaged_packets",
 		json_of_count(reader_count_damage(reader)), "silent_sources", silent,
-		"unnamed_pids", pids, "unnamed_inodes", json_of_count(unnamed_inodes));
+		"unnamed_pids", pids, "unnamed_inodes", json_of_count(unnamed_inodes),
+		"absent_events", absent, "failed_events", failed, "missing_switches",
+		json_of_count(count_missing_switches(replay)), "malformed_markers",
+		json_of_count(replay->malformed_markers));
 }

@@ -191,7 +191,7 @@ TEST(damaged_bundle_is_counted_once)
 	write_trace(ON_CPU(0, SWITCH(1, 0, 0, 10) "compact_sched { switch_timestamp: 2 }"),
 		    PACKET("ftrace_events { " SWITCH(3, 10, 0, 0) "}"));
 	assert_json(report_json("--pid 10"), "",
-		    "{'trace': {'events': 1}, 'trust': {'damaged_packets': 2}}");
+		    "{'trace': {'events': 2}, 'trust': {'damaged_packets': 1}}");
 }
 
 TEST_LOOP(readers_agree_with_the_bytewise_ones, 4)
