@@ -29,7 +29,7 @@ VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
 
 # A data source's folder is known by its source.h, as is trace/.
 MODULES := base protos kernel $(patsubst %/source.h,%,$(wildcard */source.h)) report collector
-LIBRARIES := libtracefs libtraceevent libprotobuf-c libdeflate libzstd zlib jansson
+LIBRARIES := libtracefs libtraceevent libprotobuf-c libdeflate libzstd zlib jansson libdw libelf liblzma
 # Of the libraries that pkg-config does not know.
 LIBRARY_HEADERS := uthash.h unistr.h
 
@@ -42,8 +42,8 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -I. -Isdk/in
 ALL_CFLAGS = -std=gnu11 -pthread -ffunction-sections -fdata-sections $(WARNINGS) $(CFLAGS) \
 	$(INSTRUMENT)
 ALL_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed $(CFLAGS) $(INSTRUMENT) $(LDFLAGS)
-ALL_LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lunistring $(LDLIBS)
-STATIC_LDLIBS = $(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -lunistring $(LDLIBS)
+ALL_LDLIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lunistring -liberty $(LDLIBS)
+STATIC_LDLIBS = $(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -lunistring -liberty $(LDLIBS)
 
 sources_in = $(sort $(foreach dir,$(1),$(wildcard $(dir)/*.c $(dir)/*/*.c)))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))

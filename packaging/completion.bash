@@ -4,6 +4,7 @@
 _tracetap_options() {
 	case $1 in
 	record) echo '-c --config --txt --txt-lossy -t --time -b --buffer -a --app --pid
+		--profile --stacks
 		--only-command --wait-for-producers --trigger-on -o --out --no-clobber -s --size
 		--compress --rotate-size --rotate-time --keep --add-attribute --alert-id --config-id
 		--config-uid --subscription-id --name -d --background -D --background-wait --notify-fd

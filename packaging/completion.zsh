@@ -28,6 +28,8 @@ _tracetap_record() {
 		'(-t --time)'{-t+,--time=}'[stop after this long; 0 records until stopped]:time (500ms, 10s, 5m):' \
 		'(-b --buffer)'{-b+,--buffer=}'[size of the ring]:size (512kb, 32mb):' \
 		'*'{-a+,--app=}'[switch on the ATRACE macros of a program]:program:' \
+		'--profile=-[sample the call stacks on the CPUs]::samples a second (99):' \
+		'--stacks[take the call stack of each thread that blocks]' \
 		'*--pid=[only this process and its children]:pid:_pids' \
 		'--only-command[only the command and its children]' \
 		'--wait-for-producers=[hold the start for programs to connect]:time:' \

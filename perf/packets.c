@@ -130,12 +130,12 @@ static struct interned *intern_stack(struct intern_table *table, const struct ca
 	uint8_t body[(STACK_MOST_FRAMES + 1) * NUMBER_ROOM];
 	uint8_t *end = body;
 	size_t count = stack->count + (stack->cut != STACK_WHOLE);
-	struct span key = span_of(ids, count * sizeof(*ids));
 
 	for (size_t i = 0; i < stack->count; i++)
 		ids[i] = stack->frames[i]->id;
 	ids[stack->count] = cut_mark.id;
 
+	struct span key = span_of(ids, count * sizeof(*ids));
 	struct interned *known = intern_find(table, FIELD_InternedData_callstacks, key);
 	if (known)
 		return known;

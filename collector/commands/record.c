@@ -38,6 +38,8 @@ static const char usage[] =
 	"  -t, --time TIME         500ms, 10s (the default without -c), 5m; 0 until stopped\n"
 	"  -b, --buffer SIZE       the ring that keeps the newest events (32mb)\n"
 	"  -a, --app NAME          switch on this program's ATRACE macros; * for all\n"
+	"      --profile[=HZ]      sample the call stacks on the CPUs, 99 times a second\n"
+	"      --stacks            take the call stack of each thread that blocks\n"
 	"      --pid PID           only this process and its children\n"
 	"      --only-command      only COMMAND and its children\n"
 	"      --wait-for-producers TIME   hold the start for programs to connect\n"

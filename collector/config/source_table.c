@@ -2,6 +2,7 @@
 
 #include "ftrace/source.h"
 #include "inode/source.h"
+#include "perf/source.h"
 #include "procstats/source.h"
 #include "producers/source.h"
 #include "sysstats/source.h"
@@ -21,6 +22,7 @@ static bool when_scanning_or_polling(const DataSourceConfig *config)
 
 const struct source_row source_table[] = {
 	{ .type = &ftrace_source_type, .settings = "ftrace_config" },
+	{ .type = &perf_source_type, .settings = "perf_event_config" },
 	{ .type = &procstats_source_type,
 	  .settings = "process_stats_config",
 	  .stands_alone = when_scanning_or_polling },

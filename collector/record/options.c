@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "collector/commands/cli.h"
 
+#define MOST_PROFILE_HZ 100000
 #define SMALLEST_PIECE (64 * KIB)
 #define SHORTEST_PIECE_NS (100 * NS_PER_MS)
 
@@ -30,6 +31,8 @@ enum {
 	COMPRESS,
 	PID,
 	ONLY_COMMAND,
+	PROFILE,
+	STACKS,
 	TRIGGER_ON,
 	WAIT_FOR_PRODUCERS,
 	ROTATE_SIZE,
@@ -81,6 +84,8 @@ static const struct option long_options[] = {
 	{ "compress", required_argument, NULL, COMPRESS },
 	{ "pid", required_argument, NULL, PID },
 	{ "only-command", no_argument, NULL, ONLY_COMMAND },
+	{ "profile", optional_argument, NULL, PROFILE },
+	{ "stacks", no_argument, NULL, STACKS },
 	{ "trigger-on", required_argument, NULL, TRIGGER_ON },
 	{ "wait-for-producers", required_argument, NULL, WAIT_FOR_PRODUCERS },
 	{ "rotate-size", required_argument, NULL, ROTATE_SIZE },
@@ -161,6 +166,7 @@ static bool *switch_of(struct record_options *options, int option)
 		{ VERSION, &options->wants_version },
 		{ NO_CLOBBER, &options->no_clobber },
 		{ ONLY_COMMAND, &options->only_command },
+		{ STACKS, &options->stacks },
 		{ STRICT, &options->strict },
 		{ REPORT, &options->report },
 		{ NO_GUARDRAILS, &options->no_guardrails },
@@ -218,6 +224,15 @@ static int take_number(struct record_options *options, int option, struct error 
 	return 0;
 }
 
+static int set_profile(struct record_options *options, struct error *err)
+{
+	long long hz = DEFAULT_PROFILE_HZ;
+	int result = optarg ? parse_integer(optarg, 1, MOST_PROFILE_HZ, &hz, err) : 0;
+
+	options->profile_hz = hz;
+	return result;
+}
+
 static int take_option(struct record_options *options, int option, struct error *err)
 {
 	switch (option) {
@@ -231,6 +246,8 @@ static int take_option(struct record_options *options, int option, struct error 
 		return ARRAY_PUSH(&options->attributes, optarg) ? 0 : error_no_memory(err);
 	case TRIGGER_ON:
 		return ARRAY_PUSH(&options->trigger_on, optarg) ? 0 : error_no_memory(err);
+	case PROFILE:
+		return set_profile(options, err);
 	case 't':
 		options->time_ns.is_set = true;
 		return units_parse_time(optarg, &options->time_ns.value, err);
@@ -323,6 +340,11 @@ static bool is_config_name(const char *word)
 	return config_syntax_of_path(word) == CONFIG_TEXT;
 }
 
+static bool is_number(const char *word)
+{
+	return *word && !word[strspn(word, "0123456789")];
+}
+
 static const char *find_conflict(const struct record_options *options)
 {
 	bool goes_to_background =
@@ -334,6 +356,8 @@ static const char *find_conflict(const struct record_options *options)
 		bool applies;
 		const char *text;
 	} conflicts[] = {
+		{ options->profile_hz && any_word_is(options, is_number),
+		  "a rate is joined to --profile by =, as in --profile=999" },
 		{ options->config_path && (options->words.count || options->apps.count),
 		  "with a config, events and apps belong in it; a command goes after --" },
 		{ any_word_is(options, is_config_name), "a config goes after -c" },

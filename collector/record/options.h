@@ -4,6 +4,9 @@
 #include "base/array.h"
 #include "collector/config/load.h"
 
+/* Not 100, so as not to fall in step with timers. */
+#define DEFAULT_PROFILE_HZ 99
+
 /* The perfetto command's ways of addressing a recording that is already running. */
 enum remote_action {
 	REMOTE_NONE,
@@ -27,6 +30,8 @@ struct record_options {
 	ARRAY(int32_t) pids;
 	char **command; /* NULL-terminated, or NULL */
 	bool only_command;
+	unsigned profile_hz; /* or 0 */
+	bool stacks;
 
 	struct optional_number time_ns, buffer_size, file_size;
 	struct optional_number alert_id, config_id, config_uid, subscription_id;

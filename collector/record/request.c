@@ -49,6 +49,21 @@ static void print_streaming(FILE *out, const struct record_options *options)
 		fprintf(out, "max_file_size_bytes: %" PRIu64 "\n", options->file_size.value);
 }
 
+static void print_stack_sampling(FILE *out, const struct record_options *options)
+{
+	static const char start[] = "data_sources { config { name: 'linux.perf' perf_event_config {"
+				    " callstack_sampling { kernel_frames: true }";
+
+	if (options->profile_hz)
+		fprintf(out, "%s timebase { counter: SW_CPU_CLOCK frequency: %u } } } }\n", start,
+			options->profile_hz);
+	if (options->stacks)
+		fprintf(out,
+			"%s timebase { counter: SW_CONTEXT_SWITCHES period: 1 name: 'blocked' } } "
+			"} }\n",
+			start);
+}
+
 static void print_id(FILE *out, const char *field, struct optional_number id)
 {
 	if (id.is_set)
@@ -121,6 +136,7 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 	print_duration(out, options);
 	print_streaming(out, options);
 	print_labels(out, options);
+	print_stack_sampling(out, options);
 	if (options->trigger_on.count && !config_has_ftrace(*config))
 		fputs("data_sources { config { name: 'linux.ftrace' } }\n", out);
 	if (print_compression(out, *config, options->compress, err) < 0)

@@ -14,8 +14,8 @@
 #define MOST_CHECKSUMMED (256 * MIB)
 #define MOST_PACKED (8 * MIB)
 #define MOST_UNPACKED (32 * MIB)
-#define MOST_FOR_XZ (80 * MIB) /* the dictionary of xz -9, of which only what is used is touched \
-				*/
+/* The dictionary of xz -9. Only the part that is used is touched. */
+#define MOST_FOR_XZ (80 * MIB)
 
 static PRINTF_LIKE(1, 2) struct elf_file *open_candidate(const char *format, ...)
 {
