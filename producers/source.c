@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "producers/listener.h"
 #include "producers/port.h"
+#include "producers/waiting.h"
 
 /* How long producers may have the loop before everything else gets a turn. */
 #define TURN_NS (2 * NS_PER_MS)
@@ -294,6 +295,7 @@ static int producers_prepare(struct source *source, struct source_step step, str
 				 " to another path for them and for tracetap",
 				 cause.text);
 	}
+	waiting_programs_call(producers->socket_name);
 	producers->awaits_suppliers = env->options->wait_for_producers_ms;
 	return await(producers, step.ticket, env->options->wait_for_producers_ms);
 }

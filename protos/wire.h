@@ -161,6 +161,9 @@ ALWAYS_INLINE bool wire_take_varint(struct span *in, uint64_t *value)
 /* False at the end of the message, and at damage: then in->size is not 0. */
 ALWAYS_INLINE bool wire_take_field(struct span *in, struct wire_field *field)
 {
+#ifdef __OPTIMIZE_SIZE__
+	return wire_take_field_bytewise(in, field);
+#endif
 	uint32_t tag = LIKELY(in->size >= 2) ? in->data[0] : 0;
 	size_t tag_size = 1;
 

@@ -64,3 +64,17 @@ void tracetap_atrace(uint32_t tags, char phase, const char *name, int64_t number
 	}
 	event_write(event, slots);
 }
+
+void tracetap_atrace_event(uint32_t tags, enum tracetap_type type, const char *name,
+			   const struct tracetap_option *options)
+{
+	const struct tracetap_category *category = NULL;
+	uint32_t slots = slots_of(tags, &category);
+
+	if (slots && type >= TRACETAP_TYPE_BEGIN && type <= TRACETAP_TYPE_INSTANT)
+		tracetap_event_write(&(struct sdk_event){ .type = type,
+							  .category = category,
+							  .name = name,
+							  .options = options },
+				     slots);
+}

@@ -25,6 +25,21 @@ struct tracetap_category tracetap_atrace_categories[ATRACE_TAG_COUNT] = {
 _Static_assert(ATRACE_TAG_LAST == 1 << (ATRACE_TAG_COUNT - 1), "each tag has a category");
 
 static struct tracetap_category *categories;
+static bool is_atrace_off;
+
+/* A group is on where any of its members is. */
+static bool selects(struct span config, const struct tracetap_category *category, uint32_t tag)
+{
+	static const struct tracetap_category thermal = { "thermal" };
+
+	for (size_t i = 0; category->members_ && category->members_[i]; i++)
+		if (tracetap_selects_category(config, category->members_[i], 0))
+			return true;
+	/* One bit has two names, so naming either decides. */
+	if (tag == ATRACE_TAG_THERMAL && tracetap_names_category(config, thermal.name))
+		category = &thermal;
+	return !category->members_ && tracetap_selects_category(config, category, tag);
+}
 
 /* `tag` is 0 for a category of the program's own. */
 static uint32_t refresh(struct tracetap_category *category, uint32_t tag)
@@ -34,12 +49,12 @@ static uint32_t refresh(struct tracetap_category *category, uint32_t tag)
 	if (!category->key_)
 		category->key_ =
 			key_mix_text(KEY_OF_CATEGORY, clip(category->name, MAX_CATEGORY_NAME));
-	SLOT_FOR_EACH(slot, recordings_live()) {
+	SLOT_FOR_EACH(slot, tag && is_atrace_off ? 0 : recordings_live()) {
 		const struct sdk_recording *recording = &tracetap_recordings[slot];
 
 		if (recording->kind == RECORDING_ATRACE
 			    ? tag && tracetap_selects_atrace(recording->config, category->name, tag)
-			    : tracetap_selects_category(recording->config, category, tag))
+			    : selects(recording->config, category, tag))
 			slots |= 1U << slot;
 	}
 	if (!tracetap_runtime_is_settled())
@@ -58,6 +73,15 @@ void tracetap_categories_refresh(void)
 		if (refresh(&tracetap_atrace_categories[bit], 1U << bit))
 			tags |= 1U << bit;
 	__atomic_store_n(&tracetap_atrace_tags, tags, __ATOMIC_RELEASE);
+}
+
+void tracetap_atrace_switch(bool is_on)
+{
+	if (!tracetap_runtime_lock())
+		return;
+	is_atrace_off = !is_on;
+	tracetap_categories_refresh();
+	tracetap_runtime_unlock();
 }
 
 /* The link that points at `category`, or the last one. */
@@ -121,6 +145,7 @@ uint8_t *tracetap_categories_put(uint8_t *out, const uint8_t *limit)
 		out = put_category(out, &tracetap_atrace_categories[bit]);
 	for (const struct tracetap_category *category = categories;
 	     category && limit - out >= MAX_DESCRIBED_SIZE; category = category->next_)
-		out = put_category(out, category);
+		if (!category->members_)
+			out = put_category(out, category);
 	return out;
 }

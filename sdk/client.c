@@ -19,7 +19,7 @@
 
 #define MAX_PRODUCER_NAME 128
 
-_Static_assert(POOL_MAX_CHUNKS *POOL_BYTES_PER_COMMIT + 16 <= PORT_MAX_ARGUMENTS,
+_Static_assert(POOL_MAX_CHUNKS *POOL_BYTES_PER_COMMIT + 256 <= PORT_MAX_ARGUMENTS,
 	       "any commit fits in a frame");
 
 static struct client {
@@ -88,12 +88,14 @@ static void introduce(void)
 /* `flush_id` is 0 unless this answers a flush. */
 static void commit(uint64_t flush_id)
 {
-	if (!flush_id && !(client.pool && tracetap_pool_has_queue(client.pool)))
+	if (!flush_id && !(client.pool && tracetap_pool_has_queue(client.pool)) &&
+	    !tracetap_recordings_have_drops())
 		return;
 
 	uint8_t *out = tracetap_port_begin(METHOD_COMMIT);
 	if (client.pool)
 		out = tracetap_pool_put_commits(client.pool, out);
+	out = tracetap_recordings_put_drops(out);
 	if (flush_id)
 		out = wire_put_number(out, FIELD_CommitDataRequest_flush_request_id, flush_id);
 	tracetap_port_end(out);
@@ -254,14 +256,17 @@ int tracetap_client_send(void)
 	return busy || (client.pool && !tracetap_pool_rest(client.pool)) ? BUSY_PERIOD_MS : -1;
 }
 
-void tracetap_client_open(int fd)
+bool tracetap_client_open(int fd)
 {
-	tracetap_link_open(fd);
+	if (!tracetap_link_open(fd))
+		return false;
 	tracetap_port_bind();
+	return true;
 }
 
 static void forget(void)
 {
+	tracetap_recordings_forget();
 	if (!client.pool_in_use)
 		tracetap_pool_unmap(client.pool);
 	tracetap_link_close();
@@ -277,7 +282,6 @@ void tracetap_client_close(void)
 
 void tracetap_client_after_fork(void)
 {
-	tracetap_recordings_after_fork();
 	forget();
 }
 
@@ -306,6 +310,14 @@ void tracetap_client_threads_changed(void)
 {
 	SLOT_FOR_EACH(slot, recordings_live())
 		register_writers(slot);
+	send_now();
+}
+
+void tracetap_client_report_drops(void)
+{
+	if (!client.bound)
+		return;
+	commit(0);
 	send_now();
 }
 

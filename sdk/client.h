@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-void tracetap_client_open(int fd);
+bool tracetap_client_open(int fd); /* close it even after a failure */
 /* Ends its recordings too. Drops the lock. */
 void tracetap_client_close(void);
 void tracetap_client_after_fork(void);
@@ -18,4 +18,5 @@ bool tracetap_client_is_ready(void);
 /* For the program's threads. */
 void tracetap_client_categories_changed(void);
 void tracetap_client_threads_changed(void);
+void tracetap_client_report_drops(void);
 int tracetap_client_trigger(const char *name);

@@ -1,21 +1,22 @@
-/* Connecting to the recorder, and sleeping until there is one. It needs the library's lock. */
+/*
+ * Connecting to the recorder, and hearing when one starts: see protos/waiting.h. It needs the
+ * library's lock.
+ */
 #pragma once
 
 #include <stdbool.h>
 
 /* Reads the environment, which is safe only on one of the program's own threads. */
 void tracetap_discovery_init(void);
-void tracetap_discovery_after_fork(void);
-/* Forgets its descriptor without closing it. */
-void tracetap_discovery_disown(void);
+/* Whether there is plainly no recorder. */
+bool tracetap_discovery_is_absent(void);
+/* Returns a connected socket, or -errno. */
+int tracetap_discovery_connect(void);
 
-/*
- * Returns a connected socket. Or returns -1, having begun to watch for one, with `*retry_ms` set
- * to when to try again even without news, or to -1.
- */
-int tracetap_discovery_connect(int *retry_ms);
-/* Only begins to watch. */
-void tracetap_discovery_watch(void);
-
-int tracetap_discovery_fd(void); /* readable when there may be news; can be -1 */
-bool tracetap_discovery_has_news(void);
+/* Returns a socket that a recorder makes readable when it starts, or -1. It stays this file's. */
+int tracetap_discovery_listen(void);
+/* Takes what made it readable. */
+void tracetap_discovery_drain(void);
+/* Makes it readable for good. */
+void tracetap_discovery_interrupt(void);
+void tracetap_discovery_close(void);

@@ -108,11 +108,18 @@ static bool write_packet(struct sdk_thread *thread, unsigned slot, const struct 
 	return true;
 }
 
+static void count_drop(unsigned slot, bool is_dropped)
+{
+	if (UNLIKELY(is_dropped))
+		__atomic_add_fetch(&tracetap_recordings[slot].dropped, 1, __ATOMIC_RELAXED);
+}
+
 /* An end is left out if its begin was lost, and made up for later if only the end was. */
 static void write_paired(struct sdk_thread *thread, unsigned slot, const struct sdk_event *event,
 			 const struct sdk_options *options, uint64_t now)
 {
 	struct sdk_writer *writer = &thread->writers[slot];
+	bool is_in_gap = writer->loss != LOSS_NONE;
 	bool ready = (is_current(thread, slot) &&
 		      writer->declared_count <= WRITER_KEY_LIMIT - KEYS_PER_EVENT) ||
 		     tracetap_tracks_restart(thread, slot, now);
@@ -124,10 +131,13 @@ static void write_paired(struct sdk_thread *thread, unsigned slot, const struct 
 		skips = writer->unwritten_begins & 1;
 		writer->unwritten_begins >>= 1;
 	}
-	if (UNLIKELY(skips))
+	if (UNLIKELY(skips)) {
+		count_drop(slot, ends);
 		return;
+	}
 
 	bool written = ready && write_packet(thread, slot, event, options, now);
+	count_drop(slot, !written && !ends && is_in_gap);
 	if (begins)
 		writer->unwritten_begins = writer->unwritten_begins << 1 | !written;
 	if (UNLIKELY(ends && !written)) {
@@ -168,7 +178,17 @@ void tracetap_event_finish(struct sdk_thread *thread, const struct sdk_event *ev
 		note_interruption(thread);
 }
 
+void tracetap_event_write(const struct sdk_event *event, uint32_t slots)
+{
+	struct sdk_thread *thread = event_enter(slots);
+
+	if (!thread)
+		return;
+	tracetap_event_finish(thread, event, slots & recordings_live(), clock_boot_ns());
+	thread_leave(thread);
+}
+
 void tracetap_write_descriptors(void)
 {
-	event_write((struct sdk_event){ .type = EVENT_DESCRIPTORS_ONLY }, UINT32_MAX);
+	tracetap_event_write(&(struct sdk_event){ .type = EVENT_DESCRIPTORS_ONLY }, UINT32_MAX);
 }

@@ -24,5 +24,8 @@ struct sdk_event {
 	uint64_t value; /* a counter's integer, total, or the bits of its double */
 };
 
+/* Always the long way, which is one copy of the code. `slots` may name recordings that are not
+ * live. */
+void tracetap_event_write(const struct sdk_event *event, uint32_t slots);
 /* Declares the process and the calling thread wherever a new clear has been asked for. */
 void tracetap_write_descriptors(void);

@@ -80,9 +80,8 @@ TRACETAP_INLINE_ bool write_known(struct sdk_thread *thread, unsigned slot,
 	const struct tracetap_track *track = NULL;
 	const uint32_t type = event->type;
 
-	if (UNLIKELY(type == EVENT_DESCRIPTORS_ONLY || !is_current(thread, slot) ||
-		     recording->samples_thread_time || writer->unwritten_begins ||
-		     !writer_has_room(writer, SHORT_ROOM)))
+	if (UNLIKELY(!is_current(thread, slot) || recording->samples_thread_time ||
+		     writer->unwritten_begins || !writer_has_room(writer, SHORT_ROOM)))
 		return false;
 
 	uint8_t *start = writer->cursor;
@@ -119,14 +118,22 @@ TRACETAP_INLINE_ uint32_t without_first_trace(uint32_t slots)
 void tracetap_event_finish(struct sdk_thread *thread, const struct sdk_event *event, uint32_t slots,
 			   uint64_t now);
 
-/* `slots` may name recordings that are not live. */
-TRACETAP_INLINE_ void event_write(struct sdk_event event, uint32_t slots)
+/* NULL if the thread cannot write now. */
+TRACETAP_INLINE_ struct sdk_thread *event_enter(uint32_t slots)
 {
 	struct sdk_thread *thread = tracetap_thread_self;
 
 	if (UNLIKELY(!thread) && slots & recordings_live())
 		thread = tracetap_thread_attach();
-	if (UNLIKELY(!thread || !thread_enter(thread)))
+	return LIKELY(thread && thread_enter(thread)) ? thread : NULL;
+}
+
+/* `slots` may name recordings that are not live. */
+TRACETAP_INLINE_ void event_write(struct sdk_event event, uint32_t slots)
+{
+	struct sdk_thread *thread = event_enter(slots);
+
+	if (UNLIKELY(!thread))
 		return;
 
 	uint64_t now = clock_boot_ns();

@@ -4,24 +4,35 @@
 
 #include "base/cleanup.h"
 #include "base/socket.h"
+#include "sdk/memory.h"
 
 /* A recorder that leaves this much unread has stopped for good. */
 #define MAX_BACKLOG (2 * IPC_FRAME_LIMIT)
 
-/* Static, so that sending never allocates. Only the pages in use take memory. */
-static uint8_t input[IPC_FRAME_LIMIT];
-static uint8_t output[MAX_BACKLOG + IPC_FRAME_LIMIT];
+/* Both are mapped on connecting, so that sending never allocates. */
+#define BUFFERS_SIZE (IPC_FRAME_LIMIT + MAX_BACKLOG + IPC_FRAME_LIMIT)
+
+static uint8_t *input, *output;
 static size_t input_start, input_end, output_size;
 static int socket_fd = -1;
 static int received_fd = -1;
 
-void tracetap_link_open(int fd)
+bool tracetap_link_open(int fd)
 {
 	socket_fd = fd;
+	input = tracetap_memory_map(-1, BUFFERS_SIZE, 0);
+	output = input ? input + IPC_FRAME_LIMIT : NULL;
+	return input;
+}
+
+void tracetap_link_disown(void)
+{
+	socket_fd = -1;
 }
 
 void tracetap_link_close(void)
 {
+	tracetap_memory_unmap(TAKE(input), BUFFERS_SIZE);
 	fd_cleanup(&socket_fd);
 	fd_cleanup(&received_fd);
 	input_start = input_end = output_size = 0;
@@ -75,10 +86,10 @@ bool tracetap_link_receive(void)
 	input_end -= input_start;
 	memmove(input, input + input_start, input_end);
 	input_start = 0;
-	if (input_end == sizeof(input))
+	if (input_end == IPC_FRAME_LIMIT)
 		return false; /* a frame over the limit */
 
-	ssize_t size = socket_receive(socket_fd, input + input_end, sizeof(input) - input_end,
+	ssize_t size = socket_receive(socket_fd, input + input_end, IPC_FRAME_LIMIT - input_end,
 				      MSG_DONTWAIT, &received_fd);
 	if (size <= 0)
 		return size < 0 && (errno == EAGAIN || errno == EINTR);

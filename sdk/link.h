@@ -6,7 +6,10 @@
 
 #define LINK_MAX_BODY (IPC_FRAME_LIMIT - IPC_FRAME_HEADER_SIZE)
 
-void tracetap_link_open(int fd);
+/* Takes the fd, even when there is no memory and it fails. */
+bool tracetap_link_open(int fd);
+/* Forgets the fd without closing it. */
+void tracetap_link_disown(void);
 void tracetap_link_close(void);
 
 /* Returns room for an IPCFrame of LINK_MAX_BODY bytes. It is queued by tracetap_link_end(). */

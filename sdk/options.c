@@ -58,6 +58,9 @@ uint8_t *tracetap_options_put(const struct sdk_options *options, bool with_argum
 		case TRACETAP_OPTION_INT:
 		case TRACETAP_OPTION_DOUBLE:
 		case TRACETAP_OPTION_STRING:
+		case TRACETAP_OPTION_BOOL:
+		case TRACETAP_OPTION_UINT:
+		case TRACETAP_OPTION_POINTER:
 			if (with_arguments && option->key && *option->key) {
 				struct span text = text_of(option, string_room);
 

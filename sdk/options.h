@@ -44,6 +44,14 @@ TRACETAP_INLINE_ uint8_t *put_flow(uint8_t *out, const struct tracetap_option *o
 	return put_word(out, FIELD_TrackEvent_terminating_flow_ids, id);
 }
 
+static inline uint8_t unsigned_field(enum tracetap_option_kind kind)
+{
+	if (kind == TRACETAP_OPTION_BOOL)
+		return FIELD_DebugAnnotation_bool_value;
+	return kind == TRACETAP_OPTION_UINT ? FIELD_DebugAnnotation_uint_value
+					    : FIELD_DebugAnnotation_pointer_value;
+}
+
 TRACETAP_INLINE_ uint8_t *put_argument(uint8_t *out, const struct tracetap_option *option,
 				       struct span key, struct span text, size_t length_size)
 {
@@ -52,10 +60,12 @@ TRACETAP_INLINE_ uint8_t *put_argument(uint8_t *out, const struct tracetap_optio
 	out = put_text(body, FIELD_DebugAnnotation_name, key);
 	if (option->kind == TRACETAP_OPTION_INT)
 		out = wire_put_number(out, FIELD_DebugAnnotation_int_value, option->value.number);
+	else if (option->kind == TRACETAP_OPTION_STRING)
+		out = put_text(out, FIELD_DebugAnnotation_string_value, text);
 	else if (option->kind == TRACETAP_OPTION_DOUBLE)
 		out = put_word(out, FIELD_DebugAnnotation_double_value, option->value.number);
 	else
-		out = put_text(out, FIELD_DebugAnnotation_string_value, text);
+		out = wire_put_number(out, unsigned_field(option->kind), option->value.number);
 	wire_end(body, out, length_size);
 	return out;
 }
@@ -86,7 +96,7 @@ TRACETAP_INLINE_ uint8_t *options_put_short(const struct tracetap_option *list, 
 			struct span text = text_of(option, OPTIONS_MAX_ROOM);
 
 			if (option->kind < TRACETAP_OPTION_INT ||
-			    option->kind > TRACETAP_OPTION_STRING || !key.size ||
+			    option->kind > TRACETAP_OPTION_POINTER || !key.size ||
 			    OPTION_ROOM + key.size + text.size > (size_t)(limit - out))
 				return NULL;
 			out = put_argument(out, option, key, text, 1);

@@ -1,14 +1,16 @@
 #include "sdk/pool.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/macros.h"
 #include "protos/wire.h"
+#include "sdk/memory.h"
 #include "sdk/runtime.h"
 
 #define CHUNKS_PER_WAKE_UP 8
+/* Chunks are taken from the front, so only a burst or a late recorder gets past this. */
+#define HOT_SIZE (256 * KIB)
 
 /* The queue is a stack that is only emptied whole. Its word is a count and the top's number. */
 #define QUEUE_COUNT(word) ((word) >> 16)
@@ -27,7 +29,7 @@ struct sdk_pool {
 	uint32_t first_page;   /* where the search for a free chunk starts */
 	uint32_t queue;
 	bool resting;
-	struct queued_chunk chunks[];
+	struct queued_chunk chunks[POOL_MAX_CHUNKS];
 };
 
 /* Chunks of about 4 KiB: each thread holds one, and traced stores even an empty one whole. */
@@ -52,13 +54,11 @@ struct sdk_pool *tracetap_pool_map(int fd, size_t page_size)
 	uint32_t per_page = shm_word_chunk_count((uint32_t)layout << SHM_LAYOUT_SHIFT);
 	uint32_t count = shm_page_count(&shm) * per_page;
 
-	shm.base = mmap(NULL, shm.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (shm.base == MAP_FAILED)
-		return NULL;
+	shm.base = tracetap_memory_map(fd, shm.size, HOT_SIZE);
 
-	struct sdk_pool *pool = calloc(1, sizeof(*pool) + count * sizeof(pool->chunks[0]));
+	struct sdk_pool *pool = shm.base ? tracetap_memory_map(-1, sizeof(*pool), KIB) : NULL;
 	if (!pool) {
-		munmap(shm.base, shm.size);
+		tracetap_memory_unmap(shm.base, shm.size);
 		return NULL;
 	}
 	pool->shm = shm;
@@ -71,8 +71,8 @@ struct sdk_pool *tracetap_pool_map(int fd, size_t page_size)
 void tracetap_pool_unmap(struct sdk_pool *pool)
 {
 	if (pool)
-		munmap(pool->shm.base, pool->shm.size);
-	free(pool);
+		tracetap_memory_unmap(pool->shm.base, pool->shm.size);
+	tracetap_memory_unmap(pool, sizeof(*pool));
 }
 
 static void wake_if_resting(struct sdk_pool *pool)

@@ -2,6 +2,7 @@
 
 #include "sdk/barrier.h"
 #include "sdk/categories.h"
+#include "sdk/memory.h"
 #include "sdk/threads.h"
 
 #define SLOTS_PER_KIND (MAX_RECORDINGS / 2)
@@ -44,12 +45,13 @@ int tracetap_recording_prepare(uint64_t instance_id, struct span config, struct 
 	if (!pool || slot < 0 || (atrace && !asks_for_atrace(own)))
 		return -1;
 
-	uint8_t *copy = malloc(own.size + 1);
+	uint8_t *copy = tracetap_memory_map(-1, own.size + 1, 0);
 	if (!copy)
 		return -1;
 	if (own.size)
 		memcpy(copy, own.data, own.size);
-	free((void *)tracetap_recordings[slot].config.data);
+	tracetap_memory_unmap((void *)tracetap_recordings[slot].config.data,
+			      tracetap_recordings[slot].config.size + 1);
 	tracetap_recordings[slot] = (struct sdk_recording){
 		.epoch = next_serial(),
 		.serial = next_serial(),
@@ -139,7 +141,39 @@ bool tracetap_recordings_stop(uint32_t slots)
 	return all_closed;
 }
 
-void tracetap_recordings_after_fork(void)
+bool tracetap_recordings_have_drops(void)
 {
+	for (unsigned slot = 0; slot < MAX_RECORDINGS; slot++)
+		if (__atomic_load_n(&tracetap_recordings[slot].dropped, __ATOMIC_RELAXED))
+			return true;
+	return false;
+}
+
+static uint32_t take_drops(unsigned slot)
+{
+	return __atomic_exchange_n(&tracetap_recordings[slot].dropped, 0, __ATOMIC_RELAXED);
+}
+
+uint8_t *tracetap_recordings_put_drops(uint8_t *out)
+{
+	for (unsigned slot = 0; slot < MAX_RECORDINGS; slot++) {
+		uint32_t count = take_drops(slot);
+
+		if (!count)
+			continue;
+
+		uint8_t *body = wire_begin(out, FIELD_CommitDataRequest_tracetap_drops, 1);
+		out = wire_put_number(body, FIELD_CommitDataRequest_Drops_target_buffer,
+				      tracetap_recordings[slot].buffer);
+		out = wire_put_number(out, FIELD_CommitDataRequest_Drops_events, count);
+		wire_end(body, out, 1);
+	}
+	return out;
+}
+
+void tracetap_recordings_forget(void)
+{
+	for (unsigned slot = 0; slot < MAX_RECORDINGS; slot++)
+		take_drops(slot);
 	set_live(0);
 }

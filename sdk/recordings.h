@@ -20,6 +20,7 @@ struct sdk_recording {
 	struct sdk_pool *pool;
 	bool samples_thread_time;
 	bool drops_arguments;
+	uint32_t dropped; /* atomic: events not yet reported, beyond the first of each gap */
 
 	enum recording_kind kind;
 	uint64_t instance_id;
@@ -41,6 +42,8 @@ static inline uint32_t recordings_live(void)
 	     slot##_rest && ((slot) = (unsigned)__builtin_ctz(slot##_rest), true); \
 	     slot##_rest &= slot##_rest - 1)
 
+bool tracetap_recordings_have_drops(void);
+
 /* All of these need the library's lock. */
 
 /* Fills in a free slot from a DataSourceConfig. -1 if there is none, or nothing to record. */
@@ -50,4 +53,7 @@ uint32_t tracetap_recording_find(uint64_t instance_id); /* a slot mask */
 void tracetap_recordings_clear_state(uint32_t slots);
 /* Queues all that was written. False if a stuck thread may still use the pool. Drops the lock. */
 bool tracetap_recordings_stop(uint32_t slots);
-void tracetap_recordings_after_fork(void);
+/* Moves the counts of dropped events into CommitDataRequest fields. Returns their end. */
+uint8_t *tracetap_recordings_put_drops(uint8_t *out);
+/* For when the connection is gone, as it is after a fork. */
+void tracetap_recordings_forget(void);

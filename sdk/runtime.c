@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -16,6 +15,7 @@
 #include "sdk/discovery.h"
 #include "sdk/link.h"
 #include "sdk/process.h"
+#include "sdk/spawn.h"
 #include "sdk/threads.h"
 
 #define WAIT_VARIABLE "TRACETAP_INIT_WAIT_MS"
@@ -27,11 +27,19 @@
 #define MIN_RECONNECT_MS 10
 #define MAX_RECONNECT_MS 30000
 
+/* Between looks for a recorder that does not announce itself, such as traced. It doubles. */
+#define MIN_LOOK_MS 1000
+#define MAX_LOOK_MS 8000
+/* After a full backlog, and after a call from no recorder, which anyone can make. */
+#define RETRY_MS 50
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t settling;
 static struct timespec settle_by;
 static bool started, settled;
-static int wake_fd = -1;
+static pthread_t thread;
+static bool has_thread, is_stopping;
+static int wake_fd = -1; /* from the first connection on */
 
 static THREAD_LOCAL struct {
 	bool inside;
@@ -71,9 +79,9 @@ static void after_fork_in_parent(void)
 /* The child starts afresh at its first event, so one that only calls exec pays nothing. */
 static void after_fork_in_child(void)
 {
-	started = settled = false;
+	started = settled = has_thread = is_stopping = false;
 	fd_cleanup(&wake_fd);
-	tracetap_discovery_after_fork();
+	tracetap_discovery_close();
 	tracetap_client_after_fork();
 	tracetap_threads_after_fork();
 	after_fork_in_parent();
@@ -145,73 +153,87 @@ static void settle(void)
 	pthread_cond_broadcast(&settling);
 }
 
-/* Returns whether `fd` is ready. */
-static bool await(int fd, short events, int timeout_ms)
+static void open_wake_fd(void)
+{
+	if (wake_fd < 0)
+		__atomic_store_n(&wake_fd, eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+				 __ATOMIC_RELAXED);
+}
+
+/* Returns what happened on `fd`. */
+static short await(int fd, short events, int timeout_ms)
 {
 	struct pollfd fds[] = { { .fd = fd, .events = events },
 				{ .fd = wake_fd, .events = POLLIN } };
 	eventfd_t count;
 
+	if (is_stopping)
+		return 0;
 	pthread_mutex_unlock(&mutex);
 	poll(fds, ARRAY_SIZE(fds), timeout_ms);
 	pthread_mutex_lock(&mutex);
+	/* The program has closed our descriptors, and their numbers are its own again. */
 	if ((fds[0].revents | fds[1].revents) & POLLNVAL) {
-		/* The program has closed our descriptors, and their numbers are its own again. */
 		__atomic_store_n(&wake_fd, -1, __ATOMIC_RELAXED);
-		tracetap_link_open(-1);
-		tracetap_discovery_disown();
-		tracetap_client_close();
-		settle();
-		pthread_mutex_unlock(&mutex);
-		pthread_exit(NULL);
+		return POLLNVAL;
 	}
 	if (fds[1].revents)
 		eventfd_read(wake_fd, &count);
 	return fds[0].revents;
 }
 
-/* Sleeps for this long, or for ever if it is -1, unless the socket changes. */
-static void await_news(int timeout_ms)
+/* Returns whether a recorder, or what claims to be one, has called. */
+static bool await_call(int timeout_ms)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) / NS_PER_MS + (uint64_t)timeout_ms;
+	int fd = tracetap_discovery_listen();
 
-	while (!(await(tracetap_discovery_fd(), POLLIN, timeout_ms) &&
-		 tracetap_discovery_has_news())) {
-		uint64_t now = clock_ns(CLOCK_MONOTONIC) / NS_PER_MS;
+	if (fd < 0)
+		open_wake_fd();
 
-		if (timeout_ms >= 0 && now >= deadline)
-			return;
-		if (timeout_ms >= 0)
-			timeout_ms = (int)(deadline - now);
-	}
+	bool is_called = await(fd, POLLIN, fd < 0 ? MIN(timeout_ms, MIN_LOOK_MS) : timeout_ms);
+	tracetap_discovery_drain();
+	return is_called;
 }
 
+/* Negative if the thread is to stop. */
 static int await_recorder(void)
 {
-	int retry_ms;
-	int fd;
+	int look_ms = MIN_LOOK_MS;
+	int fd = tracetap_discovery_connect();
 
-	while ((fd = tracetap_discovery_connect(&retry_ms)) < 0) {
+	for (bool is_called = false; fd < 0 && !is_stopping;) {
 		settle();
-		await_news(retry_ms);
+		if (is_called)
+			await(-1, 0, RETRY_MS);
+		/* Listening comes before the last look, so that no recorder slips between them. */
+		tracetap_discovery_listen();
+		fd = tracetap_discovery_connect();
+		if (fd >= 0)
+			break;
+		is_called = await_call(fd == -EAGAIN ? RETRY_MS : look_ms);
+		look_ms = MIN(2 * look_ms, MAX_LOOK_MS);
+		fd = tracetap_discovery_connect();
 	}
+	tracetap_discovery_close();
 	return fd;
 }
 
 /* Returns whether the recorder accepted the program. */
 static bool converse(int fd)
 {
-	bool readable;
-
-	tracetap_client_open(fd);
-	do {
+	open_wake_fd();
+	for (bool is_open = tracetap_client_open(fd) && wake_fd >= 0; is_open && !is_stopping;) {
 		int timeout_ms = tracetap_client_send();
 
 		if (tracetap_client_is_ready())
 			settle();
-		readable =
+
+		short events =
 			await(fd, tracetap_link_backlog() ? POLLIN | POLLOUT : POLLIN, timeout_ms);
-	} while (!readable || tracetap_client_receive());
+		if (events == POLLNVAL)
+			tracetap_link_disown();
+		is_open = !events || (events != POLLNVAL && tracetap_client_receive());
+	}
 
 	bool accepted = tracetap_client_is_ready();
 	tracetap_client_close();
@@ -222,30 +244,49 @@ static bool converse(int fd)
 static void *run(void *unused)
 {
 	int pause_ms = MIN_RECONNECT_MS;
+	int fd;
 
 	prctl(PR_SET_NAME, "libtracetap");
-	for (tracetap_runtime_lock();;) {
-		pause_ms = converse(await_recorder()) ? MIN_RECONNECT_MS
-						      : MIN(2 * pause_ms, MAX_RECONNECT_MS);
-		tracetap_discovery_watch();
-		await_news(pause_ms);
+	tracetap_runtime_lock();
+	while (!is_stopping && (fd = await_recorder()) >= 0) {
+		pause_ms = converse(fd) ? MIN_RECONNECT_MS : MIN(2 * pause_ms, MAX_RECONNECT_MS);
+		await_call(pause_ms);
 	}
+	tracetap_discovery_close();
+	tracetap_runtime_unlock();
 	return unused;
 }
 
-static bool start_thread(void)
+static void join_thread(void)
 {
-	sigset_t all, before;
-	pthread_t thread;
+	pthread_join(thread, NULL);
+}
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+bool tracetap_runtime_stop(void)
+{
+	if (!tracetap_runtime_lock())
+		return false;
 
-	bool running = pthread_create(&thread, NULL, run, NULL) == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (running)
-		pthread_detach(thread);
-	return running;
+	bool stops = has_thread && !is_stopping;
+	if (stops) {
+		is_stopping = true;
+		tracetap_runtime_wake();
+		tracetap_discovery_interrupt();
+		tracetap_runtime_unlocked(join_thread);
+		started = settled = has_thread = is_stopping = false;
+		tracetap_categories_refresh();
+	}
+	tracetap_runtime_unlock();
+	return stops;
+}
+
+/* The events themselves are safe in shared memory, but the count of those dropped is not. */
+__attribute__((destructor(101))) static void report_drops_at_exit(void)
+{
+	if (!tracetap_recordings_have_drops() || !tracetap_runtime_lock())
+		return;
+	tracetap_client_report_drops();
+	tracetap_runtime_unlock();
 }
 
 static void prepare_to_wait(void)
@@ -270,8 +311,10 @@ static void start(void)
 	tracetap_barrier_init();
 	tracetap_process_identify();
 	tracetap_discovery_init();
-	__atomic_store_n(&wake_fd, eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), __ATOMIC_RELAXED);
-	if (wake_fd < 0 || !start_thread())
+	has_thread = tracetap_spawn(&thread, run);
+	/* With no recorder, the caller does not wait for a thread of lower priority to find none.
+	 */
+	if (!has_thread || tracetap_discovery_is_absent())
 		settle();
 }
 

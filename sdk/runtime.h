@@ -22,6 +22,9 @@ void tracetap_runtime_unlocked(void (*wait)(void));
 /* Under the lock: whether tracetap_init() has done its waiting. */
 bool tracetap_runtime_is_settled(void);
 
+/* Ends the thread, until the next macro. False if there is none. */
+bool tracetap_runtime_stop(void);
+
 /* These two never wait. */
 void tracetap_runtime_wake(void);
 void tracetap_runtime_thread_added(void);

@@ -57,6 +57,14 @@ static bool is_off_by_default(struct span config, struct span tags)
 	return false;
 }
 
+bool tracetap_names_category(struct span config, const char *name)
+{
+	return lists(config, FIELD_TrackEventConfig_enabled_categories, span_of_text(name),
+		     ROUND_EXACT) ||
+	       lists(config, FIELD_TrackEventConfig_disabled_categories, span_of_text(name),
+		     ROUND_EXACT);
+}
+
 bool tracetap_selects_category(struct span track_event_config,
 			       const struct tracetap_category *category, uint32_t tag)
 {

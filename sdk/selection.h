@@ -7,6 +7,8 @@
 
 bool tracetap_selects_category(struct span track_event_config,
 			       const struct tracetap_category *category, uint32_t tag);
+/* Whether a TrackEventConfig has this very name in either of its lists. */
+bool tracetap_names_category(struct span config, const char *name);
 bool tracetap_selects_atrace(struct span ftrace_config, const char *name, uint32_t tag);
 
 /* Takes the next of a category's tags, which commas or spaces separate. */

@@ -93,6 +93,15 @@ void recorder_run(int kind, const char *config, const char *command)
 	recorder_stop(&recorder);
 }
 
+const char *sdk_built(const char *name)
+{
+	const char *path = test_source_path(test_format("build/%s", name));
+
+	if (access(path, R_OK) < 0)
+		test_skip("%s is not built", path);
+	return path;
+}
+
 void touch(const char *path)
 {
 	test_write_file(path, "");

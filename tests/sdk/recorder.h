@@ -36,6 +36,9 @@ const char *recorder_stop(struct recorder *recorder); /* returns its stderr */
 /* Records one whole run of a command into TRACE. */
 void recorder_run(int kind, const char *config, const char *command);
 
+/* A file of the plain build, since the one that runs the tests may be instrumented; or skips. */
+const char *sdk_built(const char *name);
+
 void touch(const char *path);
 void await_file(const char *path);
 const char *actor_finish(struct job *actor); /* expects exit 0, and returns stderr */

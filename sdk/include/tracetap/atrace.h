@@ -5,6 +5,7 @@
 #ifndef TRACETAP_ATRACE_H
 #define TRACETAP_ATRACE_H
 
+#include "event_type.h"
 #include "track_event.h"
 
 /* Each tag, and the category that switches it on. */
@@ -37,6 +38,7 @@
 #define ATRACE_TAG_NNAPI (1 << 25)	     /* nnapi */
 #define ATRACE_TAG_RRO (1 << 26)	     /* rro */
 #define ATRACE_TAG_SYSPROP (1 << 27)	     /* sysprop */
+#define ATRACE_TAG_THERMAL (1 << 27)	     /* thermal; Android gave the bit a new use */
 #define ATRACE_TAG_LAST ATRACE_TAG_SYSPROP
 #define ATRACE_TAG_VALID_MASK (2 * ATRACE_TAG_LAST - 1)
 #define ATRACE_TAG_NOT_READY (1ULL << 63)
@@ -56,27 +58,52 @@
 #define ATRACE_COUNTER(name, value) TRACETAP_ATRACE_('C', name, value)
 #define ATRACE_INT(name, value) ATRACE_COUNTER(name, value)
 #define ATRACE_INT64(name, value) ATRACE_COUNTER(name, value)
-/* ATRACE_NAME is a slice until the end of the enclosing block; this one has the function's name. */
-#define ATRACE_CALL() ATRACE_NAME(__func__)
+/* These are on a track of the process that is called `track`. The cookie pairs the first two. */
+#define ATRACE_ASYNC_FOR_TRACK_BEGIN(track, name, cookie) \
+	TRACETAP_IF_TAG_(atrace_async_for_track_begin(ATRACE_TAG, track, name, (int32_t)(cookie)))
+#define ATRACE_ASYNC_FOR_TRACK_END(track, cookie) \
+	TRACETAP_IF_TAG_(atrace_async_for_track_end(ATRACE_TAG, track, (int32_t)(cookie)))
+#define ATRACE_INSTANT_FOR_TRACK(track, name) \
+	TRACETAP_IF_TAG_(atrace_instant_for_track(ATRACE_TAG, track, name))
+/* `type` is a PERCETTO_EVENT_. `extra` is a counter's value, or else a flow's id unless it is 0. */
+#define ATRACE_ANY(type, name, extra) \
+	TRACETAP_IF_TAG_(tracetap_atrace_any_(ATRACE_TAG, type, name, (int64_t)(extra)))
 
-#ifdef NPERCETTO
+#define ATRACE_INIT() tracetap_init()
+#define ATRACE_ENABLED() tracetap_is_on_(&tracetap_atrace_tags, ATRACE_TAG)
+#define ATRACE_GET_ENABLED_TAGS() atrace_get_enabled_tags()
 
-#define ATRACE_INIT() ((void)0)
-#define ATRACE_ENABLED() false
-#define ATRACE_NAME(name) ((void)0)
-#define TRACETAP_ATRACE_(phase, name, number) ((void)0)
-
-#else
+#define TRACETAP_ATRACE_(phase, name, number) \
+	TRACETAP_IF_TAG_(tracetap_atrace(ATRACE_TAG, phase, name, (int64_t)(number)))
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+#ifdef NPERCETTO
+
+#define TRACETAP_IF_TAG_(call) ((void)0)
+#define tracetap_atrace(tags, phase, name, number) ((void)(tags), (void)(name), (void)(number))
+#define tracetap_atrace_event(tags, type, name, options) \
+	((void)(type), (void)(name), (void)(options))
+#define tracetap_atrace_switch(is_on) ((void)(is_on))
+#define TRACETAP_TAGS_() 0U
+
+#else
+
+#define TRACETAP_IF_TAG_(call) (ATRACE_ENABLED() ? (call) : (void)0)
+#define TRACETAP_TAGS_() __atomic_load_n(&tracetap_atrace_tags, __ATOMIC_RELAXED)
 
 /* The tags that are being recorded. */
 TRACETAP_API_ extern uint32_t tracetap_atrace_tags;
 
 /* `phase` is the letter that the event would have in trace_marker. */
 TRACETAP_API_ void tracetap_atrace(uint32_t tags, char phase, const char *name, int64_t number);
+/* As tracetap_event(), with tags for the category. */
+TRACETAP_API_ void tracetap_atrace_event(uint32_t tags, enum tracetap_type type, const char *name,
+					 const struct tracetap_option *options);
+/* While it is off, no tag of this process is recorded. */
+TRACETAP_API_ void tracetap_atrace_switch(bool is_on);
 
 TRACETAP_INLINE_ void tracetap_atrace_end_(const uint32_t *begun)
 {
@@ -84,26 +111,128 @@ TRACETAP_INLINE_ void tracetap_atrace_end_(const uint32_t *begun)
 		tracetap_atrace(*begun, 'E', NULL, 0);
 }
 
+#endif /* NPERCETTO */
+
+/* Android's functions, which take the tag as an argument. */
+
+TRACETAP_INLINE_ void atrace_init(void)
+{
+	tracetap_init();
+}
+
+TRACETAP_INLINE_ uint64_t atrace_is_tag_enabled(uint64_t tag)
+{
+	uint32_t bits = (uint32_t)(tag & ATRACE_TAG_VALID_MASK);
+
+	return tracetap_is_on_(&tracetap_atrace_tags, bits) ? TRACETAP_TAGS_() & bits : 0;
+}
+
+TRACETAP_INLINE_ uint64_t atrace_get_enabled_tags(void)
+{
+	return atrace_is_tag_enabled(ATRACE_TAG_VALID_MASK);
+}
+
+TRACETAP_INLINE_ void tracetap_atrace_if_(uint64_t tag, char phase, const char *name,
+					  int64_t number)
+{
+	(void)phase;
+	if (atrace_is_tag_enabled(tag))
+		tracetap_atrace((uint32_t)tag, phase, name, number);
+}
+
+TRACETAP_INLINE_ void tracetap_atrace_on_(uint64_t tag, enum tracetap_type type,
+					  const char *track_name, const char *name, int32_t cookie)
+{
+	if (atrace_is_tag_enabled(tag)) {
+		const struct tracetap_track track = tracetap_track_(track_name, (uint64_t)cookie);
+
+		tracetap_atrace_event((uint32_t)tag, type, name,
+				      TRACETAP_LIST_(tracetap_on(&track), tracetap_done_()));
+	}
+}
+
+TRACETAP_INLINE_ void tracetap_atrace_any_(uint32_t tags, int type, const char *name, int64_t extra)
+{
+	if (type == PERCETTO_EVENT_COUNTER)
+		tracetap_atrace(tags, 'C', name, extra);
+	else
+		tracetap_atrace_event(tags, (enum tracetap_type)(type & 3), name,
+				      TRACETAP_LIST_(extra ? tracetap_global_flow((uint64_t)extra)
+							   : tracetap_done_(),
+						     tracetap_done_()));
+}
+
+TRACETAP_INLINE_ void atrace_begin(uint64_t tag, const char *name)
+{
+	tracetap_atrace_if_(tag, 'B', name, 0);
+}
+
+TRACETAP_INLINE_ void atrace_end(uint64_t tag)
+{
+	tracetap_atrace_if_(tag, 'E', NULL, 0);
+}
+
+TRACETAP_INLINE_ void atrace_instant(uint64_t tag, const char *name)
+{
+	tracetap_atrace_if_(tag, 'I', name, 0);
+}
+
+TRACETAP_INLINE_ void atrace_async_begin(uint64_t tag, const char *name, int32_t cookie)
+{
+	tracetap_atrace_if_(tag, 'S', name, cookie);
+}
+
+TRACETAP_INLINE_ void atrace_async_end(uint64_t tag, const char *name, int32_t cookie)
+{
+	tracetap_atrace_if_(tag, 'F', name, cookie);
+}
+
+TRACETAP_INLINE_ void atrace_int(uint64_t tag, const char *name, int32_t value)
+{
+	tracetap_atrace_if_(tag, 'C', name, value);
+}
+
+TRACETAP_INLINE_ void atrace_int64(uint64_t tag, const char *name, int64_t value)
+{
+	tracetap_atrace_if_(tag, 'C', name, value);
+}
+
+TRACETAP_INLINE_ void atrace_async_for_track_begin(uint64_t tag, const char *track,
+						   const char *name, int32_t cookie)
+{
+	tracetap_atrace_on_(tag, TRACETAP_TYPE_BEGIN, track, name, cookie);
+}
+
+TRACETAP_INLINE_ void atrace_async_for_track_end(uint64_t tag, const char *track, int32_t cookie)
+{
+	tracetap_atrace_on_(tag, TRACETAP_TYPE_END, track, NULL, cookie);
+}
+
+TRACETAP_INLINE_ void atrace_instant_for_track(uint64_t tag, const char *track, const char *name)
+{
+	tracetap_atrace_on_(tag, TRACETAP_TYPE_INSTANT, track, name, 0);
+}
+
 #ifdef __cplusplus
 }
 #endif
 
-#define ATRACE_INIT() tracetap_init()
-#define ATRACE_ENABLED() tracetap_is_on_(&tracetap_atrace_tags, ATRACE_TAG)
+#endif
 
+/*
+ * A slice until the end of the enclosing block; ATRACE_CALL's has the function's name. Android has
+ * these two in <utils/Trace.h>, so <cutils/trace.h> leaves them out.
+ */
+#if !defined(ATRACE_NAME) && !defined(TRACETAP_NO_ATRACE_SCOPES_)
+#define ATRACE_CALL() ATRACE_NAME(__func__)
+#ifdef NPERCETTO
+#define ATRACE_NAME(name) ((void)0)
+#else
 #define ATRACE_NAME(name)                                                                        \
 	const uint32_t TRACETAP_UNIQUE_(__COUNTER__)                                             \
 		__attribute__((cleanup(tracetap_atrace_end_), unused)) =                         \
 			ATRACE_ENABLED()                                                         \
 				? (tracetap_atrace(ATRACE_TAG, 'B', name, 0), 0U + (ATRACE_TAG)) \
 				: 0U
-
-#define TRACETAP_ATRACE_(phase, name, number)                                        \
-	do {                                                                         \
-		if (ATRACE_ENABLED())                                                \
-			tracetap_atrace(ATRACE_TAG, phase, name, (int64_t)(number)); \
-	} while (0)
-
-#endif /* NPERCETTO */
-
+#endif
 #endif

@@ -41,7 +41,8 @@ struct tracetap_category {
 	uint32_t state_;
 	uint64_t key_;
 	struct tracetap_category *next_;
-	void *reserved_[2];
+	const struct tracetap_category *const *members_; /* of a group, up to a NULL */
+	void *reserved_;
 };
 
 /*
@@ -90,6 +91,15 @@ struct tracetap_track {
 	uint64_t reserved_[3] TRACETAP_ZERO_;
 };
 
+TRACETAP_INLINE_ struct tracetap_track tracetap_track_(const char *name, uint64_t id)
+{
+	struct tracetap_track track = { name ? name : "",   id,	  NULL, TRACETAP_SCOPE_PROCESS,
+					TRACETAP_UNIT_NONE, NULL, 0,	0,
+					{ 0, 0, 0 } };
+
+	return track;
+}
+
 /* Events. Each takes any of the options below after the arguments shown. */
 
 /* (category, name) */
@@ -123,6 +133,9 @@ enum tracetap_option_kind {
 	TRACETAP_OPTION_INT = 5,
 	TRACETAP_OPTION_DOUBLE = 6,
 	TRACETAP_OPTION_STRING = 7,
+	TRACETAP_OPTION_BOOL = 8,
+	TRACETAP_OPTION_UINT = 9,
+	TRACETAP_OPTION_POINTER = 10,
 };
 
 struct tracetap_option {
@@ -189,6 +202,21 @@ TRACETAP_INLINE_ struct tracetap_option tracetap_int(const char *key, int64_t va
 	return tracetap_option_(TRACETAP_OPTION_INT, 0, key, (uint64_t)value);
 }
 
+TRACETAP_INLINE_ struct tracetap_option tracetap_uint(const char *key, uint64_t value)
+{
+	return tracetap_option_(TRACETAP_OPTION_UINT, 0, key, value);
+}
+
+TRACETAP_INLINE_ struct tracetap_option tracetap_bool(const char *key, bool value)
+{
+	return tracetap_option_(TRACETAP_OPTION_BOOL, 0, key, value);
+}
+
+TRACETAP_INLINE_ struct tracetap_option tracetap_pointer(const char *key, const void *value)
+{
+	return tracetap_option_(TRACETAP_OPTION_POINTER, 0, key, (uintptr_t)value);
+}
+
 TRACETAP_INLINE_ struct tracetap_option tracetap_double(const char *key, double value)
 {
 	struct tracetap_option option = tracetap_option_(TRACETAP_OPTION_DOUBLE, 0, key, 0);
@@ -209,6 +237,26 @@ TRACETAP_INLINE_ struct tracetap_option tracetap_done_(void)
 {
 	return tracetap_option_(TRACETAP_OPTION_DONE, 0, NULL, 0);
 }
+
+/*
+ * A list of options, as part of the expression that uses it. In C++ an option may point into a
+ * temporary, which lives no longer than that.
+ */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+extern "C++" {
+template <size_t count>
+TRACETAP_INLINE_ const struct tracetap_option *
+tracetap_list_(const struct tracetap_option (&options)[count])
+{
+	return options;
+}
+}
+#define TRACETAP_LIST_(...) tracetap_list_({ __VA_ARGS__ })
+#elif defined(__cplusplus)
+#define TRACETAP_LIST_(...) (&(__extension__(const struct tracetap_option[]){ __VA_ARGS__ })[0])
+#else
+#define TRACETAP_LIST_(...) ((const struct tracetap_option[]){ __VA_ARGS__ })
+#endif
 
 /* Functions */
 
@@ -288,24 +336,21 @@ TRACETAP_INLINE_ void tracetap_slice_end_(const struct tracetap_category *const 
 	{                                                                             \
 		tracetap_category_unregister(&(variable));                            \
 	}                                                                             \
-	struct tracetap_category variable = { name, description, tags, 0, 0, NULL, { NULL, NULL } }
+	struct tracetap_category variable = { name, description, tags, 0, 0, NULL, NULL, NULL }
 
-#define TRACETAP_SLICE_(begun, category, name, ...)                                              \
-	const struct tracetap_category *const begun __attribute__((cleanup(tracetap_slice_end_), \
-								   unused)) =                    \
-		TRACETAP_ENABLED(category) ? __extension__({                                     \
-			const struct tracetap_option tracetap_list_[] = { __VA_ARGS__ };         \
-			tracetap_event(&(category), TRACETAP_TYPE_BEGIN, name, tracetap_list_);  \
-			&(category);                                                             \
-		})                                                                               \
-					   : NULL
+#define TRACETAP_SLICE_(begun, category, name, ...)                                       \
+	const struct tracetap_category *const begun                                       \
+		__attribute__((cleanup(tracetap_slice_end_), unused)) =                   \
+			TRACETAP_ENABLED(category)                                        \
+				? (tracetap_event(&(category), TRACETAP_TYPE_BEGIN, name, \
+						  TRACETAP_LIST_(__VA_ARGS__)),           \
+				   &(category))                                           \
+				: NULL
 
-#define TRACETAP_VALUE_(function, category, first, second, ...)                          \
-	do {                                                                             \
-		if (TRACETAP_ENABLED(category)) {                                        \
-			const struct tracetap_option tracetap_list_[] = { __VA_ARGS__ }; \
-			function(&(category), first, second, tracetap_list_);            \
-		}                                                                        \
+#define TRACETAP_VALUE_(function, category, first, second, ...)                            \
+	do {                                                                               \
+		if (TRACETAP_ENABLED(category))                                            \
+			function(&(category), first, second, TRACETAP_LIST_(__VA_ARGS__)); \
 	} while (0)
 
 #else /* NPERCETTO */
@@ -335,14 +380,13 @@ TRACETAP_INLINE_ void tracetap_describe_thread(const char *name __attribute__((u
 	TRACETAP_VALUE_(, category, 0, name, __VA_ARGS__)
 
 /* Dead code, so that variables that only events use still count as used. */
-#define TRACETAP_VALUE_(function, category, first, second, ...)                          \
-	do {                                                                             \
-		if (0) {                                                                 \
-			const struct tracetap_option tracetap_list_[] = { __VA_ARGS__ }; \
-			(void)(first);                                                   \
-			(void)(second);                                                  \
-			(void)tracetap_list_;                                            \
-		}                                                                        \
+#define TRACETAP_VALUE_(function, category, first, second, ...) \
+	do {                                                    \
+		if (0) {                                        \
+			(void)(first);                          \
+			(void)(second);                         \
+			(void)TRACETAP_LIST_(__VA_ARGS__);      \
+		}                                               \
 	} while (0)
 
 #endif /* NPERCETTO */
