@@ -119,6 +119,10 @@ $(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 	$(CC) $(ALL_LDFLAGS) -static -s -o $@ $^ $(STATIC_LDLIBS)
 
 $(SDK_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
+# What no event goes through is built for size, since every program that is traced carries it.
+SDK_COLD := categories client discovery link memory namespaces port process recordings runtime \
+	selection spawn
+$(SDK_COLD:%=$(BUILD)/sdk/%.o): ALL_CFLAGS += $(if $(filter -O2 -O3,$(CFLAGS)),-Os)
 
 # nodelete: the library's thread and thread-exit hooks must outlive a dlclose.
 $(BUILD)/libtracetap.so.0: $(SDK_OBJECTS)
@@ -207,12 +211,14 @@ bench: benchmarks
 
 CONFIGS := $(wildcard configs/*.pbtxt)
 UNITS := $(wildcard packaging/systemd/*)
-SDK_HEADERS := $(wildcard sdk/include/tracetap/*.h)
+SDK_HEADERS := $(shell find sdk/include -name '*.h')
+# packaging/lib holds the files for pkg-config and CMake, each with .in after its name.
+SDK_PACKAGE_FILES := $(patsubst packaging/lib/%.in,%,$(shell find packaging/lib -name '*.in'))
 INSTALLED = $(BINDIR)/tracetap $(CONFIGS:%=$(DATADIR)/tracetap/%) \
 	$(DATADIR)/tracetap/tracetap.cron \
 	$(DATADIR)/man/man1/tracetap.1 $(DATADIR)/bash-completion/completions/tracetap \
 	$(DATADIR)/zsh/site-functions/_tracetap $(UNITS:packaging/systemd/%=$(UNITDIR)/%) \
-	$(SDK_HEADERS:sdk/include/%=$(INCLUDEDIR)/%) $(LIBDIR)/pkgconfig/tracetap.pc \
+	$(SDK_HEADERS:sdk/include/%=$(INCLUDEDIR)/%) $(SDK_PACKAGE_FILES:%=$(LIBDIR)/%) \
 	$(addprefix $(LIBDIR)/libtracetap.,a so so.0)
 
 # $(call install_text,FILE,DESTINATION) puts the real version and paths in.
@@ -229,10 +235,14 @@ install: all
 		"$(DESTDIR)$(DATADIR)/bash-completion/completions/tracetap"
 	$(INSTALL) -D -m 644 packaging/completion.zsh \
 		"$(DESTDIR)$(DATADIR)/zsh/site-functions/_tracetap"
-	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)/tracetap" $(SDK_HEADERS)
+	@for header in $(SDK_HEADERS:sdk/include/%=%); do \
+		$(INSTALL) -D -m 644 sdk/include/$$header "$(DESTDIR)$(INCLUDEDIR)/$$header" || exit; \
+	done
 	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(SDK_ARCHIVE) $(SDK_SHARED).0
 	ln -sf libtracetap.so.0 "$(DESTDIR)$(LIBDIR)/libtracetap.so"
-	@$(call install_text,packaging/tracetap.pc.in,$(LIBDIR)/pkgconfig/tracetap.pc)
+	@for file in $(SDK_PACKAGE_FILES); do \
+		$(call install_text,packaging/lib/$$file.in,$(LIBDIR)/$$file) || exit; \
+	done
 	@$(call install_text,packaging/tracetap.cron,$(DATADIR)/tracetap/tracetap.cron)
 	@$(call install_text,packaging/tracetap.1,$(DATADIR)/man/man1/tracetap.1)
 	@for unit in $(notdir $(UNITS)); do \
@@ -243,7 +253,8 @@ install: all
 uninstall:
 	rm -f $(INSTALLED:%="$(DESTDIR)%")
 	@rmdir "$(DESTDIR)$(DATADIR)/tracetap/configs" "$(DESTDIR)$(DATADIR)/tracetap" \
-		"$(DESTDIR)$(INCLUDEDIR)/tracetap" 2>/dev/null || true
+		$(foreach dir,/compat/cutils /compat /,"$(DESTDIR)$(INCLUDEDIR)/tracetap$(dir)") \
+		"$(DESTDIR)$(LIBDIR)/cmake/tracetap" 2>/dev/null || true
 
 deb:
 	+packaging/build-deb $(VERSION) $(CROSS)
