@@ -1,8 +1,16 @@
 #include "protos/builder.h"
 
+#include <stdlib.h>
+
 #include "protos/wire.h"
 
 #define LENGTH_SIZE 4
+
+void builder_release(struct builder *builder)
+{
+	free(builder->bytes.items);
+	*builder = (struct builder){ 0 };
+}
 
 static uint8_t *reserve(struct builder *builder, size_t payload)
 {
@@ -24,13 +32,34 @@ void builder_add_number(struct builder *builder, uint32_t field, uint64_t value)
 		advance(builder, wire_put_number(out, field, value));
 }
 
-void builder_add_text(struct builder *builder, uint32_t field, const char *text)
+void builder_append(struct builder *builder, struct span bytes)
 {
-	size_t size = strlen(text);
-	uint8_t *out = reserve(builder, size);
+	uint8_t *out = reserve(builder, bytes.size);
+
+	if (out && bytes.size)
+		advance(builder, mempcpy(out, bytes.data, bytes.size));
+}
+
+void builder_add_bytes(struct builder *builder, uint32_t field, struct span bytes)
+{
+	uint8_t *out = reserve(builder, bytes.size);
 
 	if (out)
-		advance(builder, wire_put_bytes(out, field, text, size));
+		advance(builder, wire_put_bytes(out, field, bytes.data, bytes.size));
+}
+
+void builder_add_text(struct builder *builder, uint32_t field, const char *text)
+{
+	builder_add_bytes(builder, field, span_of_text(text));
+}
+
+void builder_add_float(struct builder *builder, uint32_t field, float value)
+{
+	uint8_t *out = reserve(builder, sizeof(value));
+
+	if (out)
+		advance(builder,
+			mempcpy(wire_put_tag(out, field, WIRE_FIXED32), &value, sizeof(value)));
 }
 
 size_t builder_open(struct builder *builder, uint32_t field)

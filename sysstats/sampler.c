@@ -61,7 +61,7 @@ static void free_job(void *context)
 	fd_cleanup(&job->reading.root);
 	map_clear(&job->reading.meminfo_keys, NULL);
 	map_clear(&job->reading.vmstat_keys, NULL);
-	free(job->reading.stats.bytes.items);
+	builder_release(&job->reading.stats);
 	free(job);
 }
 

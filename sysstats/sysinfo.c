@@ -53,8 +53,8 @@ static void destroy(struct source *source)
 {
 	struct sysinfo *self = self_of(source);
 
-	free(self->cpus.bytes.items);
-	free(self->interrupts.bytes.items);
+	builder_release(&self->cpus);
+	builder_release(&self->interrupts);
 	free(self);
 }
 
