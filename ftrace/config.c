@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "ftrace/buffer_size.h"
 #include "ftrace/selection.h"
+#include "ftrace/stack_triggers.h"
 
 #define MOST_NAMES 8192 /* in all the lists of all blocks; a kernel has about 3,000 events */
 #define LONGEST_DRAIN_PERIOD_MS 60000
@@ -250,6 +251,10 @@ static int merge_block(struct selection *selection, const FtraceConfig *config)
 	if (merge_settings(plan, config, selection->notes, selection->err) < 0 ||
 	    select_block(selection, config, is_named ? config->instance_name : plan->home) < 0)
 		return -selection->err->code;
+	if (config->blocked_stacks &&
+	    !stack_triggers_plan(plan, selection->top,
+				 is_named ? config->instance_name : plan->home))
+		return error_no_memory(selection->err);
 	if (plan->markers)
 		merge_print_filter(plan, config, !had_markers, selection->notes);
 	plan->markers |= had_markers;
@@ -283,7 +288,8 @@ static int survey_blocks(struct ftrace_plan *plan, const struct source_env *env,
 static bool has_work(const struct ftrace_plan *plan)
 {
 	return map_count(&plan->events) || map_count(&plan->kprobes) || plan->markers ||
-	       plan->function_graph || plan->preserve || name_set_count(&plan->instances);
+	       plan->function_graph || plan->tracer || plan->preserve ||
+	       name_set_count(&plan->instances);
 }
 
 static void drop_what_the_kernel_lacks(struct ftrace_plan *plan, struct tracefs_instance *top,

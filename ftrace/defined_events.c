@@ -5,7 +5,7 @@
 #define RSS_EVENT "kmem/rss_stat"
 
 static int define_kprobe(struct dynamic_events *dynamic, struct ftrace_plan *plan,
-			 struct probe_point point, enum event_role role, struct error *err)
+			 struct probe_point point, enum record_role role, struct error *err)
 {
 	struct tracefs_path path;
 

@@ -35,6 +35,11 @@ static int add_planned_events(struct decoder *decoder, struct setup *setup, stru
 	MAP_FOR_EACH(struct planned_event, event, &plan->events) {
 		const char *path = plan_key(event);
 
+		/* Android's own would say the same a second time. */
+		if (plan->blocked_stacks && strcmp(path, "sched/sched_blocked_reason") == 0) {
+			ftrace_plan_remove_event(plan, event);
+			continue;
+		}
 		if (add_format(decoder, setup->top, path, event, err) == 0)
 			continue;
 		if (err->code == ENOMEM || err->code == EPERM || err->code == EACCES)
@@ -66,14 +71,14 @@ static int add_tracer_records(struct decoder *decoder, const struct setup *setup
 	const struct {
 		const char *path;
 		bool is_possible;
-		enum event_role role;
+		enum record_role role;
 	} records[] = {
 		{ MARKER_EVENT, keeps_markers || has_graph || name_set_count(&plan->instances),
 		  keeps_markers ? EVENT_RECORDED : EVENT_OBSERVED },
 		{ "ftrace/funcgraph_entry", has_graph, EVENT_RECORDED },
 		{ "ftrace/funcgraph_exit", has_graph, EVENT_RECORDED },
 		/* A trigger on markers leaves stacks too. */
-		{ "ftrace/kernel_stack", has_stacks || has_marker_trigger,
+		{ "ftrace/kernel_stack", has_stacks || has_marker_trigger || plan->blocked_stacks,
 		  has_stacks ? EVENT_RECORDED : EVENT_OBSERVED },
 		{ "ftrace/user_stack", plan_turns_on(plan, "userstacktrace"), EVENT_RECORDED },
 	};
@@ -83,6 +88,9 @@ static int add_tracer_records(struct decoder *decoder, const struct setup *setup
 		    add_format(decoder, setup->top, records[i].path,
 			       &(struct planned_event){ records[i].role }, err) < 0)
 			return error_wrap(err, "%s", records[i].path);
+	NAME_SET_FOR_EACH(path, &plan->records)
+		if (add_format(decoder, setup->top, path, &(struct planned_event){ 0 }, err) < 0)
+			return error_wrap(err, "%s", path);
 	return 0;
 }
 
@@ -100,6 +108,17 @@ static int add_names(struct decoder *decoder, struct tracefs_instance *top, stru
 	if (!decoder_needs_strings(decoder) || tracefs_read(top, "printk_formats", &strings) < 0)
 		return 0;
 	return decoder_set_strings(decoder, span_of_text(strings), err);
+}
+
+/* A module brings its own. */
+static void renew_strings(void *context, struct decoder *decoder)
+{
+	const struct setup *setup = context;
+	AUTO_FREE char *strings = NULL;
+	struct error unused; /* its events then lack their text, and say so */
+
+	if (tracefs_read(setup->top, "printk_formats", &strings) >= 0)
+		decoder_set_strings(decoder, span_of_text(strings), &unused);
 }
 
 /* One decoder serves all buffers, so their pages must be alike. */
@@ -137,6 +156,9 @@ struct decoder *formats_make_decoder(struct setup *setup, struct sequence *seque
 		.compact_sched = plan->compact_sched,
 		.dense_generic_events = plan->dense_generic_events,
 		.symbolize = plan->symbolize,
+		.blocked_stacks = plan->blocked_stacks,
+		.renew_strings = name_set_count(&plan->records) ? renew_strings : NULL,
+		.context = setup,
 		.print_filter = plan->print_filter,
 		.report_task_changes = setup->env->options->report_task_changes,
 		.report_inodes = setup->env->options->report_inodes,

@@ -63,6 +63,7 @@ void ftrace_plan_release(struct ftrace_plan *plan)
 	map_clear(&plan->triggers, release_trigger);
 	map_clear(&plan->options, NULL);
 	name_set_clear(&plan->absent);
+	name_set_clear(&plan->records);
 	name_set_clear(&plan->failed);
 	name_set_clear(&plan->instances);
 	name_set_clear(&plan->atrace_categories);

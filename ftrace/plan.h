@@ -10,7 +10,7 @@
 #define MOST_CPUS 8192
 
 struct planned_event {
-	enum event_role role;
+	enum record_role role;
 	bool is_asked_for;    /* else it only helps another source */
 	const char *instance; /* NULL: the private one. "": the top level. Else an instance_name. */
 	char *filter;	      /* NULL keeps every event */
@@ -42,6 +42,11 @@ struct ftrace_plan {
 	const char *atrace_program; /* Android's; NULL if there is none */
 	struct name_set atrace_categories, atrace_apps;
 
+	/* Records of the ftrace group that were asked for, and what it takes to get them. */
+	struct name_set records;
+	bool needs_top_level;
+	const char *tracer, *tracer_instance; /* as for an event; no tracer is NULL */
+
 	bool function_graph;
 	struct name_set function_filters, function_roots;
 	uint32_t function_depth;
@@ -50,7 +55,7 @@ struct ftrace_plan {
 	bool is_size_given;
 	uint32_t drain_period_ms, drain_percent; /* 0: not given */
 	bool compact_sched, dense_generic_events, symbolize, throttle_rss;
-	bool raw_clock, preserve;
+	bool raw_clock, preserve, blocked_stacks;
 	ARRAY(uint32_t) tids;
 	bool has_cpumask;
 	uint32_t cpumask[MOST_CPUS / 32];

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "ftrace/event_name.h"
+#include "ftrace/tracer_records.h"
 #include "kernel/tracefs/tracefs.h"
 #include "trace/atrace.h"
 #include "trace/event_table.h"
@@ -80,6 +81,10 @@ static int select_event(struct event_request request, const FtraceConfig *config
 	if (config->enable_function_graph &&
 	    span_starts_with(span_of_text(event.name), "funcgraph_"))
 		return 0;
+	if (config->blocked_stacks && strcmp(event.name, "sched_blocked_reason") == 0)
+		return 0;
+	if (tracer_record_exists(selection->top, &event))
+		return tracer_record_select(selection, config, event.name, request.instance);
 	if (take_events(&request, event.group, event.name) < 0)
 		return -selection->err->code;
 	if (!request.found)
@@ -327,7 +332,7 @@ int select_task_changes(struct selection *selection)
 	/* Perfetto's importer needs the first three in the trace to tell reused pids apart. */
 	static const struct {
 		char path[28];
-		enum event_role role;
+		enum record_role role;
 	} helpers[] = {
 		{ "task/task_newtask", EVENT_RECORDED },
 		{ "task/task_rename", EVENT_RECORDED },

@@ -6,6 +6,7 @@
 #include "ftrace/buffer_size.h"
 #include "ftrace/function_graph.h"
 #include "ftrace/pid_filter.h"
+#include "ftrace/stack_triggers.h"
 #include "kernel/tracefs/ring_stats.h"
 
 #define DRAIN_PERCENT 10
@@ -82,6 +83,8 @@ static int add_event_buffers(struct setup *setup, struct error *err)
 
 	if (plan->home && add_event_buffer(setup, plan->home, err) < 0)
 		return -err->code;
+	if (plan->tracer && add_event_buffer(setup, plan->tracer_instance, err) < 0)
+		return -err->code;
 	NAME_SET_FOR_EACH(name, &plan->instances)
 		if (add_event_buffer(setup, name, err) < 0)
 			return -err->code;
@@ -143,6 +146,8 @@ static int add_buffers(struct setup *setup, struct error *err)
 		if (buffer)
 			buffer->has_graph = true;
 	}
+	if (plan->needs_top_level)
+		borrow_top(setup, "trace_printk is");
 	return plan->markers ? add_marker_buffer(setup, err) : 0;
 }
 
@@ -386,8 +391,11 @@ static bool enable_events(struct setup *setup)
 	int code = 0;
 
 	MAP_FOR_EACH(struct planned_event, event, &setup->plan->events) {
-		int result = enable_event(&find_buffer(setup, event->instance)->instance, event);
+		struct held_instance *instance = &find_buffer(setup, event->instance)->instance;
+		int result = enable_event(instance, event);
 
+		if (result == 0)
+			stack_trigger_set(setup->plan, event, instance, setup->env->notes);
 		has_any |= result == 0 && event->is_asked_for;
 		if (result == 0 || !event->is_asked_for)
 			continue;
@@ -399,6 +407,21 @@ static bool enable_events(struct setup *setup)
 		notes_add(setup->env->notes, NOTE_SHORTFALL, "the kernel refused to enable %s: %s",
 			  name_set_brief(&refused, 8).text, strerror(code));
 	return has_any;
+}
+
+static bool start_tracer(struct setup *setup)
+{
+	const struct ftrace_plan *plan = setup->plan;
+	struct held_instance *instance = &find_buffer(setup, plan->tracer_instance)->instance;
+	int result = tracefs_is(instance->dir, "current_tracer", plan->tracer)
+			     ? 0
+			     : instance_set(instance, "current_tracer", plan->tracer);
+
+	if (result < 0)
+		notes_add(setup->env->notes, NOTE_SHORTFALL,
+			  "the kernel refused to start the %s tracer: %s", plan->tracer,
+			  strerror(-result));
+	return result == 0;
 }
 
 int setup_enable(struct setup *setup, struct error *err)
@@ -419,6 +442,7 @@ int setup_enable(struct setup *setup, struct error *err)
 			return graph;
 		has_work |= graph || is_preserved(setup, buffer);
 	}
+	has_work |= setup->plan->tracer && start_tracer(setup);
 	if (!enable_events(setup) && !has_work)
 		return error_say(err, ENODEV, "nothing that it names can be recorded here");
 	return 0;

@@ -120,6 +120,24 @@ static void note_count(uint64_t count, enum note_kind kind, const char *what, st
 		notes_add(notes, kind, "%s %s", units_count(count).text, what);
 }
 
+static void note_scheduling(const struct statistics *statistics, struct notes *notes)
+{
+	const struct setup *setup = statistics->setup;
+	const struct decoder_stats *decoded = decoder_stats(statistics->decoder);
+	const struct planned_event *switches =
+		map_find(&setup->plan->events, "sched/sched_switch", strlen("sched/sched_switch"));
+	bool is_filtered = setup->env->options->pid_count || setup->plan->tids.count ||
+			   (switches && switches->filter);
+
+	if (!is_filtered && decoded->switch_gaps)
+		notes_add(notes, NOTE_REMARK,
+			  "the kernel left out a sched_switch in %s places, which the trace marks",
+			  units_count(decoded->switch_gaps).text);
+	/* Before Linux 5.17 they went to the top-level buffer, whichever instance asked. */
+	if (setup->plan->blocked_stacks && decoded->threads_blocked && !decoded->sched_stacks)
+		notes_add(notes, NOTE_SHORTFALL, "blocked_stacks: the kernel gave no stacks");
+}
+
 void statistics_note_losses(const struct statistics *statistics, struct notes *notes)
 {
 	const struct setup *setup = statistics->setup;
@@ -132,6 +150,7 @@ void statistics_note_losses(const struct statistics *statistics, struct notes *n
 		    "; raise its size_kb", notes);
 	note_by_cpu(statistics->sink, pages_damaged, "of the kernel's pages were damaged", "",
 		    notes);
+	note_scheduling(statistics, notes);
 	note_count(decoded->records_short, NOTE_SHORTFALL,
 		   "kernel events were shorter than their format, and left out", notes);
 	note_count(decoded->fields_damaged, NOTE_SHORTFALL,

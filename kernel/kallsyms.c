@@ -34,6 +34,7 @@ struct kallsyms {
 	ARRAY(struct symbol_run) runs;
 	ARRAY(uint8_t) packed;
 	uint32_t count;
+	uint64_t scheduler_start, scheduler_end;
 };
 
 static bool append(struct kallsyms *table, struct unpacked_symbol *last, uint64_t address,
@@ -73,11 +74,13 @@ static bool append(struct kallsyms *table, struct unpacked_symbol *last, uint64_
 	return true;
 }
 
-/* Padding before functions, and ARM's marks between code and data. */
+/* Padding before functions, the bounds of sections, and ARM's marks between code and data. */
 static bool is_function_name(struct span name)
 {
 	return name.size && name.data[0] != '$' && !span_starts_with(name, "__pfx_") &&
-	       !span_starts_with(name, "__cfi_");
+	       !span_starts_with(name, "__cfi_") &&
+	       !memmem(name.data, name.size, "_text_start", 11) &&
+	       !memmem(name.data, name.size, "_text_end", 9);
 }
 
 static void *read_symbols(void *context)
@@ -96,6 +99,10 @@ static void *read_symbols(void *context)
 			continue;
 		struct span name = span_of(rest + 3, strcspn(rest + 3, " \t\n"));
 		name.size = MIN(name.size, KALLSYMS_MAX_NAME);
+		if (span_is(name, "__sched_text_start"))
+			table->scheduler_start = address;
+		if (span_is(name, "__sched_text_end"))
+			table->scheduler_end = address;
 		if (is_function_name(name) && !append(table, &last, address, name))
 			break;
 	}
@@ -160,6 +167,12 @@ uint32_t kallsyms_count(struct kallsyms *table)
 {
 	finish_reading(table);
 	return table->count;
+}
+
+bool kallsyms_is_scheduler(struct kallsyms *table, uint64_t address)
+{
+	finish_reading(table);
+	return address >= table->scheduler_start && address < table->scheduler_end;
 }
 
 static bool unpack_next(struct span *rest, struct unpacked_symbol *symbol)

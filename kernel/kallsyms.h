@@ -22,3 +22,5 @@ void kallsyms_free(struct kallsyms *table); /* NULL is fine */
 uint32_t kallsyms_count(struct kallsyms *table);
 /* The length of the name of the function around `address`, or 0. Takes microseconds. */
 size_t kallsyms_find(struct kallsyms *table, uint64_t address, char name[KALLSYMS_MAX_NAME]);
+/* Whether it is in one of the functions that only wait, which the kernel's wchan passes over. */
+bool kallsyms_is_scheduler(struct kallsyms *table, uint64_t address);

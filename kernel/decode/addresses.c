@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 
+#include "base/clock.h"
 #include "protos/varint.h"
 
 #define MAX_FUNCTIONS 16384
@@ -80,10 +81,24 @@ int addresses_set_strings(struct addresses *addresses, struct span printk_format
 	return 0;
 }
 
-struct span addresses_string(const struct addresses *addresses, uint64_t address)
+/* Many addresses are never listed, and the list takes milliseconds to read. */
+static bool renew_strings(struct addresses *addresses)
+{
+	uint64_t now_ns = clock_boot_ns();
+
+	if (!addresses->renew_strings || now_ns < addresses->renewed_ns + NS_PER_S)
+		return false;
+	addresses->renewed_ns = now_ns;
+	addresses->renew_strings(addresses->context);
+	return true;
+}
+
+struct span addresses_string(struct addresses *addresses, uint64_t address)
 {
 	const struct span *text = map_find(&addresses->strings, &address, sizeof(address));
 
+	if (!text && renew_strings(addresses))
+		text = map_find(&addresses->strings, &address, sizeof(address));
 	return text ? *text : span_of_text("");
 }
 

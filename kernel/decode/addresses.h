@@ -23,6 +23,9 @@ struct addresses {
 	struct map functions; /* of struct kernel_function */
 	struct map strings;   /* of struct span, into string_text */
 	char *string_text;
+	void (*renew_strings)(void *context); /* may be NULL */
+	void *context;
+	uint64_t renewed_ns;
 	struct kernel_function *recent[1 << ADDRESSES_RECENT_BITS];
 };
 
@@ -40,7 +43,7 @@ static inline bool addresses_is_kernel(const struct addresses *addresses, uint64
 
 /* Valid until the next call. NULL: out of memory. */
 struct kernel_function *addresses_function(struct addresses *addresses, uint64_t address);
-/* Empty if printk_formats does not list the address. */
-struct span addresses_string(const struct addresses *addresses, uint64_t address);
+/* Valid until the next call. Empty if printk_formats does not list the address. */
+struct span addresses_string(struct addresses *addresses, uint64_t address);
 /* As with the kernel's %p, equal pointers stay equal, and say nothing of where things are. */
 uint64_t addresses_scramble(const struct addresses *addresses, uint64_t address);

@@ -103,22 +103,30 @@ void bundle_mark_loss(struct bundle *bundle)
 {
 	bundle_close(bundle);
 	bundle->cpu->follows_loss = true;
+	bundle->cpu->switch_follows_loss = true;
+	bundle->cpu->awaited_stack = AWAITS_NO_STACK;
 	/* At once, so that the trace tells of the loss even if no event follows. */
 	open_bundle(bundle, 0);
 }
 
-void bundle_name_function(struct bundle *bundle, struct kernel_function *function)
+void bundle_add_symbol(struct bundle *bundle, uint64_t index, struct span name)
 {
-	if (function->named_in == bundle->serial || !function->name ||
-	    !ARRAY_RESERVE(&bundle->symbols, BUNDLE_FUNCTION_ROOM))
+	if (!ARRAY_RESERVE(&bundle->symbols, name.size + SYMBOL_FRAME_ROOM))
 		return;
 	uint8_t *start = bundle->symbols.items + bundle->symbols.count;
 	uint8_t *body = wire_begin(start, FIELD_InternedData_kernel_symbols, 1);
-	uint8_t *out = wire_put_number(body, FIELD_InternedString_iid, function->index);
+	uint8_t *out = wire_put_number(body, FIELD_InternedString_iid, index);
 
-	out = wire_put_bytes(out, FIELD_InternedString_str, function->name, function->name_size);
+	out = wire_put_bytes(out, FIELD_InternedString_str, name.data, name.size);
 	size_t size = (size_t)(end_nested(body, out) - start);
 	bundle->symbols.count += size;
 	bundle->room -= size;
+}
+
+void bundle_name_function(struct bundle *bundle, struct kernel_function *function)
+{
+	if (function->named_in == bundle->serial || !function->name)
+		return;
+	bundle_add_symbol(bundle, function->index, span_of(function->name, function->name_size));
 	function->named_in = bundle->serial;
 }

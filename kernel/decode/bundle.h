@@ -8,8 +8,9 @@
 #include "kernel/decode/compact.h"
 #include "kernel/decode/decoder.h"
 
+#define SYMBOL_FRAME_ROOM 16
 /* The most that bundle_name_function adds. */
-#define BUNDLE_FUNCTION_ROOM (KALLSYMS_MAX_NAME + 16)
+#define BUNDLE_FUNCTION_ROOM (KALLSYMS_MAX_NAME + SYMBOL_FRAME_ROOM)
 
 struct bundle {
 	uint8_t *out;
@@ -41,5 +42,7 @@ void bundle_close(struct bundle *bundle); /* fine if it is closed */
 /* What follows goes into a new bundle that is marked as coming after lost events. */
 void bundle_mark_loss(struct bundle *bundle);
 
+/* Takes at most SYMBOL_FRAME_ROOM more than the name. */
+void bundle_add_symbol(struct bundle *bundle, uint64_t index, struct span name);
 /* Puts the name among the packet's kernel symbols, once. */
 void bundle_name_function(struct bundle *bundle, struct kernel_function *function);

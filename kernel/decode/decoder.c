@@ -4,6 +4,13 @@
 
 #include "kernel/decode/decoder_state.h"
 
+static void renew_strings(void *context)
+{
+	struct decoder *decoder = context;
+
+	decoder->options.renew_strings(decoder->options.context, decoder);
+}
+
 struct decoder *decoder_new(const struct decoder_options *options, struct sequence *sequence,
 			    struct error *err)
 {
@@ -23,7 +30,10 @@ struct decoder *decoder_new(const struct decoder_options *options, struct sequen
 	decoder->bundle.sequence = sequence;
 	decoder->encoder =
 		(struct encoder){ &decoder->bundle, &decoder->addresses, &decoder->stats };
+	decoder->stacks = MAP_OF(struct sched_stack);
 	addresses_init(&decoder->addresses, layout.word_size);
+	decoder->addresses.renew_strings = options->renew_strings ? renew_strings : NULL;
+	decoder->addresses.context = decoder;
 	if (!mentions_init(&decoder->mentions)) {
 		decoder_free(decoder);
 		error_no_memory(err);
@@ -41,6 +51,7 @@ void decoder_free(struct decoder *decoder)
 	free(decoder->plans);
 	bundle_clear(&decoder->bundle);
 	mentions_clear(&decoder->mentions);
+	sched_stacks_clear(&decoder->stacks);
 	addresses_clear(&decoder->addresses);
 	free(decoder);
 }
@@ -129,7 +140,7 @@ int decoder_ready(struct decoder *decoder, struct error *err)
 	}
 	/* The importer learns who woke a task from the switches, so wakings alone stay verbose. */
 	if (decoder->options.compact_sched && has_compact_switch) {
-		if (!compact_init(&decoder->bundle.compact))
+		if (!decoder->bundle.compact.tasks && !compact_init(&decoder->bundle.compact))
 			return error_no_memory(err);
 		for (size_t id = 0; id < decoder->plan_count; id++)
 			if (decoder->plans[id] && decoder->plans[id]->compact_shape != SHAPE_STEPS)

@@ -9,6 +9,8 @@
 #include "trace/seen.h"
 #include "trace/writer.h"
 
+struct decoder;
+
 struct decoder_options {
 	struct span header_page; /* the text of the instance's events/header_page */
 	bool compact_sched;
@@ -17,9 +19,16 @@ struct decoder_options {
 	const FtraceConfig__PrintFilter *print_filter; /* may be NULL; must outlive the decoder */
 	bool report_task_changes;
 	bool report_inodes;
+	bool blocked_stacks; /* see sched_stacks.h */
+	/* Optional. Called once for each id that a record has and no event; it may add the event.
+	 */
+	void (*find_format)(void *context, struct decoder *decoder, unsigned id);
+	/* Optional. Called now and then for a string that is unknown; it may set them anew. */
+	void (*renew_strings)(void *context, struct decoder *decoder);
+	void *context;
 };
 
-enum event_role {
+enum record_role {
 	EVENT_RECORDED,
 	EVENT_OBSERVED,	    /* feeds `seen` and is not written */
 	EVENT_KPROBE_BEGIN, /* these three become a kprobe_event called `probe` */
@@ -31,8 +40,14 @@ struct event_spec {
 	/* These pick the typed form, and need not be those of the tracefs directory. */
 	const char *group, *name;
 	struct span format; /* the text of its format file */
-	enum event_role role;
+	enum record_role role;
 	const char *probe;
+};
+
+enum awaited_stack {
+	AWAITS_NO_STACK,
+	AWAITS_BLOCKED_STACK,
+	AWAITS_WAKING_STACK,
 };
 
 /* What the decoder knows of one CPU's stream. All zero but for `cpu` at first. */
@@ -44,6 +59,13 @@ struct decoder_cpu {
 	uint64_t events_refused; /* decoded, but the buffer was full */
 	uint64_t pages_after_loss;
 	uint64_t pages_damaged;
+
+	/* A switch from another thread than the last one switched to shows that some are missing.
+	 */
+	int32_t running_tid;
+	enum awaited_stack awaited_stack; /* that of the last scheduling event, until it has come */
+	int32_t awaited_tid;
+	bool has_switched, switch_follows_loss;
 };
 
 struct decoder_stats {
@@ -52,11 +74,12 @@ struct decoder_stats {
 	uint64_t fields_damaged;   /* left out of their event, at run time */
 	uint64_t fields_odd;	   /* left out when a format was compiled */
 	uint64_t mentions_dropped; /* left out of `seen`: a batch was full, or memory was */
+	uint64_t switch_gaps;	   /* other than after lost events */
+	uint64_t sched_stacks;
+	bool threads_blocked;
 	uint32_t symbols_parsed;
 	bool symbols_hidden; /* an event needed a name, and kallsyms showed no addresses */
 };
-
-struct decoder;
 
 struct decoder *decoder_new(const struct decoder_options *options, struct sequence *sequence,
 			    struct error *err);
@@ -71,7 +94,7 @@ bool decoder_needs_strings(const struct decoder *decoder);
 void decoder_set_symbols(struct decoder *decoder, struct kallsyms *symbols); /* takes them over */
 /* The text of tracefs's printk_formats, which is copied. */
 int decoder_set_strings(struct decoder *decoder, struct span printk_formats, struct error *err);
-/* After the last event is added, and before the first page. */
+/* Before the first page. Only find_format may add events after it. */
 int decoder_ready(struct decoder *decoder, struct error *err);
 /* For a trace clock other than boot: which it is, and a reading of both at one moment. */
 void decoder_set_clock(struct decoder *decoder, FtraceClock clock, int64_t ftrace_ns,

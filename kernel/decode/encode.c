@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "kernel/decode/printk_text.h"
+
 #define MAX_DECIMAL 21 /* with a sign and a comma */
 #define UNKNOWN_FUNCTION "?"
 
@@ -13,6 +15,8 @@ size_t encode_step_room(const struct copy_step *step)
 		room += strlen(step->label) + 2 * (size_t)(2 + NESTED_GROWTH);
 	if (step->op == STEP_FUNCTION_INDEX || step->op == STEP_FUNCTION_NAME)
 		room += BUNDLE_FUNCTION_ROOM;
+	if (step->op == STEP_PRINTK)
+		room += PRINTK_MAX_TEXT;
 	return room + (step->op == STEP_TEXT_POINTER ? ADDRESSES_MAX_STRING : 0);
 }
 
@@ -194,6 +198,9 @@ static uint8_t *put_value(const struct encoder *encoder, const struct copy_step 
 	case STEP_TEXT_POINTER:
 		return put_span(out,
 				addresses_string(encoder->addresses, first_element(step, bytes)));
+	case STEP_PRINTK:
+		return end_nested(
+			body, printk_text_put(encoder->addresses, step->element_size, bytes, body));
 	case STEP_HEX:
 		return end_nested(body, put_hex(body, bytes));
 	case STEP_DECIMAL:

@@ -4,9 +4,6 @@
 #include "kernel/decode/encode.h"
 #include "kernel/decode/payload.h"
 
-/* The event's and the payload's tags and lengths, the time and the pid */
-#define EVENT_FRAME_ROOM 40
-
 void event_plan_free(struct event_plan *plan)
 {
 	if (!plan)
@@ -25,10 +22,28 @@ static bool is_event(const struct event_spec *spec, const char *group, const cha
 	return strcmp(spec->group, group) == 0 && strcmp(spec->name, name) == 0;
 }
 
+/* The format and the arguments become one field, named as a marker's text is. */
+static void amend_printk(struct event_format *format)
+{
+	struct format_field *text = (struct format_field *)format_find(format, "buf");
+	struct format_field *address = (struct format_field *)format_find(format, "fmt");
+
+	if (!text || !address || address->is_array ||
+	    address->offset + address->size != text->offset)
+		return;
+	text->kind = KIND_PRINTK;
+	text->place = PLACE_REST;
+	text->offset = address->offset;
+	text->size = 0;
+	text->element_size = address->element_size;
+	address->is_common = true;
+}
+
 /* Corrects what the formats of some events say, or leave unsaid. */
 static void amend_format(struct event_format *format, const struct event_spec *spec)
 {
 	bool is_stack = is_event(spec, "ftrace", "kernel_stack");
+	bool is_raw = is_event(spec, "ftrace", "raw_data");
 	bool is_syscall = strcmp(spec->group, "syscalls") == 0;
 
 	for (size_t i = 0; i < format->fields.count; i++) {
@@ -39,10 +54,14 @@ static void amend_format(struct event_format *format, const struct event_spec *s
 			field->place = PLACE_REST;
 			field->size = 0;
 		}
+		if (is_raw && field->kind == KIND_TEXT)
+			field->kind = KIND_BYTES;
 		/* Arguments are in user space, even where that lies as high as a kernel could. */
 		if (is_syscall && field->kind >= KIND_POINTER && field->kind <= KIND_TEXT_POINTER)
 			field->kind = KIND_NUMBER;
 	}
+	if (is_event(spec, "ftrace", "bprint"))
+		amend_printk(format);
 }
 
 static bool compile_payload(struct event_plan *plan, const struct event_format *format,
@@ -77,7 +96,7 @@ static void measure(struct event_plan *plan)
 			plan->growth = MAX(plan->growth, encode_step_growth(step));
 		plan->has_functions |=
 			step->op == STEP_FUNCTION_INDEX || step->element_op == STEP_FUNCTION_NAME;
-		plan->has_text_pointers |= step->op == STEP_TEXT_POINTER;
+		plan->has_text_pointers |= step->op >= STEP_TEXT_POINTER;
 	}
 }
 
@@ -140,6 +159,18 @@ static enum plan_shape compile_compact(struct event_plan *plan, const struct eve
 	return is_switch ? SHAPE_SWITCH : SHAPE_WAKING;
 }
 
+static void compile_sched_stack(struct event_plan *plan, const struct event_format *format)
+{
+	const struct format_field *callers = format_find(format, "caller");
+	const struct format_field *depth = format_find_number(format, "size", 4);
+
+	if (!callers || callers->place != PLACE_REST ||
+	    (depth && depth->offset + 4 > callers->offset))
+		return;
+	plan->stack = (struct stack_fields){ step_reading(depth), step_reading(callers) };
+	plan->is_sched_stack = plan->has_functions = true;
+}
+
 static int compile(struct event_plan *plan, const struct event_format *format,
 		   const struct event_spec *spec, const struct decoder_options *options,
 		   struct error *err)
@@ -156,6 +187,8 @@ static int compile(struct event_plan *plan, const struct event_format *format,
 	measure(plan);
 	if (options->print_filter && is_event(spec, "ftrace", "print"))
 		plan->marker_text = plan->steps.items;
+	if (options->blocked_stacks && is_event(spec, "ftrace", "kernel_stack"))
+		compile_sched_stack(plan, format);
 	plan->shape = spec->role == EVENT_OBSERVED ? SHAPE_OBSERVED : choose_shape(plan);
 	plan->compact_shape =
 		spec->role == EVENT_RECORDED ? compile_compact(plan, format, spec) : SHAPE_STEPS;

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "kernel/decode/mentions.h"
+#include "kernel/decode/sched_stacks.h"
+
+/* The event's and the payload's tags and lengths, the time and the pid */
+#define EVENT_FRAME_ROOM 40
 
 enum plan_shape {
 	SHAPE_SWITCH, /* these two go into the compact columns */
@@ -35,6 +39,8 @@ struct event_plan {
 	const struct copy_step *marker_text; /* if print_filter applies */
 	enum plan_shape compact_shape;	     /* SHAPE_STEPS if it has none */
 	struct sched_fields sched;
+	struct stack_fields stack;
+	bool is_sched_stack; /* if it follows a scheduling event */
 	unsigned odd_fields;
 	bool has_functions, has_text_pointers;
 };

@@ -20,6 +20,7 @@ enum field_meaning {
 	KIND_TEXT,
 	KIND_BYTES,
 	KIND_CPU_MASK,
+	KIND_PRINTK, /* a format's address, and its arguments up to the end of the record */
 };
 
 /* What the print format does with a field. */

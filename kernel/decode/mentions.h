@@ -1,8 +1,8 @@
 /* Gathers the threads, task changes and inodes that events mention, for `struct seen`. */
 #pragma once
 
+#include "kernel/decode/copy_step.h"
 #include "kernel/decode/decoder.h"
-#include "kernel/decode/step.h"
 
 #define MENTIONS_RECENT_INODES 128
 

@@ -6,6 +6,7 @@
 #define COMMIT_FOLLOWS_LOSS (UINT32_C(1) << 31)
 #define DELTA_BITS 27
 #define ABSOLUTE_TIME_BITS 59
+#define IN_INTERRUPT 0x58 /* of common_flags: a hard or soft interrupt, or an NMI */
 
 /* Between these, the type is the size of an event in 32-bit words. */
 enum record_type {
@@ -27,6 +28,14 @@ ALWAYS_INLINE uint8_t *put_numbers(const struct event_plan *plan, const uint8_t 
 	return out;
 }
 
+ALWAYS_INLINE void count_event(struct bundle *bundle, uint8_t *end, uint64_t time)
+{
+	bundle->room -= (size_t)(end - bundle->out);
+	bundle->out = end;
+	bundle->events++;
+	bundle->last_event_ns = time;
+}
+
 ALWAYS_INLINE void write_event(struct decoder *decoder, struct event_plan *plan,
 			       enum plan_shape shape, struct span record, uint64_t time)
 {
@@ -37,8 +46,7 @@ ALWAYS_INLINE void write_event(struct decoder *decoder, struct event_plan *plan,
 	if (UNLIKELY(room > bundle->room) && !bundle_make_room(bundle, room))
 		return;
 
-	uint8_t *start = bundle->out;
-	uint8_t *out = start;
+	uint8_t *out = bundle->out;
 	bundle_prefetch(out);
 	if (UNLIKELY(plan->described_in < bundle->serial)) {
 		out = mempcpy(out, plan->descriptor.data, plan->descriptor.size);
@@ -51,19 +59,51 @@ ALWAYS_INLINE void write_event(struct decoder *decoder, struct event_plan *plan,
 	uint8_t *payload = out + plan->payload_tag_size + 1;
 	out = shape == SHAPE_NUMBERS ? put_numbers(plan, record.data, payload)
 				     : encode_steps(&decoder->encoder, plan, record, payload);
-	out = end_nested(event, end_nested(payload, out));
-
-	bundle->out = out;
-	bundle->room -= (size_t)(out - start);
-	bundle->events++;
-	bundle->last_event_ns = time;
+	count_event(bundle, end_nested(event, end_nested(payload, out)), time);
 	if (plan->mentions.count)
 		mentions_add_record(&decoder->mentions, &plan->mentions, record, pid, time);
+}
+
+/* False: the stack belongs to no scheduling event. */
+static bool write_sched_stack(struct decoder *decoder, const struct event_plan *plan,
+			      struct span record, uint64_t time)
+{
+	struct bundle *bundle = &decoder->bundle;
+	enum awaited_stack awaited = bundle->cpu->awaited_stack;
+	int32_t tid = (int32_t)load32(record.data + plan->pid_offset);
+
+	if (awaited == AWAITS_NO_STACK || tid != bundle->cpu->awaited_tid)
+		return false;
+	bundle->cpu->awaited_stack = AWAITS_NO_STACK;
+
+	struct sched_stack *stack =
+		sched_stacks_find(&decoder->stacks, &decoder->addresses, &plan->stack, record);
+	if (!stack)
+		return false;
+	decoder->stats.sched_stacks++;
+	if (EVENT_FRAME_ROOM + SCHED_STACK_ROOM > bundle->room &&
+	    !bundle_make_room(bundle, EVENT_FRAME_ROOM + SCHED_STACK_ROOM))
+		return true;
+
+	uint8_t *out = bundle->out;
+	if (awaited == AWAITS_WAKING_STACK &&
+	    decoder->waking_stack_described_in != bundle->serial) {
+		out = sched_stack_describe_waking(out);
+		decoder->waking_stack_described_in = bundle->serial;
+	}
+	uint8_t *event = wire_begin(out, FIELD_FtraceEventBundle_event, 1);
+	out = event_header_put(&decoder->header, &decoder->mentions, event, time, tid);
+	out = awaited == AWAITS_WAKING_STACK ? sched_stack_put_waking(stack, bundle, out)
+					     : sched_stack_put_blocked(stack, bundle, tid, out);
+	count_event(bundle, end_nested(event, out), time);
+	return true;
 }
 
 NEVER_INLINE void write_by_steps(struct decoder *decoder, struct event_plan *plan,
 				 struct span record, uint64_t time)
 {
+	if (UNLIKELY(plan->is_sched_stack) && write_sched_stack(decoder, plan, record, time))
+		return;
 	if (plan->shape == SHAPE_OBSERVED) {
 		int32_t pid = (int32_t)load32(record.data + plan->pid_offset);
 
@@ -105,6 +145,60 @@ ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct event_pla
 		    record[at->flags]);
 }
 
+/*
+ * The compact form leaves out which thread was running, since the switch before tells. Where it
+ * does not, the verbose form keeps the gap visible.
+ */
+static void write_switch(struct decoder *decoder, struct event_plan *plan, struct span record,
+			 uint64_t time)
+{
+	struct decoder_cpu *cpu = decoder->bundle.cpu;
+	int32_t tid = (int32_t)load32(record.data + plan->pid_offset);
+	bool follows_gap = cpu->has_switched && tid != cpu->running_tid;
+
+	decoder->stats.switch_gaps += follows_gap && !cpu->switch_follows_loss;
+	cpu->has_switched = true;
+	cpu->switch_follows_loss = false;
+	cpu->running_tid = (int32_t)load32(record.data + plan->sched.task + COMM_SIZE);
+	cpu->awaited_stack = stack_after_switch(step_number(&plan->sched.detail, record.data));
+	cpu->awaited_tid = tid;
+	decoder->stats.threads_blocked |= cpu->awaited_stack == AWAITS_BLOCKED_STACK;
+	if (plan->shape == SHAPE_SWITCH && !follows_gap)
+		write_compact(decoder, plan, COMPACT_SWITCH, record.data, time);
+	else
+		write_by_steps(decoder, plan, record, time);
+}
+
+/* Only the compact form has the flags, which in an interrupt matter more than who was running. */
+static void write_waking(struct decoder *decoder, struct event_plan *plan, struct span record,
+			 uint64_t time)
+{
+	struct decoder_cpu *cpu = decoder->bundle.cpu;
+	int32_t tid = (int32_t)load32(record.data + plan->pid_offset);
+
+	cpu->awaited_stack = AWAITS_WAKING_STACK;
+	cpu->awaited_tid = tid;
+	if (plan->shape == SHAPE_WAKING && (!cpu->has_switched || tid == cpu->running_tid ||
+					    record.data[plan->sched.flags] & IN_INTERRUPT))
+		write_compact(decoder, plan, COMPACT_WAKING, record.data, time);
+	else
+		write_by_steps(decoder, plan, record, time);
+}
+
+NEVER_INLINE struct event_plan *find_plan(struct decoder *decoder, uint16_t id)
+{
+	uint8_t *sought = &decoder->sought_ids[id / 8];
+	struct error unused; /* without the compact form, events are written verbosely */
+
+	if (!decoder->options.find_format || *sought >> id % 8 & 1)
+		return NULL;
+	*sought |= 1 << id % 8;
+	bundle_close(&decoder->bundle); /* its room was measured for the events known so far */
+	decoder->options.find_format(decoder->options.context, decoder, id);
+	decoder_ready(decoder, &unused);
+	return id < decoder->plan_count ? decoder->plans[id] : NULL;
+}
+
 NEVER_INLINE void write_short(struct decoder *decoder, struct event_plan *plan, struct span record,
 			      uint64_t time)
 {
@@ -120,14 +214,14 @@ ALWAYS_INLINE enum plan_shape decode_record(struct decoder *decoder, struct span
 	uint16_t id = load16(record.data);
 	struct event_plan *plan = LIKELY(id < decoder->plan_count) ? decoder->plans[id] : NULL;
 
-	if (UNLIKELY(!plan))
+	if (UNLIKELY(!plan) && !(plan = find_plan(decoder, id)))
 		decoder->stats.records_unknown++;
 	else if (UNLIKELY(record.size < plan->fixed_size))
 		write_short(decoder, plan, record, time);
-	else if (plan->shape == SHAPE_SWITCH)
-		write_compact(decoder, plan, COMPACT_SWITCH, record.data, time);
-	else if (plan->shape == SHAPE_WAKING)
-		write_compact(decoder, plan, COMPACT_WAKING, record.data, time);
+	else if (plan->compact_shape == SHAPE_SWITCH)
+		write_switch(decoder, plan, record, time);
+	else if (plan->compact_shape == SHAPE_WAKING)
+		write_waking(decoder, plan, record, time);
 	else if (plan->shape == SHAPE_NUMBERS || plan->shape == SHAPE_SYSCALL)
 		write_event(decoder, plan, SHAPE_NUMBERS, record, time);
 	else

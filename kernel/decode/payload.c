@@ -2,20 +2,9 @@
 
 #include <stdlib.h>
 
-#define FIRST_DENSE_NUMBER 65536
-#define MAX_DENSE_FIELDS 31 /* the importer refuses a descriptor with more */
+#include "kernel/decode/descriptor.h"
 
-/* From protobuf's descriptor.proto */
-enum {
-	DESCRIPTOR_NAME = 1,
-	DESCRIPTOR_FIELD = 2,
-	DESCRIPTOR_FIELD_NAME = 1,
-	DESCRIPTOR_FIELD_NUMBER = 3,
-	DESCRIPTOR_FIELD_TYPE = 5,
-	TYPE_INT64 = 3,
-	TYPE_UINT64 = 4,
-	TYPE_STRING = 9,
-};
+#define MAX_DENSE_FIELDS 31 /* the importer refuses a descriptor with more */
 
 static uint8_t *put_text(uint8_t *out, uint32_t number, const char *text)
 {
@@ -58,6 +47,7 @@ static struct copy_step natural_step(const struct format_field *field, bool symb
 		[KIND_TEXT] = STEP_TEXT,
 		[KIND_BYTES] = STEP_HEX,
 		[KIND_CPU_MASK] = STEP_CPU_LIST,
+		[KIND_PRINTK] = STEP_PRINTK,
 	};
 	struct copy_step step = step_reading(field);
 
@@ -143,40 +133,30 @@ bool payload_compile_typed(struct event_plan *plan, const struct event_format *f
 	return true;
 }
 
-static uint8_t *put_field_descriptor(uint8_t *out, const char *name, uint32_t number,
-				     const struct copy_step *step)
+static enum described_type described_type_of(const struct copy_step *step)
 {
-	uint8_t *body = wire_begin(out, DESCRIPTOR_FIELD, 1);
-	unsigned integer_type = step->sign_bit ? TYPE_INT64 : TYPE_UINT64;
-
-	out = put_text(body, DESCRIPTOR_FIELD_NAME, name);
-	out = wire_put_number(out, DESCRIPTOR_FIELD_NUMBER, number);
-	out = wire_put_number(out, DESCRIPTOR_FIELD_TYPE,
-			      writes_string(step) ? TYPE_STRING : integer_type);
-	return end_nested(body, out);
+	if (writes_string(step))
+		return DESCRIBED_STRING;
+	return step->sign_bit ? DESCRIBED_INT64 : DESCRIBED_UINT64;
 }
 
 static bool compile_dense(struct event_plan *plan, const struct event_format *format,
 			  const struct event_spec *spec, bool symbolize)
 {
 	uint32_t payload_number = FIRST_DENSE_NUMBER + format->id;
-	size_t room = strlen(spec->group) + strlen(spec->name) + 32;
+	size_t room = strlen(spec->group) + strlen(spec->name) + DESCRIPTOR_ROOM;
 
 	for (size_t i = 0; i < format->fields.count; i++)
-		room += strlen(format->fields.items[i].name) + 16;
+		room += strlen(format->fields.items[i].name) + DESCRIPTOR_FIELD_ROOM;
 	uint8_t *start = malloc(room);
 	if (!start)
 		return false;
 	plan->descriptor.data = start;
 	set_payload_number(plan, payload_number);
 
-	uint8_t *outer = wire_begin(start, FIELD_FtraceEventBundle_generic_event_descriptors, 1);
-	uint8_t *out = wire_put_number(
-		outer, FIELD_FtraceEventBundle_GenericEventDescriptor_field_id, payload_number);
-	out = put_text(out, FIELD_FtraceEventBundle_GenericEventDescriptor_group_name, spec->group);
-	uint8_t *inner =
-		wire_begin(out, FIELD_FtraceEventBundle_GenericEventDescriptor_event_descriptor, 1);
-	out = put_text(inner, DESCRIPTOR_NAME, spec->name);
+	struct descriptor descriptor =
+		descriptor_begin(start, FIELD_FtraceEventBundle_generic_event_descriptors,
+				 payload_number, spec->group, spec->name);
 	for (size_t i = 0; i < format->fields.count; i++) {
 		const struct format_field *field = &format->fields.items[i];
 		struct copy_step step = natural_step(field, symbolize);
@@ -186,9 +166,9 @@ static bool compile_dense(struct event_plan *plan, const struct event_format *fo
 			continue;
 		if (!add_step(plan, step, number))
 			return false;
-		out = put_field_descriptor(out, field->name, number, &step);
+		descriptor_add_field(&descriptor, field->name, number, described_type_of(&step));
 	}
-	plan->descriptor.size = (size_t)(end_nested(outer, end_nested(inner, out)) - start);
+	plan->descriptor.size = (size_t)(descriptor_end(&descriptor) - start);
 	return true;
 }
 

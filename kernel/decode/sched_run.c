@@ -37,7 +37,8 @@ struct sched_pattern sched_pattern_of(const struct event_plan *plan, size_t id)
 struct sched_run {
 	const uint8_t *at, *end;
 	uint64_t time;
-	int64_t running; /* a pid that is among the mentions */
+	int32_t running;
+	const uint8_t *last_switch;
 };
 
 ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
@@ -53,13 +54,14 @@ ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
 	const struct recent_task *task = compact_task_slot(compact, fields);
 	uint64_t detail = layout->detail_size == 8 ? load64(record + layout->detail)
 						   : load32(record + layout->detail);
-	if (UNLIKELY(!compact_knows_task(compact, task, fields) || detail > INT32_MAX))
+	if (UNLIKELY(!compact_knows_task(compact, task, fields) || detail > INT32_MAX ||
+		     (int32_t)load32(record + layout->pid) != run->running))
 		return false;
 
-	int32_t pid = (int32_t)load32(record + layout->pid);
-	if (UNLIKELY(pid != run->running))
-		mentions_add_tid(&decoder->mentions, pid);
-	run->running = kind == COMPACT_SWITCH ? (int32_t)load32(fields + COMM_SIZE) : pid;
+	if (kind == COMPACT_SWITCH) {
+		run->running = (int32_t)load32(fields + COMM_SIZE);
+		run->last_switch = record;
+	}
 	run->time += record_delta(run->at);
 	run->at = next;
 	compact_add(&compact->kinds[kind], kind, run->time, task, detail, record[layout->flags]);
@@ -89,6 +91,19 @@ static size_t events_mark(const struct compact *compact)
 	       (size_t)(compact->kinds[COMPACT_WAKING].ends[COLUMN_COMM] - compact->columns);
 }
 
+static void note_last_event(struct decoder_cpu *cpu, const struct sched_layout *switches,
+			    const struct sched_run *run)
+{
+	const uint8_t *record = run->last_switch;
+
+	cpu->running_tid = cpu->awaited_tid = run->running;
+	cpu->awaited_stack = AWAITS_WAKING_STACK;
+	if (record && record - RECORD_HEADER_SIZE + switches->size == run->at) {
+		cpu->awaited_stack = stack_after_switch(record[switches->detail]);
+		cpu->awaited_tid = (int32_t)load32(record + switches->pid);
+	}
+}
+
 const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, const uint8_t *end,
 				uint64_t *time)
 {
@@ -99,9 +114,12 @@ const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, cons
 			  COMPACT_MAX_EVENTS - MIN(bundle->compact.events, COMPACT_MAX_EVENTS));
 	size_t span =
 		MIN((size_t)(end - at), most * (RECORD_HEADER_SIZE + sizeof(struct task_fields)));
-	struct sched_run run = { at, at + span, *time, INT64_MIN };
+	struct sched_run run = { at, at + span, *time, bundle->cpu->running_tid };
 	size_t mark = events_mark(&bundle->compact);
 
+	if (!bundle->cpu->has_switched || bundle->cpu->switch_follows_loss)
+		return at;
+	mentions_add_tid(&decoder->mentions, run.running);
 	if (switches->is_unusual || wakings->is_unusual)
 		take_all(decoder, &switches->layout, &wakings->layout, &run);
 	else
@@ -114,6 +132,7 @@ const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, cons
 		bundle->room -= count * COMPACT_EVENT_ROOM;
 		bundle->events += count;
 		bundle->last_event_ns = *time = run.time;
+		note_last_event(bundle->cpu, &switches->layout, &run);
 	}
 	return run.at;
 }

@@ -6,6 +6,12 @@
 
 #include "kernel/decode/event_plan.h"
 
+/* Bits 0 and 1 are an interruptible and an uninterruptible sleep. */
+static inline enum awaited_stack stack_after_switch(uint64_t prev_state)
+{
+	return prev_state & 3 ? AWAITS_BLOCKED_STACK : AWAITS_NO_STACK;
+}
+
 struct sched_layout {
 	uint32_t size;			   /* with the record's header */
 	uint32_t pid, flags, task, detail; /* offsets */

@@ -10,6 +10,7 @@
 #include "report/replay/nesting.h"
 #include "report/replay/syscall_names.h"
 #include "report/replay/task_state.h"
+#include "trace/blocked_stack.h"
 
 #define DEVICE_FIELDS 4
 
@@ -29,9 +30,9 @@ struct dump {
 
 /* Fields that hold the index of a kernel symbol, where the trace has symbols. */
 static const char *const symbol_fields[] = {
-	"ip",	    "*_ip",	 "pc",	   "caller*", "*_caller", "call_site", "callsite",
-	"*func",    "*function", "fn",	   "*_fn",    "fun",	  "*callback", "handler",
-	"location", "retaddr",	 "shrink", "cb",      "tasklet",  "address",   "*ops"
+	"ip",	     "*_ip", "pc",	"caller*", "*_caller",	"call_site", "callsite", "*func",
+	"*function", "fn",   "*_fn",	"fun",	   "*callback", "handler",   "location", "retaddr",
+	"shrink",    "cb",   "tasklet", "address", "*ops",	"stack"
 };
 /* Those that hold a device, in events about a file and in the events of these groups. */
 static const char *const device_fields[DEVICE_FIELDS] = { "dev", "s_dev", "old_dev", "rdev" };
@@ -152,12 +153,23 @@ static void add_file(struct dump *dump, struct file_id file)
 		add_number(dump, "other_paths", (int64_t)paths->others.count);
 }
 
+static void add_blocked_stack(struct dump *dump)
+{
+	const struct named_value *caller = fields_find(&dump->line.fields, "caller");
+
+	if (caller)
+		add_name(dump, "stack",
+			 merge_symbol(&dump->replay->merge, caller->number + BLOCKED_STACK_OFFSET));
+}
+
 static void describe_kernel_event(struct dump *dump, const struct step *step)
 {
 	struct fields *fields = &dump->line.fields;
 	struct file_id file;
 
 	fields_of_event(fields, step->event);
+	if (span_is(name_span(step->event->type->name), "sched_blocked_reason"))
+		add_blocked_stack(dump);
 	for (size_t i = 0; i < fields->count; i++)
 		spell_field(dump, step, &fields->items[i]);
 	add_name(dump, "call", dump->call);

@@ -23,6 +23,7 @@ enum step_op {
 	STEP_CPU_LIST,
 	STEP_FUNCTION_NAME,
 	STEP_TEXT_POINTER,
+	STEP_PRINTK,
 };
 
 struct copy_step {
