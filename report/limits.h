@@ -28,12 +28,14 @@
 #define LIMIT_OPEN_SLICES 1000000
 #define LIMIT_SLICE_DEPTH 512
 #define LIMIT_TRIGGERS 1000
+#define LIMIT_KINDS_OF_WAIT 4000000 /* that differ in waker, function or file */
 
 /* Past these, a text or a list is cut short. */
 #define LIMIT_NAME_LENGTH (4 * KIB)
 #define LIMIT_FIELDS 128
 #define LIMIT_SYMBOLS 65535
-#define LIMIT_WORST 1000 /* wake-ups, and steps of a command */
+#define LIMIT_KEPT_TURNS 2000000 /* on all CPUs, to tell who held them during a wait */
+#define LIMIT_WORST 1000	 /* wake-ups, and steps of a command */
 
 /* Times and durations are below this, so that no sum or difference of two overflows. */
 #define LIMIT_TIME (INT64_C(1) << 62)

@@ -1,5 +1,7 @@
 #include "report/report.h"
 
+#include "report/explain/explanation.h"
+#include "report/show/explanation.h"
 #include "report/show/sections.h"
 #include "report/summary/summary.h"
 
@@ -89,6 +91,23 @@ int report_print(struct reader *reader, const struct report_options *options, FI
 		diagnostics_check_memory(&reader->diagnostics,
 					 print_json(summary, options->top, out));
 	summary_free(summary);
+	*err = reader->diagnostics.failure;
+	return -err->code;
+}
+
+int explain_print(struct reader *reader, const struct report_options *options, FILE *out,
+		  struct error *err)
+{
+	json_t *explanation = explanation_make(reader, options);
+
+	if (explanation && options->as_json) {
+		diagnostics_check_memory(&reader->diagnostics, print_value(explanation, 0, out));
+		fputc('\n', out);
+	} else if (explanation) {
+		explanation_show(&(struct terminal){ out, options->width, options->has_colour },
+				 explanation, options->path);
+	}
+	json_decref(explanation);
 	*err = reader->diagnostics.failure;
 	return -err->code;
 }

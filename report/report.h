@@ -1,4 +1,4 @@
-/* What `tracetap report` and `tracetap dump` print. */
+/* What `tracetap report`, `explain` and `dump` print. */
 #pragma once
 
 #include <stdio.h>
@@ -31,6 +31,8 @@ struct report_options {
 /* Each can be done once with a reader. Failures to write are left in `out`. */
 int report_print(struct reader *reader, const struct report_options *options, FILE *out,
 		 struct error *err);
+int explain_print(struct reader *reader, const struct report_options *options, FILE *out,
+		  struct error *err);
 /* The reader must have been opened with details. */
 int dump_print(struct reader *reader, const struct report_options *options, FILE *out,
 	       struct error *err);

@@ -7,12 +7,12 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "record", command_record },	 { "check", command_check },
-	{ "encode", command_encode },	 { "events", command_events },
-	{ "report", command_report },	 { "dump", command_dump },
-	{ "list", command_control },	 { "flush", command_control },
-	{ "snapshot", command_control }, { "trigger", command_control },
-	{ "stop", command_control },
+	{ "record", command_record },	{ "check", command_check },
+	{ "encode", command_encode },	{ "events", command_events },
+	{ "report", command_report },	{ "explain", command_explain },
+	{ "dump", command_dump },	{ "list", command_control },
+	{ "flush", command_control },	{ "snapshot", command_control },
+	{ "trigger", command_control }, { "stop", command_control },
 };
 
 int command_dispatch(int argc, char **argv)

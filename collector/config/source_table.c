@@ -1,5 +1,6 @@
 #include "collector/config/source_table.h"
 
+#include "cgroups/source.h"
 #include "ftrace/source.h"
 #include "inode/source.h"
 #include "perf/source.h"
@@ -27,6 +28,7 @@ const struct source_row source_table[] = {
 	  .settings = "process_stats_config",
 	  .stands_alone = when_scanning_or_polling },
 	{ .type = &inode_source_type, .settings = "inode_file_config", .stands_alone = never },
+	{ .type = &cgroups_source_type, .stands_alone = never },
 	{ .type = &sysstats_source_type, .settings = "sys_stats_config" },
 	{ .type = &sysinfo_source_type, .stands_alone = never },
 	{ .type = &test_source_type },

@@ -298,7 +298,7 @@ static bool is_wanted(struct dump *dump, const struct step *step)
 	int64_t time = step->event->time;
 
 	/* Descriptions and triggers can be from before the first event, or after the last. */
-	return step->event->kind != EVENT_THREAD &&
+	return step->event->kind != EVENT_THREAD && step->event->kind != EVENT_CGROUPS &&
 	       !(step->event->kind == EVENT_MARK && step->mark.is_hidden) &&
 	       (!focus->options->from.is_set || time >= focus->period.first) &&
 	       (!focus->options->to.is_set || time <= focus->period.last) &&

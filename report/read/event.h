@@ -11,6 +11,7 @@ enum event_kind {
 	EVENT_MARK,    /* the payload is a struct mark, then its arguments if they were asked for */
 	EVENT_PROCESS, /* the payload is a ProcessTree.Process */
 	EVENT_THREAD,  /* the payload is a ProcessTree.Thread */
+	EVENT_CGROUPS, /* the payload is a Cgroups */
 	EVENT_TRIGGER, /* the payload is its name */
 };
 

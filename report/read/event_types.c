@@ -25,6 +25,10 @@ static const struct {
 } typed_roles[] = {
 	{ "sched_switch", ROLE_SWITCH },
 	{ "sched_waking", ROLE_WAKING },
+	{ "sched_wakeup", ROLE_WAKEUP },
+	{ "sched_wakeup_new", ROLE_FIRST_WAKEUP },
+	{ "sched_migrate_task", ROLE_MIGRATE },
+	{ "cgroup_attach_task", ROLE_CGROUP_MOVE },
 	{ "task_newtask", ROLE_NEW_TASK },
 	{ "task_rename", ROLE_RENAME },
 	{ "sched_process_exec", ROLE_EXEC },

@@ -11,6 +11,10 @@ enum replay_role {
 	ROLE_NONE,
 	ROLE_SWITCH,
 	ROLE_WAKING,
+	ROLE_WAKEUP, /* these three put a thread into a CPU's queue */
+	ROLE_FIRST_WAKEUP,
+	ROLE_MIGRATE,
+	ROLE_CGROUP_MOVE,
 	ROLE_NEW_TASK,
 	ROLE_RENAME,
 	ROLE_EXEC,

@@ -181,6 +181,9 @@ static void read_timed_packet(struct reader *reader, const struct parsed_packet 
 	case PACKET(process_tree):
 		read_process_tree(reader, bytes, time);
 		break;
+	case PACKET(cgroups):
+		add_event(reader, time, EVENT_CGROUPS, bytes);
+		break;
 	case PACKET(process_stats):
 		polled_read_processes(&reader->batches, bytes, time);
 		break;

@@ -58,6 +58,7 @@ static struct slice slice_of(const struct step *step)
 
 	return (struct slice){ .name = mark->name,
 			       .category = mark->category,
+			       .thread = step->thread,
 			       .start = step->event->time,
 			       .thread_time = mark->thread_time,
 			       .instructions = mark->instructions,
@@ -151,4 +152,13 @@ bool nesting_take(struct nesting *nesting, const struct step *step, struct slice
 	default:
 		return false;
 	}
+}
+
+void nesting_visit_open(const struct nesting *nesting,
+			void (*visit)(void *context, const struct slice *slice), void *context)
+{
+	MAP_FOR_EACH(struct stack, stack, &nesting->stacks)
+		for (size_t i = 0; i < stack->open.count; i++)
+			if (!stack->open.items[i].is_hidden)
+				visit(context, &stack->open.items[i]);
 }

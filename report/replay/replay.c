@@ -84,6 +84,7 @@ static void follow_new_task(struct replay *replay, struct step *step, const stru
 			     comm, NULL);
 	}
 	step->other = named_thread(replay, tid, comm);
+	cgroup_inherit(step->other, step->thread);
 }
 
 static void follow_rename(struct replay *replay, const struct step *step,
@@ -167,10 +168,19 @@ static void follow_kernel_event(struct replay *replay, struct step *step)
 	case ROLE_SWITCH:
 		follow_switch(replay, step, &fields);
 		break;
+	/* Their messages agree in the numbers of these fields. */
 	case ROLE_WAKING:
+	case ROLE_WAKEUP:
+	case ROLE_FIRST_WAKEUP:
+	case ROLE_MIGRATE:
 		step->other = thread_called(
 			replay, message_int(&fields, FIELD_SchedWakingFtraceEvent_pid),
 			message_bytes(&fields, FIELD_SchedWakingFtraceEvent_comm));
+		step->target_cpu =
+			(uint16_t)message_number(&fields, FIELD_SchedWakingFtraceEvent_target_cpu);
+		break;
+	case ROLE_CGROUP_MOVE:
+		cgroup_table_attach(&replay->cgroups, &replay->tasks, step->event->payload);
 		break;
 	case ROLE_NEW_TASK:
 		follow_new_task(replay, step, &fields);
@@ -199,6 +209,7 @@ static void follow_compact(struct replay *replay, struct step *step)
 	step->thread = replay->running[event->cpu];
 	step->other = named_thread(replay, event->compact.tid, event->compact.comm);
 	step->role = ROLE_WAKING;
+	step->target_cpu = event->compact.state_or_cpu;
 	if (event->kind == EVENT_COMPACT_SWITCH) {
 		step->role = ROLE_SWITCH;
 		step->prev_state = event->compact.state_or_cpu;
@@ -383,6 +394,8 @@ const struct step *replay_next(struct replay *replay)
 		follow_process_entry(replay, step);
 	else if (event->kind == EVENT_THREAD)
 		follow_thread_entry(replay, step);
+	else if (event->kind == EVENT_CGROUPS)
+		cgroup_table_read(&replay->cgroups, &replay->tasks, event->payload, event->time);
 	return step;
 }
 
@@ -408,6 +421,7 @@ struct replay *replay_new(struct reader *reader, bool with_hindsight)
 	replay->number = ++reader->replay_count;
 	merge_init(&replay->merge, &reader->batches);
 	task_table_init(&replay->tasks, &reader->names);
+	cgroup_table_init(&replay->cgroups, &reader->names);
 	replay->running = calloc(LIMIT_CPUS, sizeof(struct thread *));
 	if (diagnostics_check_memory(&reader->diagnostics, replay->running) && with_hindsight)
 		gain_hindsight(replay);
@@ -423,6 +437,7 @@ void replay_free(struct replay *replay)
 		return;
 	merge_clear(&replay->merge);
 	task_table_clear(&replay->tasks);
+	cgroup_table_clear(&replay->cgroups);
 	free(replay->running);
 	replay_free(replay->hindsight);
 	free(replay);

@@ -3,7 +3,7 @@
 
 #include "report/read/merge.h"
 #include "report/read/reader.h"
-#include "report/replay/task_table.h"
+#include "report/replay/cgroups.h"
 
 /* One event. What it points to lasts until the next step, but threads and processes stay. */
 struct step {
@@ -15,14 +15,29 @@ struct step {
 	struct thread *other;	 /* that runs next, is woken, is created or is described */
 	struct process *process; /* that a mark or a description belongs to; may be NULL */
 	uint16_t prev_state;	 /* of a switch */
+	uint16_t target_cpu;	 /* whose queue `other` is woken in, or is put into */
 	bool follows_gap;	 /* a switch whose old thread is not the one last switched to */
 	struct mark mark;	 /* only its kind is set if that is MARK_NONE */
 };
+
+/*
+ * For a step that changes the queue of a thread that has been runnable on `cpu` since `since`.
+ * False if it was never really there: sched_waking names its old CPU, before a new one is chosen.
+ */
+static inline bool step_moves_waiter(const struct step *step, enum thread_state state,
+				     int64_t since, uint16_t cpu)
+{
+	const int64_t most_placement_ns = 50000;
+
+	return step->role == ROLE_MIGRATE && cpu != NO_CPU &&
+	       (state != THREAD_WOKEN || step->event->time - since > most_placement_ns);
+}
 
 struct replay {
 	struct reader *reader;
 	struct merge merge;
 	struct task_table tasks;
+	struct cgroup_table cgroups;
 	struct thread **running; /* by CPU; NULL before its first switch */
 	unsigned number;
 	bool has_renames;

@@ -9,6 +9,9 @@
 #include "report/read/names.h"
 
 #define NEVER (-1)
+#define NO_CPU UINT16_MAX
+
+struct cgroup;
 
 /* The tids that Linux can give, below its PID_MAX_LIMIT, are looked up in pages of a table. */
 #define TASK_TABLE_PAGE_TIDS 512
@@ -36,6 +39,8 @@ struct process {
 	bool is_named_by_system; /* which outranks what it calls itself */
 	bool was_listed;	 /* in a process tree */
 	int64_t born_at, died_at;
+	const struct cgroup *cgroup; /* may be NULL */
+	uint32_t cgroup_moves;
 	/* Set by task_table_total. */
 	uint32_t thread_count;
 	bool has_children;
@@ -53,6 +58,11 @@ enum thread_state {
 	THREAD_ASLEEP,
 	THREAD_DEAD,
 };
+
+static inline bool thread_is_runnable(enum thread_state state)
+{
+	return state >= THREAD_WOKEN && state <= THREAD_PREEMPTED;
+}
 
 /* What a thread's system calls have shown of their numbering; see syscall_names.h. */
 struct syscall_history {
@@ -73,12 +83,17 @@ struct thread {
 	struct syscall_history syscall_history;
 	/* The summary's. */
 	enum thread_state state;
+	uint16_t cpu; /* whose queue it waits in, or NO_CPU */
+	uint8_t waking_context;
 	int64_t state_since;
 	const struct thread *waker;
 	struct usage usage;
 	const struct name *syscall;
 	int64_t syscall_since, sync_since;
 	const void *syncing_file;
+	/* Use cgroup_of: this holds only until its whole process moves. */
+	const struct cgroup *cgroup;
+	uint32_t cgroup_moves;
 };
 
 struct task_table {

@@ -72,6 +72,23 @@ void cell_task(struct cell *cell, const json_t *task)
 		cell_print(cell, "%s%" JSON_INTEGER_FORMAT, *name ? " " : "", id);
 }
 
+void cell_shell_word(struct cell *cell, const json_t *value)
+{
+	const char *text = json_string_length(value) ? json_string_value(value) : "";
+	bool is_plain = *text;
+
+	for (const char *at = text; *at; at++)
+		is_plain &= isalnum((unsigned char)*at) || strchr("_./:-", *at);
+	if (is_plain) {
+		cell_print(cell, "%.200s", text);
+		return;
+	}
+	cell_print(cell, "'");
+	for (size_t i = 0; text[i] && i < 200; i++)
+		cell_print(cell, text[i] == '\'' ? "'\\%c'" : "%c", text[i]);
+	cell_print(cell, "'");
+}
+
 void cell_process_command(struct cell *cell, const json_t *process)
 {
 	const char *name = member_text(process, "name");
@@ -132,9 +149,23 @@ void cell_wakeup_holder(struct cell *cell, const json_t *wakeup)
 	json_int_t latency = member_integer(wakeup, "latency_ns");
 
 	cell_task(cell, json_object_get(wakeup, "held_by"));
-	if (cell->text[0] && latency)
+	if (!cell->text[0])
+		cell_print(cell, "(unknown)");
+	else if (latency)
 		cell_print(cell, " (%.0f%%)",
 			   100 * (double)member_integer(wakeup, "held_ns") / (double)latency);
+}
+
+void cell_group(struct cell *cell, const json_t *group)
+{
+	const char *type = member_text(group, "type");
+	const char *name = member_text(group, "name");
+	/* Container tools show as much of an id. */
+	bool is_id = strcmp(type, "container") == 0 && strlen(name) == 64;
+
+	if (strcmp(type, "unit") != 0)
+		cell_print(cell, "%s ", type);
+	cell_print(cell, "%.*s", is_id ? 12 : (int)LIMIT_NAME_LENGTH, name);
 }
 
 void cell_file_use(struct cell *cell, const json_t *file)

@@ -13,11 +13,14 @@ void cell_duration(struct cell *cell, const json_t *value);
 void cell_moment(struct cell *cell, const json_t *value);
 /* "name 123", for a thread or a process. */
 void cell_task(struct cell *cell, const json_t *task);
+/* Quoted if a shell needs that. */
+void cell_shell_word(struct cell *cell, const json_t *value);
 /* These take a whole row of the list that they are named for. */
 void cell_process_command(struct cell *cell, const json_t *process);
 /* A compiler's options would hide which file it works on, so this leaves them out. */
 void shorten_command(char *line, size_t width);
 void cell_wakeup_holder(struct cell *cell, const json_t *wakeup);
+void cell_group(struct cell *cell, const json_t *group);
 void cell_file_use(struct cell *cell, const json_t *file);
 void cell_file_syncs(struct cell *cell, const json_t *file);
 void cell_file_users(struct cell *cell, const json_t *file);

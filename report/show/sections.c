@@ -7,6 +7,7 @@
 #define MANY_ROWS 10
 #define FEW_ROWS 5
 #define CHART_ROWS 16
+#define SLOW_NS 1000000
 
 struct page {
 	const struct terminal *terminal;
@@ -45,6 +46,15 @@ static const struct column command_columns[] = {
 	{ "D STATE", cell_duration, "uninterruptible_ns" },
 	{ "LONGEST", cell_duration, "longest_ns" },
 	{ "COMMAND", cell_text_value, "name", FIT_KEEP_START },
+	{ 0 },
+};
+static const struct column group_columns[] = {
+	{ "CPU", cell_duration, "cpu_ns" },
+	{ "RUNQUEUE", cell_duration, "wait_ns" },
+	{ "THROTTLED", cell_duration, "throttled_ns" },
+	{ "D STATE", cell_duration, "uninterruptible_ns" },
+	{ "BUSIEST", cell_task, "busiest", FIT_ASIDE },
+	{ "NAME", cell_group, NULL, FIT_KEEP_START },
 	{ 0 },
 };
 static const struct column wakeup_columns[] = {
@@ -103,6 +113,8 @@ static const struct list_section process_section = { "processes", "Processes", "
 						     process_columns, MANY_ROWS };
 static const struct list_section command_section = { "commands", "Short-lived processes by command",
 						     "CPU time", command_columns, FEW_ROWS };
+static const struct list_section group_section = { "groups", "Services, containers and pods",
+						   "CPU time", group_columns, FEW_ROWS };
 static const struct list_section last_sections[] = {
 	{ "files", "Files", "activity", file_columns, MANY_ROWS },
 	{ "slices", "Slices", "total time", slice_columns, MANY_ROWS },
@@ -310,6 +322,7 @@ static void print_scheduling(const struct page *page)
 	print_unfinished(page, "unfinished_cpu_ns", "running");
 	print_unfinished(page, "unfinished_uninterruptible_ns", "in D state");
 	print_list(page, &command_section, json_array_size(part(page, "commands")));
+	print_list(page, &group_section, json_array_size(part(page, "groups")));
 }
 
 static void print_wakeups(const struct page *page)
@@ -325,6 +338,85 @@ static void print_wakeups(const struct page *page)
 	fputc('\n', page->terminal->out);
 	terminal_table(page->terminal, wakeup_columns, json_object_get(wakeups, "worst"),
 		       rows_for(page, FEW_ROWS));
+}
+
+static void print_preemptions(const struct page *page)
+{
+	const json_t *preemptions = part(page, "preemptions");
+	struct cell detail = { 0 };
+
+	cell_print(&detail, "%s in all, of %s", time_in(preemptions, "total_ns").text,
+		   units_count((uint64_t)member_integer(preemptions, "count")).text);
+	terminal_heading(page->terminal, "Waits after preemption", detail.text);
+	terminal_table(page->terminal, wakeup_columns, json_object_get(preemptions, "worst"),
+		       rows_for(page, FEW_ROWS));
+}
+
+/* The one of an application's slices whose slowest case is the longest. */
+static const json_t *slowest_slice(const json_t *slices)
+{
+	const json_t *slowest = NULL;
+
+	for (size_t i = 0; i < json_array_size(slices); i++) {
+		const json_t *slice = json_array_get(slices, i);
+
+		if (!json_is_true(json_object_get(slice, "kernel")) &&
+		    member_integer(slice, "max_ns") > member_integer(slowest, "max_ns"))
+			slowest = slice;
+	}
+	return slowest;
+}
+
+static void print_question(const struct page *page, const char *options, const char *subject)
+{
+	struct cell line = { 0 };
+
+	cell_print(&line, "tracetap explain %s%sTRACE  # %s", options, *options ? " " : "",
+		   subject);
+	terminal_paragraph(page->terminal, INK_PLAIN, "  ", line.text);
+}
+
+static void print_wait_question(const struct page *page, const json_t *wait)
+{
+	json_int_t start = member_integer(wait, "time_ns");
+	json_int_t latency = member_integer(wait, "latency_ns");
+	struct cell options = { 0 };
+
+	cell_print(&options, "--tid %lld --from %.4fs --to %.4fs",
+		   member_integer(json_object_get(wait, "thread"), "tid"),
+		   (double)(start / 100000) / 1e4, (double)((start + latency) / 100000 + 1) / 1e4);
+	print_question(page, options.text, "worst wait");
+}
+
+static void print_questions(const struct page *page)
+{
+	const json_t *slice = slowest_slice(part(page, "slices"));
+	const json_t *wait = json_array_get(json_object_get(part(page, "wakeups"), "worst"), 0);
+	const json_t *other =
+		json_array_get(json_object_get(part(page, "preemptions"), "worst"), 0);
+	bool has_command = json_is_object(part(page, "tree")) &&
+			   !json_array_size(json_object_get(part(page, "focus"), "pids"));
+
+	if (member_integer(other, "latency_ns") > member_integer(wait, "latency_ns"))
+		wait = other;
+	if (member_integer(wait, "latency_ns") < SLOW_NS)
+		wait = NULL;
+	if (member_integer(slice, "max_ns") < SLOW_NS)
+		slice = NULL;
+	if (!slice && !wait && !has_command)
+		return;
+	terminal_heading(page->terminal, "Why it was slow", "");
+	if (has_command)
+		print_question(page, "", "the command");
+	if (slice) {
+		struct cell options = { 0 };
+
+		cell_print(&options, "--slice ");
+		cell_shell_word(&options, json_object_get(slice, "name"));
+		print_question(page, options.text, "slowest slice");
+	}
+	if (wait)
+		print_wait_question(page, wait);
 }
 
 static void print_hints(const struct page *page)
@@ -364,8 +456,12 @@ void sections_print(const struct terminal *terminal, const json_t *summary, size
 		print_scheduling(&page);
 	if (member_integer(part(&page, "wakeups"), "count"))
 		print_wakeups(&page);
+	if (member_integer(part(&page, "preemptions"), "count"))
+		print_preemptions(&page);
 	for (size_t i = 0; i < ARRAY_SIZE(last_sections); i++)
 		print_list(&page, &last_sections[i],
 			   json_array_size(part(&page, last_sections[i].key)));
+	if (has_switches(&page))
+		print_questions(&page);
 	print_hints(&page);
 }

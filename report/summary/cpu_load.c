@@ -2,16 +2,10 @@
 
 #include <stdlib.h>
 
-#define REMEMBERED_TURNS 128
-
-struct turn {
-	struct thread *thread;
-	int64_t start;
-};
-
 struct cpu_load {
-	struct turn turns[REMEMBERED_TURNS]; /* a ring, whose newest is the current one */
-	uint64_t turn_count;
+	struct thread *thread; /* whose turn it is; NULL if that is not known */
+	int64_t since;
+	bool has_switches;
 	bool is_counted; /* the current turn: Perfetto leaves out a first compact switch's */
 	unsigned step;	 /* of the chart, that time has reached */
 	uint64_t busy[LOAD_STEPS], known[LOAD_STEPS];
@@ -39,11 +33,6 @@ void cpu_loads_clear(struct cpu_loads *loads)
 	free(loads->cpus);
 }
 
-static inline const struct turn *turn_before(const struct cpu_load *cpu, uint64_t back)
-{
-	return &cpu->turns[(cpu->turn_count - 1 - back) % REMEMBERED_TURNS];
-}
-
 static inline uint64_t overlap_with_step(const struct cpu_loads *loads, unsigned step,
 					 int64_t start, int64_t end)
 {
@@ -52,11 +41,10 @@ static inline uint64_t overlap_with_step(const struct cpu_loads *loads, unsigned
 
 static inline void chart_turn(const struct cpu_loads *loads, struct cpu_load *cpu, int64_t end)
 {
-	const struct turn *turn = turn_before(cpu, 0);
-	bool is_busy = turn->thread->tid && focus_has_turns(loads->focus, turn->thread);
+	bool is_busy = cpu->thread->tid && focus_has_turns(loads->focus, cpu->thread);
 
 	for (; cpu->step < LOAD_STEPS; cpu->step++) {
-		uint64_t ns = overlap_with_step(loads, cpu->step, turn->start, end);
+		uint64_t ns = overlap_with_step(loads, cpu->step, cpu->since, end);
 
 		cpu->known[cpu->step] += ns;
 		cpu->busy[cpu->step] += is_busy ? ns : 0;
@@ -72,17 +60,24 @@ void cpu_loads_switch(struct cpu_loads *loads, const struct step *step)
 
 	struct cpu_load *cpu = &loads->cpus[step->event->cpu];
 	int64_t now = step->event->time;
-	if (cpu->turn_count) {
-		const struct turn *turn = turn_before(cpu, 0);
-		bool is_seen = focus_sees_turns(loads->focus, turn->thread);
+	if (cpu->thread) {
+		bool is_seen = focus_sees_turns(loads->focus, cpu->thread);
 
 		if (!step->follows_gap || !is_seen)
 			chart_turn(loads, cpu, now);
 		if (!step->follows_gap && is_seen && cpu->is_counted)
-			turn->thread->usage.cpu += focus_overlap(loads->focus, turn->start, now);
+			cpu->thread->usage.cpu += focus_overlap(loads->focus, cpu->since, now);
 	}
-	cpu->turns[cpu->turn_count++ % REMEMBERED_TURNS] = (struct turn){ step->other, now };
+	cpu->thread = step->other;
+	cpu->since = now;
+	cpu->has_switches = true;
 	cpu->is_counted = step->thread;
+}
+
+void cpu_loads_lose(struct cpu_loads *loads, unsigned number)
+{
+	if (number < loads->count)
+		loads->cpus[number].thread = NULL;
 }
 
 void cpu_loads_add_wait(struct cpu_loads *loads, int64_t start, int64_t end)
@@ -96,47 +91,17 @@ void cpu_loads_add_wait(struct cpu_loads *loads, int64_t start, int64_t end)
 	}
 }
 
-struct cpu_holder cpu_loads_holder(const struct cpu_loads *loads, unsigned number, int64_t since)
-{
-	struct cpu_holder holders[REMEMBERED_TURNS];
-	struct cpu_holder best = { 0 };
-	size_t count = 0;
-
-	if (number >= loads->count)
-		return best;
-
-	const struct cpu_load *cpu = &loads->cpus[number];
-	for (uint64_t back = 1; back < MIN(cpu->turn_count, REMEMBERED_TURNS); back++) {
-		const struct turn *turn = turn_before(cpu, back);
-		int64_t end = turn_before(cpu, back - 1)->start;
-		size_t i = 0;
-
-		if (end < since)
-			break;
-		while (i < count && holders[i].thread != turn->thread)
-			i++;
-		if (i == count)
-			holders[count++] = (struct cpu_holder){ turn->thread };
-		holders[i].ns += (uint64_t)(end - MAX(turn->start, since));
-		if (!best.thread || holders[i].ns > best.ns)
-			best = holders[i];
-	}
-	return best;
-}
-
 void cpu_loads_finish(struct cpu_loads *loads)
 {
 	int64_t end = loads->edges[LOAD_STEPS];
 
 	for (struct cpu_load *cpu = loads->cpus; cpu < loads->cpus + loads->count; cpu++) {
-		if (!cpu->turn_count)
+		if (!cpu->thread)
 			continue;
-
-		const struct turn *turn = turn_before(cpu, 0);
 		chart_turn(loads, cpu, end);
-		if (focus_sees_turns(loads->focus, turn->thread))
-			turn->thread->usage.unfinished_cpu +=
-				focus_overlap(loads->focus, turn->start, end);
+		if (focus_sees_turns(loads->focus, cpu->thread))
+			cpu->thread->usage.unfinished_cpu +=
+				focus_overlap(loads->focus, cpu->since, end);
 	}
 }
 
@@ -167,7 +132,7 @@ json_t *cpu_loads_json(const struct cpu_loads *loads)
 	bool has_switches = false;
 
 	for (size_t i = 0; i < loads->count; i++)
-		has_switches |= loads->cpus[i].turn_count > 0;
+		has_switches |= loads->cpus[i].has_switches;
 	for (size_t i = 0; has_switches && i < loads->count; i++)
 		json_list_add(&cpus, cpu_json(&loads->cpus[i], i));
 	for (int i = 0; has_switches && i < LOAD_STEPS; i++)

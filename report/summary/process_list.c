@@ -1,5 +1,7 @@
 #include "report/summary/process_list.h"
 
+#include "report/workload.h"
+
 struct command_total {
 	uint64_t count, longest;
 	struct usage usage;
@@ -28,19 +30,21 @@ json_t *process_json(const struct focus *focus, const struct process *process)
 {
 	const struct usage *usage = &process->usage;
 
-	return json_pack("{si so so so si so so so so so so so so}", "pid", process->pid, "name",
-			 json_of_text(name_span(process->name)), "cmdline",
-			 json_of_name(process->command_line), "ppid",
-			 process->parent_pid ? json_integer(process->parent_pid) : json_null(),
-			 "threads", (int)process->thread_count, "cpu_ns", json_of_count(usage->cpu),
-			 "wait_ns", json_of_count(usage->wait), "uninterruptible_ns",
-			 json_of_count(usage->uninterruptible), "unfinished_cpu_ns",
-			 json_of_count(usage->unfinished_cpu), "unfinished_uninterruptible_ns",
-			 json_of_count(usage->unfinished_uninterruptible), "start_ns",
-			 moment_json(focus, process->born_at), "end_ns",
-			 moment_json(focus, process->died_at), "lived_ns",
-			 process->born_at == NEVER ? json_null()
-						   : json_of_count(lifetime(focus, process)));
+	json_t *own = json_pack(
+		"{si so so so si so so so so so so so so}", "pid", process->pid, "name",
+		json_of_text(name_span(process->name)), "cmdline",
+		json_of_name(process->command_line), "ppid",
+		process->parent_pid ? json_integer(process->parent_pid) : json_null(), "threads",
+		(int)process->thread_count, "cpu_ns", json_of_count(usage->cpu), "wait_ns",
+		json_of_count(usage->wait), "uninterruptible_ns",
+		json_of_count(usage->uninterruptible), "unfinished_cpu_ns",
+		json_of_count(usage->unfinished_cpu), "unfinished_uninterruptible_ns",
+		json_of_count(usage->unfinished_uninterruptible), "start_ns",
+		moment_json(focus, process->born_at), "end_ns",
+		moment_json(focus, process->died_at), "lived_ns",
+		process->born_at == NEVER ? json_null() : json_of_count(lifetime(focus, process)));
+
+	return json_joined(own, workload_json(&focus->replay->reader->names, process->cgroup));
 }
 
 json_t *process_list_json(const struct focus *focus)

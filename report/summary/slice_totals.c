@@ -12,6 +12,7 @@ struct group {
 	int64_t longest_start;
 	const struct process *longest_in;
 	uint64_t thread_time, instructions, errors;
+	bool has_thread_time, has_instructions, is_kernel;
 };
 
 void slice_totals_init(struct slice_totals *totals, const struct focus *focus)
@@ -24,6 +25,7 @@ void slice_totals_init(struct slice_totals *totals, const struct focus *focus)
 					 .slices = MAP_OF(struct group),
 					 .syscalls = MAP_OF(struct group) };
 	nesting_init(&totals->nesting, totals->diagnostics);
+	kernel_slices_init(&totals->kernel_slices, focus->replay);
 }
 
 static void release_group(void *value)
@@ -34,6 +36,7 @@ static void release_group(void *value)
 void slice_totals_clear(struct slice_totals *totals)
 {
 	nesting_clear(&totals->nesting);
+	kernel_slices_clear(&totals->kernel_slices);
 	map_clear(&totals->slices, release_group);
 	map_clear(&totals->syscalls, release_group);
 }
@@ -55,6 +58,8 @@ static struct group *add_to_group(struct slice_totals *totals, struct map *group
 	group->name = slice->name;
 	group->thread_time += slice->thread_time;
 	group->instructions += slice->instructions;
+	group->has_thread_time |= slice->has_thread_time;
+	group->has_instructions |= slice->has_instructions;
 	diagnostics_check_memory(totals->diagnostics,
 				 durations_add(&group->durations, (uint64_t)slice->duration));
 	return group;
@@ -66,6 +71,22 @@ void slice_totals_take_mark(struct slice_totals *totals, const struct step *step
 
 	if (nesting_take(&totals->nesting, step, &slice) && focus_has_step(totals->focus, step))
 		add_to_group(totals, &totals->slices, &slice, step->process);
+}
+
+void slice_totals_take_kernel(struct slice_totals *totals, const struct step *step)
+{
+	struct kernel_slice finished;
+
+	if (!kernel_slices_take(&totals->kernel_slices, step, &finished))
+		return;
+
+	const struct thread *thread = finished.is_of_thread ? step->thread : NULL;
+	struct group *group = focus_has_thread(totals->focus, thread)
+				      ? add_to_group(totals, &totals->slices, &finished.slice,
+						     thread ? process_of(thread) : NULL)
+				      : NULL;
+	if (group)
+		group->is_kernel = true;
 }
 
 static bool has_failed(const struct step *step)
@@ -126,9 +147,12 @@ static json_t *group_list_json(const struct focus *focus, struct map *groups,
 
 static json_t *slice_entry(const struct group *group)
 {
-	return json_pack("{so so so}", "name", json_of_text(name_span(group->name)),
-			 "thread_time_ns", json_of_count(group->thread_time), "instructions",
-			 json_of_count(group->instructions));
+	return json_pack("{so sb so so}", "name", json_of_text(name_span(group->name)), "kernel",
+			 group->is_kernel, "thread_time_ns",
+			 group->has_thread_time ? json_of_count(group->thread_time) : json_null(),
+			 "instructions",
+			 group->has_instructions ? json_of_count(group->instructions)
+						 : json_null());
 }
 
 json_t *slice_list_json(struct slice_totals *totals)

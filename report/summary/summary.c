@@ -13,6 +13,7 @@
 #include "report/summary/slice_totals.h"
 #include "report/summary/trust.h"
 #include "report/summary/waits.h"
+#include "report/summary/workload_list.h"
 
 struct summary {
 	struct reader *reader;
@@ -60,12 +61,18 @@ static void take_step(struct summary *summary, const struct step *step)
 	} else if (step->role == ROLE_WAKING || step->role == ROLE_NEW_TASK) {
 		summary->has_births |= step->role == ROLE_NEW_TASK;
 		waits_wake(&summary->waits, step);
+	} else if (step->role >= ROLE_WAKEUP && step->role <= ROLE_MIGRATE) {
+		waits_enqueue(&summary->waits, step);
 	} else if (step->role >= ROLE_SYSCALL_ENTER) {
 		slice_totals_take_syscall(&summary->slices, step);
 	} else if (step->mark.kind == MARK_COUNTER) {
 		counter_totals_take(&summary->counters, step);
 	} else if (step->mark.kind != MARK_NONE) {
 		slice_totals_take_mark(&summary->slices, step);
+	} else if (event->kind == EVENT_KERNEL) {
+		slice_totals_take_kernel(&summary->slices, step);
+	} else if (event->kind == EVENT_LOST) {
+		waits_lose(&summary->waits, step);
 	} else if (event->kind == EVENT_TRIGGER) {
 		take_trigger(summary, event);
 	}
@@ -169,16 +176,19 @@ static json_t *describe(struct summary *summary, size_t worst)
 	cpu_loads_finish(&summary->loads);
 	waits_finish(&summary->waits, &summary->replay->tasks);
 	task_table_total(&summary->replay->tasks);
+	cgroup_inherit_late(&summary->replay->tasks);
 
 	uint64_t unnamed_files = file_activity_finish(&summary->files);
 	json_t *commands = command_list_json(&summary->focus, summary->has_births);
 	json_t *trust = trust_json(summary->replay, unnamed_files);
-	return json_pack("{so so so so so so so so so so so so so}", "trace", trace_json(summary),
-			 "focus", focus_json(&summary->focus), "trust", trust, "load",
-			 cpu_loads_json(&summary->loads), "tree",
+	return json_pack("{so so so so so so so so so so so so so so so}", "trace",
+			 trace_json(summary), "focus", focus_json(&summary->focus), "trust", trust,
+			 "load", cpu_loads_json(&summary->loads), "tree",
 			 command_tree_json(&summary->focus, &summary->replay->tasks, worst),
 			 "processes", process_list_json(&summary->focus), "commands", commands,
-			 "wakeups", waits_json(&summary->waits), "files", json_array(), "slices",
+			 "groups", workload_list_json(&summary->focus), "wakeups",
+			 wakeups_json(&summary->waits), "preemptions",
+			 preemptions_json(&summary->waits), "files", json_array(), "slices",
 			 slice_list_json(&summary->slices), "counters",
 			 counter_list_json(&summary->counters), "syscalls",
 			 syscall_list_json(&summary->slices), "events", event_list_json(summary));
