@@ -398,7 +398,8 @@ void evidence_take(struct evidence *evidence, const struct step *step)
 		schedule_confirm(history, cpu, step);
 		break;
 	case ROLE_RENAME:
-		history_note_name(history, history_of(history, step->other), event->time);
+		if (history_of(history, step->thread)->name != step->thread->name)
+			history_note_name(history, history_of(history, step->thread), event->time);
 		break;
 	default:
 		if (event->kind == EVENT_LOST)
