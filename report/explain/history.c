@@ -15,7 +15,7 @@ bool trace_history_init(struct trace_history *history, struct replay *replay)
 		.known = reader->covered_by_kernel,
 		.idle = { .thread = &replay->tasks.idle, .wait.stretch = TIMELINE_NONE },
 		.cpus = calloc(reader->facts.cpus.count + 1, sizeof(struct cpu_history)),
-		.wait_indexes = MAP_OF(uint32_t),
+		.wait_indexes = MAP_OF(uint64_t), /* which keeps the keys aligned */
 		.label_indexes = MAP_OF(uint32_t),
 	};
 	history->known.first =
@@ -93,15 +93,15 @@ struct thread_extras *history_extras(struct trace_history *history, struct threa
 
 uint32_t history_wait_index(struct trace_history *history, const struct wait *wait)
 {
-	uint32_t *index = diagnostics_put(history->diagnostics, &history->wait_indexes,
+	uint64_t *index = diagnostics_put(history->diagnostics, &history->wait_indexes,
 					  KEY_OF(*wait), LIMIT_KINDS_OF_WAIT, "kinds of wait");
 
 	if (index && map_count(&history->wait_indexes) > history->waits.count &&
 	    diagnostics_check_memory(
 		    history->diagnostics,
 		    ARRAY_PUSH(&history->waits, (const struct wait *)map_key(index).data)))
-		*index = (uint32_t)history->waits.count - 1;
-	return index ? *index : 0;
+		*index = history->waits.count - 1;
+	return index ? (uint32_t)*index : 0;
 }
 
 uint32_t history_label_index(struct trace_history *history, const struct name *label)
