@@ -31,7 +31,7 @@ VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
 MODULES := base protos kernel $(patsubst %/source.h,%,$(wildcard */source.h)) report collector
 LIBRARIES := libtracefs libtraceevent libprotobuf-c libdeflate libzstd zlib jansson libdw libelf liblzma
 # Of the libraries that pkg-config does not know.
-LIBRARY_HEADERS := uthash.h unistr.h
+LIBRARY_HEADERS := uthash.h unistr.h libiberty/demangle.h
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wold-style-definition -Wpointer-arith \
@@ -115,8 +115,15 @@ $(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
 .PHONY: static
 static: $(BUILD)/tracetap-static
 
+# libdw would bring 260 KiB for other CPUs, disassembly and core files, which tracetap never reaches.
+LIBDW_MACHINES := aarch64 alpha arm bpf csky i386 ia64 m68k ppc ppc64 riscv s390 sh sparc x86_64
+LIBDW_UNUSED = x86_64_disasm x86_64_core_note x32_core_note x86_64_return_value_location \
+	aarch64_core_note aarch64_return_value_location $(addsuffix _init,$(filter-out \
+	$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))),$(LIBDW_MACHINES)))
+
 $(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS)
-	$(CC) $(ALL_LDFLAGS) -static -s -o $@ $^ $(STATIC_LDLIBS)
+	$(CC) $(ALL_LDFLAGS) $(foreach name,$(LIBDW_UNUSED),-Wl,--defsym=$(name)=0) \
+		-static -s -o $@ $^ $(STATIC_LDLIBS)
 
 $(SDK_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
 # What no event goes through is built for size, since every program that is traced carries it.
@@ -194,6 +201,7 @@ fuzzers: $(GENERATED)
 
 fuzz: $(FUZZ_RUNS)
 fuzz-ftrace_pages: FUZZ_OPTIONS = -max_len=512 -len_control=0
+fuzz-stack_files: FUZZ_OPTIONS = -max_len=256
 fuzz-config: FUZZ_OPTIONS = -max_len=1024 $(wildcard configs ../shared/configs)
 $(FUZZ_RUNS): fuzz-%: fuzzers
 	@mkdir -p build/fuzz/corpus/$*
