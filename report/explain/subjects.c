@@ -76,7 +76,10 @@ void subjects_take(struct subjects *subjects, const struct step *step)
 			add_slice(subjects, &finished.slice, step->thread, false);
 	} else if (step->event->kind == EVENT_KERNEL && step->role == ROLE_NONE &&
 		   kernel_slices_take(&subjects->kernel_slices, step, &finished) &&
-		   finished.is_of_thread && (finished.is_probe || subjects->options->slice)) {
+		   finished.is_of_thread &&
+		   (finished.is_probe ||
+		    (subjects->options->slice &&
+		     span_is(name_span(finished.slice.name), subjects->options->slice)))) {
 		add_slice(subjects, &finished.slice, step->thread, false);
 	}
 }

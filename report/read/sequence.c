@@ -103,11 +103,11 @@ static bool is_wanted(const struct sequence_state *sequence, uint32_t kind)
 {
 	if (kind == FIELD_InternedData_event_categories || kind == FIELD_InternedData_event_names)
 		return true;
+	if (kind == FIELD_InternedData_kernel_symbols)
+		return sequence->symbols.count < LIMIT_SYMBOLS;
 	return sequence->all->wants_details &&
 	       (kind == FIELD_InternedData_debug_annotation_names ||
-		kind == FIELD_InternedData_debug_annotation_string_values ||
-		(kind == FIELD_InternedData_kernel_symbols &&
-		 sequence->symbols.count < LIMIT_SYMBOLS));
+		kind == FIELD_InternedData_debug_annotation_string_values);
 }
 
 static void intern(struct sequence_state *sequence, const struct wire_field *entry)
