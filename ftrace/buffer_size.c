@@ -7,6 +7,9 @@
 
 /* One thread keeps up with this many CPUs that do nothing but switch tasks. */
 #define MOST_CPUS_AT_PACE 16
+#define SMALLEST_LAZY_KB 64
+/* For about two thousand processes between two reads. */
+#define LIFECYCLE_KB 512
 
 static uint64_t memory_kb(void)
 {
@@ -40,6 +43,27 @@ static bool fits_new_instance(const struct ftrace_plan *plan, int cpu_count)
 	return true;
 }
 
+/* The kernel's rings stand in for the config's buffer, so they share its size. */
+static uint32_t plan_lazy_ring(struct ftrace_plan *plan, const struct source_env *env,
+			       int cpu_count)
+{
+	const TraceConfig__BufferConfig *buffer =
+		env->trace_config->buffers[env->entries[0].buffer];
+
+	plan->keeps_oldest =
+		buffer->fill_policy == TRACE_CONFIG__BUFFER_CONFIG__FILL_POLICY__DISCARD;
+	return MAX(buffer->size_kb / cpu_count, SMALLEST_LAZY_KB);
+}
+
+static uint32_t marker_size_kb(const struct ftrace_plan *plan)
+{
+	uint32_t kb = plan->buffer_size_kb;
+
+	if (plan->is_size_given || (plan->lazy && !map_count(&plan->events)))
+		return kb;
+	return plan->lazy ? MAX(kb / 4, MIN(kb, NEW_INSTANCE_KB)) : NEW_INSTANCE_KB;
+}
+
 void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env)
 {
 	int cpu_count = MAX(get_nprocs(), 1);
@@ -54,19 +78,21 @@ void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env)
 		given_kb = MAX(given_kb, config->buffer_size_kb);
 		may_be_larger |= !config->buffer_size_kb || config->buffer_size_lower_bound;
 	}
-	if (given_kb <= NEW_INSTANCE_KB && fits_new_instance(plan, cpu_count))
+	if (plan->lazy)
+		usual_kb = plan_lazy_ring(plan, env, cpu_count);
+	else if (given_kb <= NEW_INSTANCE_KB && fits_new_instance(plan, cpu_count))
 		usual_kb = NEW_INSTANCE_KB;
 	plan->buffer_size_kb = may_be_larger ? MAX(given_kb, usual_kb) : given_kb;
 	plan->is_size_given = plan->buffer_size_kb == given_kb;
 
 	/* The kernel would take the memory first and start killing processes afterwards. */
 	uint64_t most_kb = total_kb / 4 / cpu_count;
-	if (plan->buffer_size_kb <= most_kb)
-		return;
-	if (given_kb > most_kb)
+	if (given_kb > most_kb || (plan->lazy && plan->buffer_size_kb > most_kb))
 		notes_add(env->notes, NOTE_WARNING,
 			  "buffer_size_kb: %u for each CPU is over a quarter of this machine's "
 			  "memory; using %s",
-			  given_kb, units_size(most_kb * KIB).text);
-	plan->buffer_size_kb = (uint32_t)most_kb;
+			  plan->buffer_size_kb, units_size(most_kb * KIB).text);
+	plan->buffer_size_kb = (uint32_t)MIN(plan->buffer_size_kb, most_kb);
+	plan->marker_size_kb = marker_size_kb(plan);
+	plan->live_size_kb = map_count(&plan->live_events) ? NEW_INSTANCE_KB : LIFECYCLE_KB;
 }

@@ -6,5 +6,5 @@
 /* What a new instance has. Any other size costs an RCU grace period and milliseconds of CPU. */
 #define NEW_INSTANCE_KB 1408
 
-/* Sets buffer_size_kb and is_size_given, once the plan has its events. */
+/* Sets the sizes and is_size_given, once the plan has its events. */
 void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env);

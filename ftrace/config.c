@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "ftrace/buffer_size.h"
+#include "ftrace/event_filters.h"
 #include "ftrace/selection.h"
 #include "ftrace/stack_triggers.h"
 
@@ -271,7 +272,12 @@ static int survey_blocks(struct ftrace_plan *plan, const struct source_env *env,
 		name_count += config->n_ftrace_events + config->n_atrace_categories +
 			      config->n_atrace_apps + config->n_syscall_events +
 			      config->n_kprobe_events + config->n_function_filters +
-			      config->n_function_graph_roots + config->n_tracefs_options;
+			      config->n_function_graph_roots + config->n_tracefs_options +
+			      config->n_event_filters + config->n_exclude_events;
+		if (config->lazy && !plan->lazy)
+			notes_add(env->notes, NOTE_WARNING,
+				  "lazy has no effect on a recording that streams to its file, "
+				  "which needs every event");
 		if (config->preserve_ftrace_buffer && !has_instance_name(config))
 			plan->home = "";
 		if (env->entries[i].buffer != env->entries[0].buffer)
@@ -311,6 +317,30 @@ static void drop_what_the_kernel_lacks(struct ftrace_plan *plan, struct tracefs_
 	}
 }
 
+/* These hold for the events of all blocks. */
+static int narrow_events(struct selection *selection, const struct source_env *env)
+{
+	struct ftrace_plan *plan = selection->plan;
+
+	for (size_t i = 0; i < env->entry_count; i++) {
+		const FtraceConfig *config = ftrace_block_config(env, i);
+
+		if (config->markers_if_free && !plan->markers)
+			plan->markers = plan->markers_are_optional = true;
+		for (size_t j = 0; j < config->n_event_filters; j++)
+			if (select_filter(selection, config->event_filters[j]) < 0)
+				return -selection->err->code;
+	}
+	for (size_t i = 0; i < env->entry_count; i++) {
+		const FtraceConfig *config = ftrace_block_config(env, i);
+
+		for (size_t j = 0; j < config->n_exclude_events; j++)
+			if (select_exclusion(selection, config->exclude_events[j]) < 0)
+				return -selection->err->code;
+	}
+	return 0;
+}
+
 int ftrace_plan_build(struct ftrace_plan *plan, struct tracefs_instance *top,
 		      const char *atrace_program, const struct source_env *env, struct error *err)
 {
@@ -318,10 +348,12 @@ int ftrace_plan_build(struct ftrace_plan *plan, struct tracefs_instance *top,
 
 	*plan = (struct ftrace_plan){
 		.events = MAP_OF(struct planned_event),
+		.live_events = MAP_OF(struct planned_event),
 		.kprobes = MAP_OF(struct planned_kprobe),
 		.triggers = MAP_OF(struct planned_trigger),
 		.options = MAP_OF(bool),
 		.atrace_program = atrace_program,
+		.lazy = config_is_lazy(env->trace_config),
 		.compact_sched = true,
 		.dense_generic_events = true,
 	};
@@ -330,12 +362,17 @@ int ftrace_plan_build(struct ftrace_plan *plan, struct tracefs_instance *top,
 	for (size_t i = 0; i < env->entry_count; i++)
 		if (merge_block(&selection, ftrace_block_config(env, i)) < 0)
 			return -err->code;
+	if (narrow_events(&selection, env) < 0)
+		return -err->code;
 	for (size_t i = 0; i < env->options->trigger_on_count; i++)
 		if (select_trigger(&selection, env->options->trigger_on[i]) < 0)
 			return -err->code;
 	drop_what_the_kernel_lacks(plan, top, env->notes);
 	buffer_size_choose(plan, env);
 	if (!has_work(plan))
-		return error_say(err, ENODEV, "it names no event that this kernel has");
+		return error_say(err, ENODEV,
+				 name_set_count(&plan->excluded)
+					 ? "no event is left after the exclusions"
+					 : "it names no event that this kernel has");
 	return env->options->report_task_changes ? select_task_changes(&selection) : 0;
 }

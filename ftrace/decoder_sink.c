@@ -22,6 +22,7 @@ struct decoder_sink {
 	struct cpu_totals *cpus;
 	size_t cpu_count;
 	struct buffer_inlet inlets[MOST_BUFFERS];
+	size_t inlet_count;
 	struct sequence sequences[MOST_BUFFERS];
 	struct decoder_cpu at_begin;
 };
@@ -31,14 +32,26 @@ static struct buffer_inlet *inlet_of(struct page_sink *pages)
 	return CONTAINER_OF(pages, struct buffer_inlet, pages);
 }
 
+static void read_stats(const struct ftrace_buffer *buffer, unsigned cpu, struct ring_stats *stats)
+{
+	if (!buffer->instance.is_yielded)
+		ring_stats_read(buffer->instance.dir, cpu, stats);
+	/* Readers would take for a loss what this ring was asked to overwrite. */
+	if (ftrace_buffer_is_lazy(buffer))
+		stats->overrun = 0;
+}
+
 static void count_losses(struct buffer_inlet *inlet, size_t index)
 {
+	struct cpu_totals *cpu = &inlet->sink->cpus[index];
 	struct ring_stats *stats = &inlet->stats[index];
 	uint64_t counted = ring_stats_lost(stats);
 
-	ring_stats_read(inlet->buffer->instance.dir, inlet->sink->cpus[index].decoded.cpu, stats);
-	if (ring_stats_lost(stats) > counted)
-		sequence_count_lost(inlet->sequence, ring_stats_lost(stats) - counted);
+	read_stats(inlet->buffer, cpu->decoded.cpu, stats);
+	/* The counters start again if another program empties the buffer. */
+	uint64_t lost = ring_stats_lost(stats) - (ring_stats_lost(stats) >= counted ? counted : 0);
+	cpu->lost_in_kernel += lost;
+	sequence_count_lost(inlet->sequence, lost);
 }
 
 static void begin_pages(struct page_sink *pages, const struct cpu_pipe *pipe)
@@ -51,7 +64,7 @@ static void begin_pages(struct page_sink *pages, const struct cpu_pipe *pipe)
 	decoder_begin(sink->decoder, cpu);
 }
 
-static uint64_t decode_page(struct page_sink *pages, const uint8_t *page)
+static uint64_t decode_page(struct page_sink *pages, uint8_t *page)
 {
 	return decoder_page(inlet_of(pages)->sink->decoder, page).last_event_ns;
 }
@@ -75,22 +88,44 @@ struct page_sink *decoder_sink_for(struct decoder_sink *sink, const struct ftrac
 	return &sink->inlets[buffer - sink->setup->buffers].pages;
 }
 
-void decoder_sink_report_seen(struct decoder_sink *sink, uint64_t complete_boot_ns)
+void decoder_sink_report_seen(struct decoder_sink *sink, uint64_t complete_until_ns,
+			      uint64_t unread_from_ns)
 {
 	struct source_host *host = sink->setup->env->host;
 	struct seen seen = decoder_seen(sink->decoder);
 
-	seen.complete_until_ns = complete_boot_ns;
+	seen.complete_until_ns = complete_until_ns;
+	seen.unread_from_ns = unread_from_ns;
 	if (seen.change_count || seen.tid_count || seen.inode_count || seen.complete_until_ns)
 		host->seen(host, &seen);
 	decoder_forget_seen(sink->decoder);
+}
+
+void decoder_sink_continue_from(struct decoder_sink *sink, const struct cpu_pipe *pipe,
+				uint64_t trace_ns)
+{
+	sink->cpus[pipe->index].decoded.last_event_ns = trace_ns;
+}
+
+void decoder_sink_start_anew(struct decoder_sink *sink)
+{
+	for (size_t i = 0; i < sink->cpu_count; i++) {
+		sink->cpus[i].decoded.has_switched = false;
+		sink->cpus[i].decoded.awaited_stack = AWAITS_NO_STACK;
+	}
+}
+
+void decoder_sink_mark_gap(struct decoder_sink *sink)
+{
+	for (size_t i = 0; i < sink->cpu_count; i++)
+		sink->cpus[i].decoded.follows_loss = true;
 }
 
 void decoder_sink_read_stats(struct decoder_sink *sink)
 {
 	for (size_t cpu = 0; cpu < sink->cpu_count; cpu++) {
 		sink->cpus[cpu].at_flush = (struct ring_stats){ 0 };
-		for (size_t i = 0; i < sink->setup->buffer_count; i++) {
+		for (size_t i = 0; i < sink->inlet_count; i++) {
 			count_losses(&sink->inlets[i], cpu);
 			ring_stats_add(&sink->cpus[cpu].at_flush, &sink->inlets[i].stats[cpu]);
 		}
@@ -100,7 +135,7 @@ void decoder_sink_read_stats(struct decoder_sink *sink)
 static bool add_inlet(struct decoder_sink *sink, size_t index)
 {
 	const struct setup *setup = sink->setup;
-	struct buffer_inlet *inlet = &sink->inlets[index];
+	struct buffer_inlet *inlet = &sink->inlets[sink->inlet_count++];
 
 	*inlet = (struct buffer_inlet){
 		.pages = { begin_pages, decode_page, end_pages },
@@ -120,7 +155,7 @@ static bool add_inlet(struct decoder_sink *sink, size_t index)
 
 		/* A borrowed buffer may have lost events before our time. */
 		cpu->decoded.cpu = inlet->buffer->reader.pipes.items[i].cpu;
-		ring_stats_read(inlet->buffer->instance.dir, cpu->decoded.cpu, &inlet->stats[i]);
+		read_stats(inlet->buffer, cpu->decoded.cpu, &inlet->stats[i]);
 		ring_stats_add(&cpu->at_start, &inlet->stats[i]);
 		cpu->at_flush = cpu->at_start;
 	}
@@ -160,7 +195,7 @@ struct decoder_sink *decoder_sink_new(struct setup *setup, struct decoder *decod
 	};
 	bool is_whole = sink->cpus;
 	for (size_t i = 0; is_whole && i < setup->buffer_count; i++)
-		is_whole = add_inlet(sink, i);
+		is_whole = !ftrace_buffer_is_recorded(&setup->buffers[i]) || add_inlet(sink, i);
 	if (!is_whole) {
 		decoder_sink_free(sink);
 		return error_no_memory(err), NULL;

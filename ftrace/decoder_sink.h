@@ -8,6 +8,7 @@
 struct cpu_totals {
 	struct decoder_cpu decoded;
 	struct ring_stats at_start, at_flush;
+	uint64_t lost_in_kernel;
 };
 
 struct decoder_sink;
@@ -18,8 +19,16 @@ struct decoder_sink *decoder_sink_new(struct setup *setup, struct decoder *decod
 void decoder_sink_free(struct decoder_sink *sink); /* NULL is fine */
 
 struct page_sink *decoder_sink_for(struct decoder_sink *sink, const struct ftrace_buffer *buffer);
-/* Tells the other sources what was mentioned. `complete_boot_ns` is as in struct seen. */
-void decoder_sink_report_seen(struct decoder_sink *sink, uint64_t complete_boot_ns);
+/* Tells the other sources what was mentioned. The times are as in struct seen. */
+void decoder_sink_report_seen(struct decoder_sink *sink, uint64_t complete_until_ns,
+			      uint64_t unread_from_ns);
+/* The CPU's next pages leave nothing out since this time, whatever was decoded last. */
+void decoder_sink_continue_from(struct decoder_sink *sink, const struct cpu_pipe *pipe,
+				uint64_t trace_ns);
+/* What was decoded so far has been overwritten, so the next events do not follow from it. */
+void decoder_sink_start_anew(struct decoder_sink *sink);
+/* The next events of every CPU follow a gap. */
+void decoder_sink_mark_gap(struct decoder_sink *sink);
 /* Brings each CPU's `at_flush`, and the count of lost events, up to date. */
 void decoder_sink_read_stats(struct decoder_sink *sink);
 

@@ -1,5 +1,7 @@
 #include "ftrace/event_name.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 #include "trace/atrace.h"
 #include "trace/event_table.h"
@@ -7,6 +9,36 @@
 #define PATTERN_CHARACTERS EVENT_NAME_CHARACTERS "*?[]"
 /* Among thousands of events, a looser match is most often another event altogether. */
 #define MOST_TYPOS 2
+
+struct tracefs_path event_name_tidy(struct span text)
+{
+	static const char *const starts[] = { "/sys/kernel/tracing/", "/sys/kernel/debug/tracing/",
+					      "events/" };
+	static const char enable[] = "/enable";
+
+	while (text.size && isspace(text.data[text.size - 1]))
+		text.size--;
+	while (text.size && isspace(text.data[0]))
+		text = span_of(text.data + 1, text.size - 1);
+	bool is_path = false;
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+		if (!span_starts_with(text, starts[i]))
+			continue;
+		text = span_of(text.data + strlen(starts[i]), text.size - strlen(starts[i]));
+		is_path = true;
+	}
+	if (text.size > strlen(enable) &&
+	    span_is(span_of(text.data + text.size - strlen(enable), strlen(enable)), enable))
+		text.size -= strlen(enable) - 1;
+	if (text.size && text.data[text.size - 1] == '/') {
+		text.size--;
+		is_path = true;
+	}
+	/* A directory right under events/ is a group. */
+	bool is_group = is_path && text.size && !memchr(text.data, '/', text.size);
+	return tracefs_path("%.*s%s", (int)text.size, (const char *)text.data,
+			    is_group ? "/*" : "");
+}
 
 bool event_name_parse(const char *text, struct event_name *parsed)
 {

@@ -1,6 +1,7 @@
 /* Event names as users type them, and what a wrong one was meant to be. */
 #pragma once
 
+#include "base/span.h"
 #include "kernel/tracefs/tracefs.h"
 
 #define EVENT_NAME_CHARACTERS "_-."
@@ -12,6 +13,8 @@ struct event_name {
 	bool is_bare;
 };
 
+/* Takes off blanks, and what a path in tracefs has around the name. */
+struct tracefs_path event_name_tidy(struct span text);
 /* False if it is no such name, or could leave the events directory. */
 bool event_name_parse(const char *text, struct event_name *parsed);
 bool event_name_is_markers(const struct event_name *event);

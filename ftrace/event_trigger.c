@@ -1,12 +1,6 @@
 #include "ftrace/event_trigger.h"
 
-#include <fcntl.h>
-
 #include "base/cleanup.h"
-
-/* A storm of matches gives a trigger this often. */
-#define REST_MS 100
-#define MOST_READS 256
 
 /*
  * Markers have no filter file, but they do have triggers. The stacktrace one changes no setting,
@@ -17,26 +11,21 @@
 
 struct watched_event {
 	const struct planned_trigger *planned;
-	int id;
-	bool has_fired;
+	unsigned id;
+	bool has_matched;
 };
 
 struct event_triggers {
-	const struct source_env *env;
-	struct held_instance instance;
+	struct setup *setup;
 	ARRAY(struct watched_event) events;
-	int pipe;
-	struct watch watch;
-	struct timer end_of_rest;
-
 	const struct planned_trigger *marker;
-	int marker_trigger;
 	long marker_count;
 	bool is_armed;
 };
 
 static void fire(struct event_triggers *triggers, const struct planned_trigger *planned)
 {
+	struct source_host *host = triggers->setup->env->host;
 	struct trigger_request request = {
 		.name = planned->name,
 		.producer_name = "tracetap",
@@ -44,159 +33,102 @@ static void fire(struct event_triggers *triggers, const struct planned_trigger *
 		.from_kernel = true,
 	};
 
-	triggers->env->host->trigger(triggers->env->host, &request);
+	host->trigger(host, &request);
 }
 
-/* With the raw option each event is the line "type: ID". */
-static void mark_fired(struct event_triggers *triggers, const char *lines)
-{
-	for (const char *at = lines; (at = strstr(at, "type: ")); at++)
-		for (size_t i = 0; i < triggers->events.count; i++)
-			if (triggers->events.items[i].id == atoi(at + strlen("type: ")))
-				triggers->events.items[i].has_fired = true;
-}
-
-static void on_ready(void *context, uint32_t events)
+static void match(void *context, unsigned id)
 {
 	struct event_triggers *triggers = context;
-	char lines[8 * KIB];
-	ssize_t got;
 
-	(void)events;
-	for (int i = 0;
-	     i < MOST_READS && (got = read(triggers->pipe, lines, sizeof(lines) - 1)) > 0; i++) {
-		lines[got] = '\0';
-		mark_fired(triggers, lines);
-	}
-	watch_cancel(&triggers->watch);
-	timer_after(&triggers->end_of_rest, triggers->env->loop, REST_MS);
-	for (size_t i = 0; i < triggers->events.count; i++) {
-		if (triggers->events.items[i].has_fired)
-			fire(triggers, triggers->events.items[i].planned);
-		triggers->events.items[i].has_fired = false;
-	}
+	for (size_t i = 0; i < triggers->events.count; i++)
+		triggers->events.items[i].has_matched |= triggers->events.items[i].id == id;
 }
 
-static void on_end_of_rest(void *context)
+void event_triggers_scan(struct event_triggers *triggers, uint8_t *page)
 {
-	struct event_triggers *triggers = context;
-	struct error err;
-
-	if (watch_start(&triggers->watch, triggers->env->loop, triggers->pipe, EPOLLIN, &err) < 0)
-		triggers->env->host->failed(triggers->env->host, &err);
+	if (triggers)
+		raw_page_each_id(&triggers->setup->walker, page, match, triggers);
 }
 
+/* -1 if the kernel does not have the trigger. */
 static long read_marker_count(const struct event_triggers *triggers)
 {
-	char text[128];
-	ssize_t got = pread(triggers->marker_trigger, text, sizeof(text) - 1, 0);
+	AUTO_FREE char *text = NULL;
 
-	text[MAX(got, 0)] = '\0';
-	const char *count = strstr(text, "count=");
-	return count ? atol(count + strlen("count=")) : triggers->marker_count;
+	tracefs_read(triggers->setup->marker_buffer->instance.dir, MARKER_TRIGGER, &text);
+	const char *count = text ? strstr(text, "stacktrace:count=") : NULL;
+	return count ? atol(strchr(count, '=') + 1) : -1;
 }
 
-void event_triggers_check_markers(struct event_triggers *triggers)
+void event_triggers_fire(struct event_triggers *triggers, bool has_markers)
 {
-	if (!triggers || !triggers->marker || !triggers->is_armed)
+	if (!triggers || !triggers->is_armed)
+		return;
+	for (size_t i = 0; i < triggers->events.count; i++) {
+		if (triggers->events.items[i].has_matched)
+			fire(triggers, triggers->events.items[i].planned);
+		triggers->events.items[i].has_matched = false;
+	}
+	if (!triggers->marker || !has_markers)
 		return;
 	long count = read_marker_count(triggers);
-	if (count != triggers->marker_count)
+	if (count < 0) {
+		event_triggers_arm(triggers);
+		return;
+	}
+	if (count < triggers->marker_count)
 		fire(triggers, triggers->marker);
 	triggers->marker_count = count;
 }
 
-static int refuse_filter(const struct held_instance *instance, const char *path,
-			 const struct planned_trigger *planned, int code, struct error *err)
+static int set_marker_trigger(struct event_triggers *triggers, struct error *err)
 {
-	return error_say(err, EINVAL,
-			 "--trigger-on '%.200s': the kernel refuses the filter: %s; "
-			 "events/%s/format in tracefs lists the fields",
-			 planned->name,
-			 tracefs_complaint(instance->dir, path, planned->filter ?: "", code).text,
-			 plan_key(planned));
-}
-
-static int add_marker(struct event_triggers *triggers, struct ftrace_buffer *buffer,
-		      const struct planned_trigger *planned, struct error *err)
-{
+	struct ftrace_buffer *buffer = triggers->setup->marker_buffer;
+	const struct planned_event *event = &triggers->marker->event;
 	AUTO_FREE char *command = NULL;
 
-	if (!buffer)
-		return error_say(err, EBUSY, "--trigger-on '%.200s' needs the markers",
-				 planned->name);
-	if (asprintf(&command, MARKER_COMMAND "%s%s", planned->filter ? " if " : "",
-		     planned->filter ?: "") < 0) {
+	if (!buffer || buffer->instance.is_yielded)
+		return error_say(err, EBUSY, "%s needs the markers", event->filter_origin);
+	if (!tracefs_has(buffer->instance.dir, MARKER_TRIGGER)) {
+		notes_add(buffer->env->notes, NOTE_SHORTFALL,
+			  "%s cannot fire: triggers on markers need Linux 4.18",
+			  event->filter_origin);
+		triggers->marker = NULL;
+		return 0;
+	}
+	if (asprintf(&command, MARKER_COMMAND "%s%s", event->filter ? " if " : "",
+		     event->filter ?: "") < 0) {
 		command = NULL;
 		return error_no_memory(err);
 	}
-	struct held_instance *instance = &buffer->instance;
-	int result = instance_give_command(instance, MARKER_TRIGGER, command, "!stacktrace");
-	if (result < 0)
-		return refuse_filter(instance, MARKER_TRIGGER, planned, -result, err);
-	triggers->marker = planned;
-	triggers->marker_trigger = tracefs_open(instance->dir, MARKER_TRIGGER, O_RDONLY);
-	if (triggers->marker_trigger < 0)
-		return error_set(err, -triggers->marker_trigger, "open " MARKER_TRIGGER);
-	return instance_require(instance, "buffer_percent", "0", err);
+	int result =
+		instance_give_command(&buffer->instance, MARKER_TRIGGER, command, "!stacktrace");
+	return result < 0 ? ftrace_buffer_refuse_filter(buffer, MARKER_TRIGGER, event, -result, err)
+			  : 0;
 }
 
-static int make_instance(struct event_triggers *triggers, struct error *err)
+static int add_trigger(struct event_triggers *triggers, const struct planned_trigger *planned,
+		       struct error *err)
 {
-	static const char *const settings[][2] = {
-		{ "options/raw", "1" },	       { "options/context-info", "0" },
-		{ "options/bin", "0" },	       { "options/hex", "0" },
-		{ "options/block", "0" },      { "options/overwrite", "1" },
-		{ "options/stacktrace", "0" }, { "options/userstacktrace", "0" },
-		{ "buffer_percent", "0" },     { "buffer_size_kb", "16" },
-	};
-	struct held_instance *instance = &triggers->instance;
+	if (strcmp(plan_key(planned), MARKER_EVENT) == 0) {
+		triggers->marker = planned;
+		return set_marker_trigger(triggers, err);
+	}
+	struct tracefs_path path = tracefs_path("events/%s/id", plan_key(planned));
+	struct watched_event event = { planned, tracefs_number(triggers->setup->top, path.text) };
 
-	if (instance_create(instance, "-trigger", err) < 0 ||
-	    instance_stop_at_death(instance, err) < 0)
-		return -err->code;
-	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
-		instance_set(instance, settings[i][0], settings[i][1]);
-	triggers->pipe = tracefs_open(instance->dir, "trace_pipe", O_RDONLY | O_NONBLOCK);
-	return triggers->pipe < 0 ? error_set(err, -triggers->pipe, "open trace_pipe") : 0;
-}
-
-static int add_event(struct event_triggers *triggers, const struct planned_trigger *planned,
-		     struct error *err)
-{
-	struct held_instance *instance = &triggers->instance;
-	struct tracefs_path filter = tracefs_path("events/%s/filter", plan_key(planned));
-
-	if (!triggers->events.count && make_instance(triggers, err) < 0)
-		return -err->code;
-	int result = planned->filter ? instance_set(instance, filter.text, planned->filter) : 0;
-	if (result < 0)
-		return refuse_filter(instance, filter.text, planned, -result, err);
-	int id = (int)tracefs_number(instance->dir,
-				     tracefs_path("events/%s/id", plan_key(planned)).text);
-	if (!ARRAY_PUSH(&triggers->events, (struct watched_event){ planned, id }))
-		return error_no_memory(err);
-	return 0;
+	return ARRAY_PUSH(&triggers->events, event) ? 0 : error_no_memory(err);
 }
 
 struct event_triggers *event_triggers_new(struct setup *setup, struct error *err)
 {
-	struct event_triggers *triggers = malloc(sizeof(*triggers));
+	struct event_triggers *triggers = calloc(1, sizeof(*triggers));
 
 	if (!triggers)
 		return error_no_memory(err), NULL;
-	*triggers = (struct event_triggers){
-		.env = setup->env,
-		.pipe = -1,
-		.watch = { .ready = on_ready, .context = triggers },
-		.end_of_rest = { .fire = on_end_of_rest, .context = triggers },
-		.marker_trigger = -1,
-	};
+	triggers->setup = setup;
 	MAP_FOR_EACH(struct planned_trigger, planned, &setup->plan->triggers) {
-		int result = strcmp(plan_key(planned), MARKER_EVENT) == 0
-				     ? add_marker(triggers, setup->marker_buffer, planned, err)
-				     : add_event(triggers, planned, err);
-		if (result < 0) {
+		if (add_trigger(triggers, planned, err) < 0) {
 			event_triggers_free(triggers);
 			return NULL;
 		}
@@ -204,40 +136,30 @@ struct event_triggers *event_triggers_new(struct setup *setup, struct error *err
 	return triggers;
 }
 
-int event_triggers_arm(struct event_triggers *triggers, struct error *err)
+void event_triggers_arm(struct event_triggers *triggers)
 {
-	triggers->is_armed = true;
-	if (triggers->marker)
-		triggers->marker_count = read_marker_count(triggers);
-	for (size_t i = 0; i < triggers->events.count; i++) {
-		const char *path = plan_key(triggers->events.items[i].planned);
+	struct error err;
 
-		if (instance_require(&triggers->instance,
-				     tracefs_path("events/%s/enable", path).text, "1", err) < 0)
-			return -err->code;
-	}
-	if (!triggers->events.count)
-		return 0;
-	return watch_start(&triggers->watch, triggers->env->loop, triggers->pipe, EPOLLIN, err);
+	if (!triggers)
+		return;
+	triggers->is_armed = true;
+	if (!triggers->marker)
+		return;
+	if (read_marker_count(triggers) < 0 && set_marker_trigger(triggers, &err) < 0)
+		notes_add(triggers->setup->env->notes, NOTE_SHORTFALL, "%s", err.text);
+	triggers->marker_count = read_marker_count(triggers);
 }
 
 void event_triggers_disarm(struct event_triggers *triggers)
 {
-	if (!triggers)
-		return;
-	triggers->is_armed = false;
-	watch_cancel(&triggers->watch);
-	timer_cancel(&triggers->end_of_rest);
+	if (triggers)
+		triggers->is_armed = false;
 }
 
 void event_triggers_free(struct event_triggers *triggers)
 {
 	if (!triggers)
 		return;
-	event_triggers_disarm(triggers);
-	fd_cleanup(&triggers->pipe);
-	fd_cleanup(&triggers->marker_trigger);
-	instance_release(&triggers->instance);
 	free(triggers->events.items);
 	free(triggers);
 }

@@ -1,6 +1,6 @@
 /*
- * --trigger-on: the kernel applies the filter, and wakes us for a match. Events are watched in a
- * small instance of their own, so that the filter leaves the recording alone.
+ * --trigger-on EVENT:FILTER. The kernel applies the filter in a buffer that is not recorded, so
+ * that it leaves the recording alone, and wakes us for a match.
  */
 #pragma once
 
@@ -8,11 +8,14 @@
 
 struct event_triggers;
 
-/* Sets the filters, and refuses a bad one with the kernel's explanation. */
+/* Refuses a bad filter for markers with the kernel's explanation. */
 struct event_triggers *event_triggers_new(struct setup *setup, struct error *err);
-/* After the recording's own events are enabled, so that the trace gets each event first. */
-int event_triggers_arm(struct event_triggers *triggers, struct error *err);
-/* To be called when markers have been read. NULL is fine for the last three. */
-void event_triggers_check_markers(struct event_triggers *triggers);
+
+/* NULL is fine for the rest. Arming again makes good what another program has undone. */
+void event_triggers_arm(struct event_triggers *triggers);
+/* For each page of the buffer that has the triggers. */
+void event_triggers_scan(struct event_triggers *triggers, uint8_t *page);
+/* Fires those that matched, after some pages have been read. */
+void event_triggers_fire(struct event_triggers *triggers, bool has_markers);
 void event_triggers_disarm(struct event_triggers *triggers);
 void event_triggers_free(struct event_triggers *triggers);

@@ -1,8 +1,7 @@
 #include "ftrace/formats.h"
 
-#include <tracefs.h>
-
 #include "base/cleanup.h"
+#include "base/directory.h"
 
 struct page_header {
 	char text[KIB];
@@ -94,18 +93,21 @@ static int add_tracer_records(struct decoder *decoder, const struct setup *setup
 	return 0;
 }
 
-static int add_names(struct decoder *decoder, struct tracefs_instance *top, struct error *err)
+static int add_names(struct decoder *decoder, struct setup *setup, struct error *err)
 {
 	AUTO_FREE char *strings = NULL;
 
-	if (decoder_needs_symbols(decoder)) {
-		struct kallsyms *symbols = kallsyms_open("/proc/kallsyms", err);
-
-		if (!symbols)
+	if (decoder_needs_symbols(decoder) && !setup->plan->symbolize) {
+		notes_add(setup->env->notes, NOTE_WARNING,
+			  "the kernel functions in these events come out as small numbers; for "
+			  "their names, set symbolize_ksyms: true");
+	} else if (decoder_needs_symbols(decoder) && !setup->symbols) {
+		if (!(setup->symbols = kallsyms_open("/proc/kallsyms", err)))
 			return -err->code;
-		decoder_set_symbols(decoder, symbols);
+		decoder_set_symbols(decoder, setup->symbols);
 	}
-	if (!decoder_needs_strings(decoder) || tracefs_read(top, "printk_formats", &strings) < 0)
+	if (!decoder_needs_strings(decoder) ||
+	    tracefs_read(setup->top, "printk_formats", &strings) < 0)
 		return 0;
 	return decoder_set_strings(decoder, span_of_text(strings), err);
 }
@@ -119,6 +121,45 @@ static void renew_strings(void *context, struct decoder *decoder)
 
 	if (tracefs_read(setup->top, "printk_formats", &strings) >= 0)
 		decoder_set_strings(decoder, span_of_text(strings), &unused);
+}
+
+static int note_id(void *context, const char *group, const char *name)
+{
+	struct setup *setup = context;
+	unsigned id = tracefs_number(setup->top, tracefs_path("events/%s/%s/id", group, name).text);
+	char **path = map_put(&setup->event_paths, &id, sizeof(id), NULL);
+
+	if (path) {
+		free(*path);
+		*path = strdup(tracefs_path("%s/%s", group, name).text);
+	}
+	return 0;
+}
+
+static void list_ids(struct setup *setup)
+{
+	AUTO_FD int group = tracefs_open(setup->top, "events/ftrace", O_RDONLY);
+	AUTO_DIR DIR *listing = directory_open(group, ".");
+
+	setup->event_paths.value_size = sizeof(char *);
+	tracefs_each_event(setup->top, "*", "*", note_id, setup);
+	for (const struct dirent *entry; (entry = directory_next(listing, "*"));)
+		note_id(setup, "ftrace", entry->d_name);
+}
+
+/* A borrowed buffer holds events that are no longer enabled, or were enabled after the start. */
+static void find_format(void *context, struct decoder *decoder, unsigned id)
+{
+	struct setup *setup = context;
+	struct error unused; /* the records are then counted as lost */
+
+	if (!map_count(&setup->event_paths))
+		list_ids(setup);
+	char **path = map_find(&setup->event_paths, &id, sizeof(id));
+	if (path && *path &&
+	    add_format(decoder, setup->top, *path, &(struct planned_event){ EVENT_RECORDED },
+		       &unused) == 0)
+		add_names(decoder, setup, &unused);
 }
 
 /* One decoder serves all buffers, so their pages must be alike. */
@@ -158,16 +199,39 @@ struct decoder *formats_make_decoder(struct setup *setup, struct sequence *seque
 		.symbolize = plan->symbolize,
 		.blocked_stacks = plan->blocked_stacks,
 		.renew_strings = name_set_count(&plan->records) ? renew_strings : NULL,
-		.context = setup,
 		.print_filter = plan->print_filter,
-		.report_task_changes = setup->env->options->report_task_changes,
+		.report_task_changes =
+			setup->env->options->report_task_changes && !plan->names_from_live_events,
+		.find_format = find_format,
+		.context = setup,
 		.report_inodes = setup->env->options->report_inodes,
 	};
 	struct decoder *decoder = decoder_new(&options, sequence, err);
 
 	if (decoder && add_planned_events(decoder, setup, err) == 0 &&
-	    add_tracer_records(decoder, setup, err) == 0 &&
-	    add_names(decoder, setup->top, err) == 0 && decoder_ready(decoder, err) == 0)
+	    add_tracer_records(decoder, setup, err) == 0 && add_names(decoder, setup, err) == 0 &&
+	    decoder_ready(decoder, err) == 0)
+		return decoder;
+	decoder_free(decoder);
+	return NULL;
+}
+
+struct decoder *formats_make_observer(struct setup *setup, struct sequence *sequence,
+				      struct error *err)
+{
+	struct page_header header = { "" };
+
+	if (read_page_header(setup, &header, err) < 0)
+		return NULL;
+	struct decoder_options options = { span_of_text(header.text), .report_task_changes = true };
+	struct decoder *decoder = decoder_new(&options, sequence, err);
+	int result = decoder ? 0 : -err->code;
+
+	MAP_FOR_EACH(struct planned_event, event, &setup->plan->live_events)
+		if (result == 0 &&
+		    (result = add_format(decoder, setup->top, plan_key(event), event, err)) < 0)
+			error_wrap(err, "%s", plan_key(event));
+	if (result == 0 && decoder_ready(decoder, err) == 0)
 		return decoder;
 	decoder_free(decoder);
 	return NULL;

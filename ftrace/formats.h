@@ -6,3 +6,7 @@
 /* An event whose format is unusable gets a note, and leaves the plan. */
 struct decoder *formats_make_decoder(struct setup *setup, struct sequence *sequence,
 				     struct error *err);
+
+/* For the plan's live events. It writes nothing. */
+struct decoder *formats_make_observer(struct setup *setup, struct sequence *sequence,
+				      struct error *err);

@@ -30,7 +30,7 @@ int function_graph_enable(struct held_instance *top, const struct ftrace_plan *p
 	    !set_list(top, "set_graph_function", &plan->function_roots, "function_graph_roots",
 		      env->notes))
 		return 0;
-	if (pid_filter_apply(top, FILTER_FUNCTIONS, plan, env->options, err) < 0)
+	if (pid_filter_apply(top, FILTER_FUNCTIONS, plan, env, err) < 0)
 		return -err->code;
 
 	int result =

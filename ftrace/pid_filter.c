@@ -57,16 +57,23 @@ static char *list_new_threads(struct map *known, const struct ftrace_plan *plan,
 }
 
 int pid_filter_apply(struct held_instance *instance, enum pid_filter_target target,
-		     const struct ftrace_plan *plan, const struct source_options *options,
+		     const struct ftrace_plan *plan, const struct source_env *env,
 		     struct error *err)
 {
+	const struct source_options *options = env->options;
 	const char *path = target == FILTER_EVENTS ? "set_event_pid" : "set_ftrace_pid";
 	const char *follow =
 		target == FILTER_EVENTS ? "options/event-fork" : "options/function-fork";
 	struct map known = MAP_OF(char);
 	int result = 0;
 
-	if (options->pid_count && instance_require(instance, follow, "1", err) < 0)
+	if (options->pid_count && !tracefs_has(instance->dir, follow))
+		notes_add(env->notes, NOTE_SHORTFALL,
+			  "the %s of new threads and children are not recorded: following them "
+			  "needs Linux %s",
+			  target == FILTER_EVENTS ? "events" : "function calls",
+			  target == FILTER_EVENTS ? "4.7" : "4.12");
+	else if (options->pid_count && instance_require(instance, follow, "1", err) < 0)
 		return -err->code;
 	/* A thread that is not yet listed may start another, so look again until none is new. */
 	for (int scan = 0; scan < MOST_SCANS && result == 0; scan++) {

@@ -14,5 +14,5 @@ enum pid_filter_target {
 
 /* Does nothing if no filter was asked for. */
 int pid_filter_apply(struct held_instance *instance, enum pid_filter_target target,
-		     const struct ftrace_plan *plan, const struct source_options *options,
+		     const struct ftrace_plan *plan, const struct source_env *env,
 		     struct error *err);

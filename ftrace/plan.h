@@ -14,7 +14,9 @@ struct planned_event {
 	bool is_asked_for;    /* else it only helps another source */
 	const char *instance; /* NULL: the private one. "": the top level. Else an instance_name. */
 	char *filter;	      /* NULL keeps every event */
-	const char *alias;    /* the name to record it under, if not its own */
+	char *filter_origin;  /* the option that gave a filter which the kernel may refuse */
+	bool is_enabled;
+	const char *alias; /* the name to record it under, if not its own */
 	const char *probe;
 };
 
@@ -24,20 +26,23 @@ struct planned_kprobe {
 
 /* The --trigger-on requests for one event. */
 struct planned_trigger {
+	struct planned_event event;
 	char *name;
-	char *filter; /* NULL: any */
 };
 
 struct ftrace_plan {
-	struct map events;   /* of struct planned_event, by "group/name" */
-	struct map kprobes;  /* of struct planned_kprobe, by function */
-	struct map triggers; /* of struct planned_trigger, by "group/name" */
-	struct map options;  /* of bool, by the name of a tracefs option */
-	struct name_set absent, failed;
+	struct map events;	/* of struct planned_event, by "group/name" */
+	struct map live_events; /* the same, but read as they come and never written */
+	struct map kprobes;	/* of struct planned_kprobe, by function */
+	struct map triggers;	/* of struct planned_trigger, by "group/name" */
+	struct map options;	/* of bool, by the name of a tracefs option */
+	struct name_set absent, failed, excluded;
 	const char *home; /* the instance of events whose block names none */
 	struct name_set instances;
 
 	bool markers;
+	bool markers_are_optional; /* no shortfall if another recording has them */
+	bool reads_markers_live;   /* for a trigger */
 	const FtraceConfig__PrintFilter *print_filter;
 	const char *atrace_program; /* Android's; NULL if there is none */
 	struct name_set atrace_categories, atrace_apps;
@@ -51,7 +56,10 @@ struct ftrace_plan {
 	struct name_set function_filters, function_roots;
 	uint32_t function_depth;
 
-	uint32_t buffer_size_kb;
+	bool lazy;
+	bool keeps_oldest;	     /* a lazy recording's buffer is not a ring */
+	bool names_from_live_events; /* the recorded ones come late, or filtered */
+	uint32_t buffer_size_kb, marker_size_kb, live_size_kb; /* for each CPU */
 	bool is_size_given;
 	uint32_t drain_period_ms, drain_percent; /* 0: not given */
 	bool compact_sched, dense_generic_events, symbolize, throttle_rss;
@@ -72,6 +80,8 @@ bool event_filter_widen(char **filter, const char *more, bool is_first);
 /* Adds an event, or widens its filter to let these events pass too. NULL: out of memory. */
 struct planned_event *ftrace_plan_add_event(struct ftrace_plan *plan, const char *path,
 					    const char *instance, const char *filter);
+struct planned_event *ftrace_plan_add_live_event(struct ftrace_plan *plan, const char *path,
+						 const char *filter);
 void ftrace_plan_remove_event(struct ftrace_plan *plan, struct planned_event *event);
 
 /* The key of a value in one of the plan's maps. */

@@ -55,6 +55,10 @@ void ftrace_plan_print(const struct ftrace_plan *plan, FILE *out)
 		text_print_escaped(out, span_of_text(trigger->name));
 		fputc('\n', out);
 	}
+	if (plan->lazy)
+		fputs("  events stay in the kernel until a snapshot or the stop\n", out);
+	MAP_FOR_EACH(struct planned_event, event, &plan->live_events)
+		fprintf(out, "  event %s (read as it comes, not written)\n", plan_key(event));
 	if (plan->tids.count)
 		fprintf(out, "  only the events of tids_to_trace (%zu)\n", plan->tids.count);
 	if (plan->has_cpumask)

@@ -11,10 +11,11 @@
 #include "trace/syscalls.h"
 
 #define MOST_SUGGESTIONS 16
+#define SEPARATORS ", \t\r\n"
 
 /* Each guess compares with every event of the kernel. */
-static struct tracefs_path guess(struct selection *selection, const struct event_name *typed,
-				 enum spelling_place place)
+struct tracefs_path selection_guess(struct selection *selection, const struct event_name *typed,
+				    enum spelling_place place)
 {
 	if (selection->suggestion_count++ >= MOST_SUGGESTIONS)
 		return tracefs_path("%s", "");
@@ -52,10 +53,10 @@ static int take_events(struct event_request *request, const char *groups, const 
 	return tracefs_each_event(request->selection->top, groups, names, take_event, request);
 }
 
-static void note_absent(struct selection *selection, const char *text,
-			const struct event_name *event)
+void selection_note_absent(struct selection *selection, const char *text,
+			   const struct event_name *event)
 {
-	struct tracefs_path meant = guess(selection, event, SPELT_AS_EVENT);
+	struct tracefs_path meant = selection_guess(selection, event, SPELT_AS_EVENT);
 
 	name_set_add(&selection->plan->absent, text);
 	if (meant.text[0])
@@ -70,10 +71,13 @@ static int select_event(struct event_request request, const FtraceConfig *config
 	struct selection *selection = request.selection;
 	struct event_name event;
 
-	if (!event_name_parse(text, &event))
-		return error_say(selection->err, EINVAL,
-				 "ftrace_events: '%.100s' is not GROUP/NAME, GROUP/* or NAME",
-				 text);
+	if (!event_name_parse(event_name_tidy(span_of_text(text)).text, &event)) {
+		notes_add(selection->notes, NOTE_SHORTFALL,
+			  "ftrace_events: '%.100s' is left out: it is not GROUP/NAME, GROUP/* or "
+			  "NAME",
+			  text);
+		return 0;
+	}
 	if (event_name_is_markers(&event)) {
 		selection->plan->markers = true;
 		return 0;
@@ -88,7 +92,7 @@ static int select_event(struct event_request request, const FtraceConfig *config
 	if (take_events(&request, event.group, event.name) < 0)
 		return -selection->err->code;
 	if (!request.found)
-		note_absent(selection, text, &event);
+		selection_note_absent(selection, text, &event);
 	else if (!request.taken)
 		notes_add(selection->notes, NOTE_WARNING,
 			  "%s has no typed form, so disable_generic_events leaves it out", text);
@@ -101,7 +105,7 @@ static void note_unknown_category(struct selection *selection, const char *name)
 	struct event_name event;
 
 	if (event_name_parse(name, &event))
-		meant = guess(selection, &event, SPELT_AS_CATEGORY);
+		meant = selection_guess(selection, &event, SPELT_AS_CATEGORY);
 	if (meant.text[0])
 		notes_add(selection->notes, NOTE_SHORTFALL,
 			  "there is no atrace category %s; did you mean %s?", name, meant.text);
@@ -178,15 +182,54 @@ static int select_category(struct event_request request, const FtraceConfig *con
 	return 0;
 }
 
-static int select_app(struct selection *selection, const char *app)
+static int select_app(struct event_request request, const FtraceConfig *config, const char *app)
 {
-	if (app[0] == '-' || !app[0] || strchr(app, ','))
-		return error_say(selection->err, EINVAL,
-				 "atrace_apps: '%.100s' is not the name of one app", app);
-	if (!name_set_add(&selection->plan->atrace_apps, app))
-		return error_no_memory(selection->err);
+	struct selection *selection = request.selection;
+
+	(void)config;
+	/* Android's program would take it for an option. */
+	if (app[0] == '-') {
+		notes_add(selection->notes, NOTE_SHORTFALL,
+			  "atrace_apps: '%.100s' is left out: it is not the name of an app", app);
+		return 0;
+	}
 	selection->plan->markers = true;
-	return 0;
+	return name_set_add(&selection->plan->atrace_apps, app) ? 0
+								: error_no_memory(selection->err);
+}
+
+struct name_field {
+	const char *title;
+	const char *separators;
+	int (*select)(struct event_request request, const FtraceConfig *config, const char *name);
+	size_t count;
+	char **values;
+};
+
+/* A value may have blanks around it, or be a list itself. */
+static int select_value(struct event_request request, const FtraceConfig *config,
+			const struct name_field *field, const char *value)
+{
+	/* "sched/ sched_switch" is not plainly two names. */
+	bool is_list = !strstr(value, "/ ") || !value[strcspn(value, " ") + 1];
+	int result = 0;
+
+	value += strspn(value, SEPARATORS);
+	if (!*value)
+		notes_add(request.selection->notes, NOTE_WARNING, "%s: an empty value is left out",
+			  field->title);
+	while (result >= 0 && *value) {
+		size_t length = is_list ? strcspn(value, field->separators) : strlen(value);
+		size_t end = length;
+
+		while (strchr(SEPARATORS, value[end - 1]))
+			end--;
+		AUTO_FREE char *name = strndup(value, end);
+		result = name ? field->select(request, config, name)
+			      : error_no_memory(request.selection->err);
+		value += length + strspn(value + length, SEPARATORS);
+	}
+	return result;
 }
 
 /* A filter for raw_syscalls events. It is empty if none of the calls exists here. */
@@ -219,6 +262,13 @@ int select_block(struct selection *selection, const FtraceConfig *config, const 
 {
 	struct event_request request = { selection, instance, NULL,
 					 config->disable_generic_events };
+	const struct name_field fields[] = {
+		{ "ftrace_events", SEPARATORS, select_event, config->n_ftrace_events,
+		  config->ftrace_events },
+		{ "atrace_categories", SEPARATORS, select_category, config->n_atrace_categories,
+		  config->atrace_categories },
+		{ "atrace_apps", ",", select_app, config->n_atrace_apps, config->atrace_apps },
+	};
 	AUTO_FREE char *filter = NULL;
 	int result = 0;
 
@@ -230,12 +280,9 @@ int select_block(struct selection *selection, const FtraceConfig *config, const 
 		if (filter[0])
 			result = select_event(request, config, "raw_syscalls/*");
 	}
-	for (size_t i = 0; result >= 0 && i < config->n_ftrace_events; i++)
-		result = select_event(request, config, config->ftrace_events[i]);
-	for (size_t i = 0; result >= 0 && i < config->n_atrace_categories; i++)
-		result = select_category(request, config, config->atrace_categories[i]);
-	for (size_t i = 0; result >= 0 && i < config->n_atrace_apps; i++)
-		result = select_app(selection, config->atrace_apps[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		for (size_t j = 0; result >= 0 && j < fields[i].count; j++)
+			result = select_value(request, config, &fields[i], fields[i].values[j]);
 	return result;
 }
 
@@ -258,7 +305,7 @@ static int find_trigger_event(struct selection *selection, const char *text,
 	}
 	if (tracefs_each_event(selection->top, event.group, event.name, keep_first, path) < 0)
 		return 0;
-	struct tracefs_path meant = guess(selection, &event, SPELT_AS_TRIGGER);
+	struct tracefs_path meant = selection_guess(selection, &event, SPELT_AS_TRIGGER);
 	if (!meant.text[0])
 		return error_say(selection->err, EINVAL,
 				 "this kernel has no event %s; `tracetap events` lists them", text);
@@ -273,14 +320,19 @@ static bool add_trigger(struct ftrace_plan *plan, const char *path, const char *
 	struct planned_trigger *trigger = map_put(&plan->triggers, path, strlen(path), &added);
 	char *name;
 
-	if (!trigger || !event_filter_widen(&trigger->filter, filter, added) ||
+	if (!trigger || !event_filter_widen(&trigger->event.filter, filter, added) ||
 	    asprintf(&name, "%s%s%s", added ? "" : trigger->name, added ? "" : " or ", request) < 0)
 		return false;
 	free(trigger->name);
 	trigger->name = name;
+	trigger->event.is_asked_for = true;
+	if (asprintf(&name, "--trigger-on '%.200s'", trigger->name) < 0)
+		return false;
+	free(trigger->event.filter_origin);
+	trigger->event.filter_origin = name;
 	if (strcmp(path, MARKER_EVENT) != 0)
 		return ftrace_plan_add_event(plan, path, plan->home, filter);
-	plan->markers = true;
+	plan->markers = plan->reads_markers_live = true;
 	return true;
 }
 
@@ -327,6 +379,31 @@ int select_trigger(struct selection *selection, const char *request)
 	return 0;
 }
 
+static bool is_narrowed(const struct ftrace_plan *plan, const char *path)
+{
+	const struct planned_event *event = map_find(&plan->events, path, strlen(path));
+
+	return event && event->filter_origin;
+}
+
+static bool add_helper(struct ftrace_plan *plan, const char *path, enum record_role role)
+{
+	bool is_asked_for = map_find(&plan->events, path, strlen(path));
+
+	if (plan->names_from_live_events) {
+		if (!ftrace_plan_add_live_event(plan, path, NULL))
+			return false;
+		if (role == EVENT_OBSERVED || is_narrowed(plan, path))
+			return true;
+	}
+	struct planned_event *event = ftrace_plan_add_event(plan, path, plan->home, NULL);
+	if (!event)
+		return false;
+	event->is_asked_for = is_asked_for;
+	event->role = is_asked_for ? EVENT_RECORDED : role;
+	return true;
+}
+
 int select_task_changes(struct selection *selection)
 {
 	/* Perfetto's importer needs the first three in the trace to tell reused pids apart. */
@@ -341,17 +418,17 @@ int select_task_changes(struct selection *selection)
 	};
 	struct ftrace_plan *plan = selection->plan;
 
+	plan->names_from_live_events = plan->lazy;
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++)
+		plan->names_from_live_events |= is_narrowed(plan, helpers[i].path);
 	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
 		const char *path = helpers[i].path;
-		bool is_asked_for = map_find(&plan->events, path, strlen(path));
 
-		if (!tracefs_has(selection->top, tracefs_path("events/%s", path).text))
-			continue;
-		struct planned_event *event = ftrace_plan_add_event(plan, path, plan->home, NULL);
-		if (!event)
+		if (tracefs_has(selection->top, tracefs_path("events/%s", path).text) &&
+		    !add_helper(plan, path,
+				name_set_has(&plan->excluded, path) ? EVENT_OBSERVED
+								    : helpers[i].role))
 			return error_no_memory(selection->err);
-		event->is_asked_for = is_asked_for;
-		event->role = is_asked_for ? EVENT_RECORDED : helpers[i].role;
 	}
 	return 0;
 }

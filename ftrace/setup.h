@@ -7,45 +7,37 @@
 
 #include <time.h>
 
+#include "ftrace/buffer.h"
 #include "ftrace/defined_events.h"
-#include "ftrace/plan.h"
-#include "kernel/tracefs/instance.h"
-#include "kernel/tracefs/page_reader.h"
+#include "kernel/kallsyms.h"
+#include "kernel/raw_page.h"
 
-/* Besides the named ones: the private instance, that for markers, and the top level. */
-#define MOST_BUFFERS (MOST_NAMED_INSTANCES + 3)
-
-/* One kernel buffer that the recording reads. */
-struct ftrace_buffer {
-	struct held_instance instance;
-	struct page_reader reader; /* every buffer's has the same CPUs */
-	bool has_events, has_markers, has_graph;
-	bool throttles_rss;
-	uint32_t size_kb; /* of each CPU's buffer */
-};
+/* Besides the named ones: the top level, and ours for events, markers, live events and triggers. */
+#define MOST_BUFFERS (MOST_NAMED_INSTANCES + 5)
 
 struct setup {
 	struct tracefs_instance *top; /* borrowed, as are the next two */
 	struct ftrace_plan *plan;
 	const struct source_env *env;
-	struct ftrace_buffer buffers[MOST_BUFFERS];
+	struct ftrace_buffer buffers[MOST_BUFFERS]; /* the recorded ones come first */
 	size_t buffer_count;
-	struct ftrace_buffer *marker_buffer; /* NULL if no markers arrive */
+	struct ftrace_buffer *marker_buffer; /* NULL if none were asked for. It may be yielded. */
+	bool top_has_other_tracer;	     /* at the start */
 	char clock[16];			     /* as trace_clock spells it */
 	struct dynamic_events dynamic;
+	struct map event_paths;	   /* of char *, by id; filled once a record has an unknown one */
+	struct page_walker walker; /* once the pipes are open */
+	struct kallsyms *symbols;  /* the decoder's; may be NULL */
 };
 
 /* Makes the buffers; no event is enabled yet. setup_release must follow. */
 int setup_prepare(struct setup *setup, struct error *err);
-/*
- * Sets their clocks and sizes, which waits for up to three RCU grace periods each. Meanwhile
- * another thread may use the notes and the plan's events.
- */
+/* Sets their clocks and sizes, which is slow. */
 int setup_reset_buffers(struct setup *setup, struct error *err);
 /* Enables events and the tracer. ENODEV: nothing would come. */
 int setup_enable(struct setup *setup, struct error *err);
 /* Comes after that, since an open pipe keeps the tracer from changing. */
-int setup_open_pipes(struct setup *setup, size_t page_size, struct error *err);
+int setup_open_pipes(struct setup *setup, struct error *err);
 int setup_turn_on(struct setup *setup, struct error *err);
 void setup_turn_off(struct setup *setup);
 

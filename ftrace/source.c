@@ -1,11 +1,15 @@
 #include "ftrace/source.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "ftrace/android.h"
 #include "ftrace/config.h"
 #include "ftrace/drain.h"
 #include "ftrace/event_trigger.h"
 #include "ftrace/formats.h"
+#include "ftrace/interference.h"
+#include "ftrace/lazy.h"
+#include "ftrace/live_sink.h"
 #include "ftrace/pid_filter.h"
 #include "ftrace/statistics.h"
 
@@ -21,7 +25,10 @@ struct ftrace {
 	struct decoder *decoder;
 	struct decoder_sink *sink; /* NULL until the start */
 	struct drain *drain;	   /* NULL after the stop, too */
-	struct event_triggers *triggers;
+	struct live_sink live;
+	struct lazy_rings *lazy; /* NULL unless the plan is lazy */
+	struct interference interference;
+	uint64_t reported_boot_ns;
 	bool is_atrace_on;
 	struct error atrace_error;
 };
@@ -59,8 +66,11 @@ static void ftrace_destroy(struct source *source)
 	struct ftrace *ftrace = ftrace_of(source);
 
 	stop_atrace(ftrace);
-	event_triggers_free(ftrace->triggers);
 	drain_free(ftrace->drain);
+	interference_release(&ftrace->interference);
+	lazy_rings_free(ftrace->lazy);
+	event_triggers_free(ftrace->live.triggers);
+	decoder_free(ftrace->live.observer);
 	decoder_sink_free(ftrace->sink);
 	decoder_free(ftrace->decoder);
 	setup_release(&ftrace->setup);
@@ -90,6 +100,7 @@ static struct source *ftrace_create(const struct source_env *env, struct error *
 	ftrace->top = tracefs_open_top(err);
 	ftrace->atrace_program = wants_atrace(env) ? android_find_atrace() : NULL;
 	ftrace->setup = (struct setup){ .top = ftrace->top, .plan = &ftrace->plan, .env = env };
+	ftrace->live.setup = &ftrace->setup;
 	if (!ftrace->top ||
 	    ftrace_plan_build(&ftrace->plan, ftrace->top, ftrace->atrace_program, env, err) < 0 ||
 	    pid_filter_check(env->options, err) < 0) {
@@ -124,36 +135,86 @@ static int ftrace_prepare(struct source *source, struct source_step step, struct
 	if (setup_prepare(&ftrace->setup, err) < 0)
 		return -err->code;
 	if (map_count(&ftrace->plan.triggers) &&
-	    !(ftrace->triggers = event_triggers_new(&ftrace->setup, err)))
+	    !(ftrace->live.triggers = event_triggers_new(&ftrace->setup, err)))
 		return -err->code;
 	if (!ftrace->setup.buffer_count)
 		return error_say(err, ENODEV, "nothing that it names can be recorded here");
 	/* Not on a thread beside the reset: what a thread frees adds grace periods to the wait. */
 	ftrace->decoder = formats_make_decoder(&ftrace->setup, &ftrace->events, err);
-	return ftrace->decoder ? setup_reset_buffers(&ftrace->setup, err) : -err->code;
+	if (!ftrace->decoder ||
+	    (ftrace->plan.names_from_live_events &&
+	     !(ftrace->live.observer =
+		       formats_make_observer(&ftrace->setup, &ftrace->events, err))) ||
+	    setup_reset_buffers(&ftrace->setup, err) < 0)
+		return -err->code;
+	/* Waits for the thread that loads them, whose work would otherwise be in the trace. */
+	if (ftrace->setup.symbols)
+		kallsyms_count(ftrace->setup.symbols);
+	return SOURCE_DONE;
 }
 
-static void after_turn(void *context, struct drain_turn turn)
+static void check_buffer(void *context, struct ftrace_buffer *buffer, bool is_busy)
 {
 	struct ftrace *ftrace = context;
 
-	decoder_sink_report_seen(ftrace->sink, turn.complete_boot_ns);
-	if (turn.has_markers)
-		event_triggers_check_markers(ftrace->triggers);
+	if (interference_check(&ftrace->interference, buffer, is_busy)) {
+		if (ftrace_buffer_is_recorded(buffer))
+			decoder_sink_mark_gap(ftrace->sink);
+		event_triggers_arm(ftrace->live.triggers);
+	}
+	if (ftrace_buffer_is_lazy(buffer))
+		lazy_rings_survey_next(ftrace->lazy, buffer);
+}
+
+/* As complete_until_ns in struct seen. */
+static uint64_t newly_complete_ns(struct ftrace *ftrace)
+{
+	uint64_t complete_ns = UINT64_MAX;
+
+	for (size_t i = 0; i < ftrace->setup.buffer_count; i++)
+		complete_ns = MIN(complete_ns,
+				  drain_complete_ns(ftrace->drain, &ftrace->setup.buffers[i]));
+	if (complete_ns == UINT64_MAX)
+		return clock_boot_ns();
+	return complete_ns > ftrace->reported_boot_ns ? ftrace->reported_boot_ns = complete_ns : 0;
+}
+
+static void after_turn(void *context, bool has_markers)
+{
+	struct ftrace *ftrace = context;
+	uint64_t unread_from_ns = lazy_rings_unread_from_ns(ftrace->lazy);
+
+	live_sink_report_seen(&ftrace->live, unread_from_ns);
+	decoder_sink_report_seen(ftrace->sink, newly_complete_ns(ftrace), unread_from_ns);
+	event_triggers_fire(ftrace->live.triggers, has_markers);
+}
+
+/* Where the buffer's pages go as they come. NULL: they stay in the kernel. */
+static struct page_sink *sink_of(struct ftrace *ftrace, const struct ftrace_buffer *buffer)
+{
+	if (!ftrace_buffer_is_recorded(buffer))
+		return live_sink_for(&ftrace->live, buffer);
+	if (!ftrace_buffer_is_lazy(buffer))
+		return decoder_sink_for(ftrace->sink, buffer);
+	return ftrace_buffer_wakes_at_once(buffer) ? lazy_rings_sink_for(ftrace->lazy, buffer)
+						   : NULL;
 }
 
 static int start_reading(struct ftrace *ftrace, struct error *err)
 {
 	struct setup *setup = &ftrace->setup;
-	struct drain_options options = { setup, .after_turn = after_turn, .context = ftrace };
+	struct drain_hooks hooks = { check_buffer, after_turn, ftrace };
 
-	if (setup_open_pipes(setup, decoder_page_size(ftrace->decoder), err) < 0 ||
-	    !(ftrace->sink = decoder_sink_new(setup, ftrace->decoder, &ftrace->events, err)))
+	if (setup_open_pipes(setup, err) < 0 ||
+	    !(ftrace->sink = decoder_sink_new(setup, ftrace->decoder, &ftrace->events, err)) ||
+	    (ftrace->plan.lazy && !(ftrace->lazy = lazy_rings_new(setup, ftrace->sink, err))) ||
+	    !(ftrace->drain = drain_new(setup, &hooks, err)))
 		return -err->code;
 	for (size_t i = 0; i < setup->buffer_count; i++)
-		options.sinks[i] = decoder_sink_for(ftrace->sink, &setup->buffers[i]);
-	ftrace->drain = drain_new(&options, err);
-	return ftrace->drain ? 0 : -err->code;
+		if (drain_add(ftrace->drain, &setup->buffers[i],
+			      sink_of(ftrace, &setup->buffers[i]), err) < 0)
+			return -err->code;
+	return 0;
 }
 
 static int ftrace_start(struct source *source, struct source_step step, struct error *err)
@@ -167,7 +228,9 @@ static int ftrace_start(struct source *source, struct source_step step, struct e
 	start_atrace(ftrace);
 	if (setup_turn_on(&ftrace->setup, err) < 0)
 		return -err->code;
-	return ftrace->triggers ? event_triggers_arm(ftrace->triggers, err) : SOURCE_DONE;
+	interference_init(&ftrace->interference, &ftrace->setup);
+	event_triggers_arm(ftrace->live.triggers);
+	return SOURCE_DONE;
 }
 
 static enum source_progress ftrace_flush(struct source *source, struct flush_flags flags,
@@ -179,17 +242,37 @@ static enum source_progress ftrace_flush(struct source *source, struct flush_fla
 	(void)step;
 	if (!ftrace->drain)
 		return SOURCE_DONE;
+	/* No file ends after a periodic flush, and pages tell of a loss by themselves. */
+	bool ends_file = flags.reason != FLUSH_PERIODIC;
+	for (size_t i = 0; i < ftrace->setup.buffer_count; i++) {
+		struct ftrace_buffer *buffer = &ftrace->setup.buffers[i];
+
+		if (!buffer->instance.is_yielded && (ends_file || ftrace_buffer_is_shared(buffer)))
+			check_buffer(ftrace, buffer, false);
+	}
 	if (is_last) {
-		event_triggers_disarm(ftrace->triggers);
+		event_triggers_disarm(ftrace->live.triggers);
 		setup_turn_off(&ftrace->setup);
 	}
 	drain_flush(ftrace->drain);
-	/* No file ends after a periodic flush, and pages tell of a loss by themselves. */
-	if (flags.reason != FLUSH_PERIODIC)
+	if (ftrace->lazy && ends_file) {
+		lazy_rings_read(ftrace->lazy);
+		/* For the processes that were born meanwhile, and that those pages may mention. */
+		drain_flush(ftrace->drain);
+	}
+	if (ends_file)
 		decoder_sink_read_stats(ftrace->sink);
 	if (is_last)
 		drain_free(TAKE(ftrace->drain));
 	return SOURCE_DONE;
+}
+
+static void ftrace_update_horizon(struct source *source)
+{
+	struct ftrace *ftrace = ftrace_of(source);
+
+	if (ftrace->lazy && ftrace->drain)
+		lazy_rings_survey_all(ftrace->lazy);
 }
 
 static struct statistics statistics_of(const struct ftrace *ftrace)
@@ -234,6 +317,7 @@ const struct source_type ftrace_source_type = {
 	.prepare = ftrace_prepare,
 	.start = ftrace_start,
 	.flush = ftrace_flush,
+	.update_horizon = ftrace_update_horizon,
 	.describe = ftrace_describe,
 	.stop = ftrace_stop,
 	.destroy = ftrace_destroy,

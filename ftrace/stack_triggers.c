@@ -28,7 +28,7 @@ void stack_trigger_set(const struct ftrace_plan *plan, const struct planned_even
 		int result = instance_give_command(
 			instance, tracefs_path("events/%s/trigger", triggers[i].path).text,
 			triggers[i].command, "!stacktrace");
-		if (result < 0)
+		if (result < 0 && result != -EEXIST)
 			notes_add(
 				notes, NOTE_SHORTFALL,
 				"blocked_stacks: the kernel refuses a stacktrace trigger on %s: %s",

@@ -76,9 +76,7 @@ void statistics_write(const struct statistics *statistics, FtraceStats__Phase ph
 
 static uint64_t lost_in_kernel(const struct cpu_totals *cpu)
 {
-	uint64_t before = ring_stats_lost(&cpu->at_start);
-
-	return MAX(ring_stats_lost(&cpu->at_flush), before) - before;
+	return cpu->lost_in_kernel;
 }
 
 static uint64_t refused_by_buffer(const struct cpu_totals *cpu)
@@ -145,7 +143,9 @@ void statistics_note_losses(const struct statistics *statistics, struct notes *n
 	struct kprobe_counts kprobes;
 
 	note_by_cpu(statistics->sink, lost_in_kernel, "events were lost in the kernel",
-		    "; raise buffer_size_kb, or record fewer events", notes);
+		    setup->plan->keeps_oldest ? "; raise the buffer's size_kb, or leave out lazy"
+					      : "; raise buffer_size_kb, or record fewer events",
+		    notes);
 	note_by_cpu(statistics->sink, refused_by_buffer, "kernel events did not fit the buffer",
 		    "; raise its size_kb", notes);
 	note_by_cpu(statistics->sink, pages_damaged, "of the kernel's pages were damaged", "",

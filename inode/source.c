@@ -235,7 +235,7 @@ static void inode_on_seen(struct source *source, const struct seen *seen)
 			inode->written_era = self->era;
 		}
 	}
-	self->since_ns = MAX(self->since_ns, seen->complete_until_ns);
+	self->since_ns = MAX(self->since_ns, seen->unread_from_ns ?: seen->complete_until_ns);
 	finder_end_asking(self->finder, self->since_ns);
 	write_and_trim(self);
 }

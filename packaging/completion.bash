@@ -6,6 +6,7 @@ _tracetap_options() {
 	record) echo '-c --config --txt --txt-lossy -t --time -b --buffer -a --app --pid
 		--profile --stacks
 		--only-command --wait-for-producers --trigger-on -o --out --no-clobber -s --size
+		--lazy --filter --exclude --function
 		--compress --rotate-size --rotate-time --keep --add-attribute --alert-id --config-id
 		--config-uid --subscription-id --name -d --background -D --background-wait --notify-fd
 		--report --strict --no-guardrails --reset-guardrails -q --quiet -v --verbose --version
@@ -49,7 +50,7 @@ _tracetap_value() {
 	case $prev in
 	-c | --config | -o | --out) _filedir ;;
 	--compress) _tracetap_offer < <(printf '%s\n' zstd deflate none) ;;
-	--trigger-on) _tracetap_events ;;
+	--trigger-on | --filter | --exclude) _tracetap_events ;;
 	--clone | --clone-by-name) _tracetap_recordings ;;
 	--name | --pid)
 		case $command$prev in

@@ -30,6 +30,10 @@ _tracetap_record() {
 		'*'{-a+,--app=}'[switch on the ATRACE macros of a program]:program:' \
 		'--profile=-[sample the call stacks on the CPUs]::samples a second (99):' \
 		'--stacks[take the call stack of each thread that blocks]' \
+		'--lazy[leave events in the kernel until a snapshot or the stop]' \
+		'*--filter=[record an event only where an expression holds]:event:_tracetap_events' \
+		'*--exclude=[leave out an event]:event:_tracetap_events' \
+		'*--function=[record these kernel functions and what they call]:pattern:' \
 		'*--pid=[only this process and its children]:pid:_pids' \
 		'--only-command[only the command and its children]' \
 		'--wait-for-producers=[hold the start for programs to connect]:time:' \

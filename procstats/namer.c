@@ -167,11 +167,11 @@ static void queue_change(struct namer *namer, const struct task_change *change, 
 void namer_see(struct namer *namer, const struct seen *seen)
 {
 	uint64_t now_ns = clock_boot_ns();
-	uint64_t from_ns = namer->complete_ns;
+	uint64_t from_ns = seen->unread_from_ns ?: namer->complete_ns;
 
 	for (size_t i = 0; i < seen->change_count; i++)
 		queue_change(namer, &seen->changes[i], now_ns);
-	namer->complete_ns = MAX(from_ns, seen->complete_until_ns);
+	namer->complete_ns = MAX(namer->complete_ns, seen->complete_until_ns);
 	if (namer->queue.count && seen->complete_until_ns)
 		learn_until(namer, seen->complete_until_ns);
 	if (namer->queue.count > MAX_QUEUED_FACTS)

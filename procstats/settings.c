@@ -140,6 +140,9 @@ int procstats_settings_read(struct procstats_settings *settings, const struct so
 		.names_buffer = choose_names_buffer(env),
 	};
 	settings->follows_kernel = settings->on_demand && config_has_ftrace(env->trace_config);
+	/* By the time that its events are read, a process may be gone. */
+	settings->scans_all = settings->follows_kernel && settings->reads_proc &&
+			      config_is_lazy(env->trace_config);
 	for (size_t i = 0; i < env->entry_count; i++) {
 		const ProcessStatsConfig *config = config_of(&env->entries[i]);
 

@@ -29,6 +29,7 @@ struct block *buffer_open_block(struct buffer *buffer, size_t size)
 	buffer->newest = block;
 	block->serial = ++buffer->blocks_opened;
 	buffer->lanes.now_ns = block->opened_ns;
+	block->opened_ns = buffer->backdated_ns ?: block->opened_ns;
 	return block;
 }
 
@@ -154,7 +155,8 @@ static struct block *pop_queue(struct buffer *buffer)
 		buffer->newest = NULL;
 	count_out(buffer, block);
 	buffer->is_closed = false;
-	buffer->complete_from_ns = block->next ? block->next->opened_ns : clock_boot_ns();
+	buffer->complete_from_ns = MAX(buffer->complete_from_ns,
+				       block->next ? block->next->opened_ns : clock_boot_ns());
 	return block;
 }
 
@@ -196,6 +198,23 @@ static struct ring_lane *choose_lane(const struct buffer *buffer, bool may_choos
 	return largest;
 }
 
+static struct block *count_overwritten(struct buffer *buffer, struct block *block)
+{
+	buffer->stats.bytes_overwritten += block->used;
+	buffer->stats.events_overwritten += block->events;
+	buffer->stats.blocks_overwritten++;
+	return block;
+}
+
+struct block *buffer_pop_older(struct buffer *buffer, uint64_t time_ns)
+{
+	const struct block *block = buffer->oldest;
+
+	if (!block || block->is_sealed || !block->next || block->next->opened_ns > time_ns)
+		return NULL;
+	return count_overwritten(buffer, pop_queue(buffer));
+}
+
 struct block *buffer_pop_overwritten(struct buffer *buffer)
 {
 	size_t queued = buffer->held - buffer->lanes.bytes;
@@ -211,12 +230,8 @@ struct block *buffer_pop_overwritten(struct buffer *buffer)
 	if (!lane && !has_closed_block)
 		return NULL;
 
-	struct block *block =
-		lane ? pop_lane(buffer, lane, lane->oldest->opened_ns) : pop_queue(buffer);
-	buffer->stats.bytes_overwritten += block->used;
-	buffer->stats.events_overwritten += block->events;
-	buffer->stats.blocks_overwritten++;
-	return block;
+	return count_overwritten(buffer, lane ? pop_lane(buffer, lane, lane->oldest->opened_ns)
+					      : pop_queue(buffer));
 }
 
 static void seal_from(struct block *block, bool is_sealed)

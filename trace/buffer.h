@@ -34,6 +34,7 @@ struct buffer {
 	bool has_held_events, has_held_lane_events;
 	/* What was written before this may be gone: from the queue, and from the lanes. */
 	uint64_t complete_from_ns, lanes_complete_from_ns;
+	uint64_t backdated_ns; /* see writer_backdate */
 	struct buffer_stats stats;
 };
 
@@ -69,6 +70,8 @@ struct block *buffer_pop_overwritten(struct buffer *buffer);
  */
 void buffer_seal(struct buffer *buffer, bool is_sealed);
 struct block *buffer_pop_sealed(struct buffer *buffer);
+/* The same for a block of the queue that holds nothing from `time_ns` on. */
+struct block *buffer_pop_older(struct buffer *buffer, uint64_t time_ns);
 /* Adds a reference to everything held to `slices`. False: out of memory. */
 bool buffer_share(const struct buffer *buffer, slice_list *slices);
 void buffer_clear(struct buffer *buffer);

@@ -120,6 +120,8 @@ struct source_type {
 				      struct source_step step);
 	/* Later packets should not rely on earlier ones: a clear period or a new file began. */
 	void (*clear_state)(struct source *source);
+	/* The user asks how far back the buffers reach, and part of one lies in the kernel. */
+	void (*update_horizon)(struct source *source);
 
 	/*
 	 * While these two run, what the source writes goes into one file, not into its buffer.
@@ -136,15 +138,35 @@ struct source_type {
 	void (*destroy)(struct source *source);
 };
 
+/* The first such block. */
+static inline DataSourceConfig *config_find_ftrace(const TraceConfig *config)
+{
+	for (size_t i = 0; i < config->n_data_sources; i++) {
+		DataSourceConfig *source = config->data_sources[i]->config;
+
+		if (source && source->name && strcmp(source->name, "linux.ftrace") == 0)
+			return source;
+	}
+	return NULL;
+}
+
 static inline bool config_has_ftrace(const TraceConfig *config)
 {
+	return config_find_ftrace(config);
+}
+
+/* Whether kernel events wait in the kernel. A stream needs each of them as it comes. */
+static inline bool config_is_lazy(const TraceConfig *config)
+{
+	bool is_asked_for = false;
+
 	for (size_t i = 0; i < config->n_data_sources; i++) {
 		const DataSourceConfig *source = config->data_sources[i]->config;
 
-		if (source && source->name && strcmp(source->name, "linux.ftrace") == 0)
-			return true;
+		is_asked_for |= source && source->ftrace_config && source->ftrace_config->lazy;
 	}
-	return false;
+	return is_asked_for &&
+	       (!config->write_into_file || config->file_write_period_ms >= 3600000);
 }
 
 static inline void source_finished(struct source *source, uint64_t ticket)

@@ -329,6 +329,28 @@ uint64_t writer_begin_file(struct writer *writer)
 	return ++writer->files_begun;
 }
 
+void writer_backdate(struct writer *writer, unsigned index, uint64_t time_ns)
+{
+	struct buffer *buffer = &writer->buffers[index];
+	struct block *empty = time_ns ? NULL : buffer_open_block(buffer, BLOCK_SIZE);
+
+	if (empty)
+		empty->opened_ns = buffer->backdated_ns;
+	buffer->backdated_ns = time_ns;
+}
+
+void writer_overwrite_until(struct writer *writer, unsigned index, uint64_t time_ns,
+			    uint64_t events)
+{
+	struct buffer *buffer = &writer->buffers[index];
+
+	for (struct block *block; (block = buffer_pop_older(buffer, time_ns));)
+		drop_block(writer, block);
+	buffer->has_held_events = true;
+	buffer->complete_from_ns = MAX(buffer->complete_from_ns, time_ns);
+	buffer->stats.events_overwritten += events;
+}
+
 /* Programs name their own processes and threads, so lanes count only where no kernel event does. */
 static uint64_t horizon_of(const struct buffer *buffer)
 {

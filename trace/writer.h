@@ -75,6 +75,15 @@ void writer_count_lost(struct writer *writer, uint64_t events, enum count_kind k
 /* The same for an exact count and no cause. */
 void sequence_count_lost(struct sequence *sequence, uint64_t events);
 
+/*
+ * These two are for events that waited in a ring of the kernel's. Blocks that are opened while a
+ * time is set count as of that time. Setting 0 ends that, and the last of those blocks.
+ */
+void writer_backdate(struct writer *writer, unsigned buffer, uint64_t time_ns);
+/* That ring has overwritten `events` more, and all before the time. The buffer follows suit. */
+void writer_overwrite_until(struct writer *writer, unsigned buffer, uint64_t time_ns,
+			    uint64_t events);
+
 /* Names that were last mentioned before this time will not be needed by any file. */
 uint64_t writer_horizon(const struct writer *writer);
 

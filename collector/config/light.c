@@ -4,10 +4,9 @@
 #include "trace/atrace.h"
 
 static const char *const default_events[] = {
-	"sched/sched_switch",	    "sched/sched_waking",
-	"sched/sched_wakeup_new",   "sched/sched_process_exit",
-	"sched/sched_process_free", "task/task_newtask",
-	"task/task_rename",	    "ftrace/print",
+	"sched/sched_switch",	    "sched/sched_waking",	"sched/sched_wakeup_new",
+	"sched/sched_process_exit", "sched/sched_process_free", "task/task_newtask",
+	"task/task_rename",
 };
 
 /* Words that start like these give events with inode numbers, which are no use without paths. */
@@ -54,6 +53,8 @@ static void print_ftrace(FILE *out, const struct light_request *request)
 		config_print_string(out, "atrace_apps", span_of_text(request->apps[i]));
 	for (size_t i = 0; !names_kernel_events && i < ARRAY_SIZE(default_events); i++)
 		config_print_string(out, "ftrace_events", span_of_text(default_events[i]));
+	if (!names_kernel_events)
+		fputs("markers_if_free: true", out);
 	fputs("} } }", out);
 }
 

@@ -26,9 +26,11 @@ static void reply_status(const struct control_requests *requests, struct control
 {
 	static char *const states[] = { "waiting", "recording", "stopping", "stopping" };
 	const TraceConfig *config = requests->config;
-	struct session_progress progress = session_progress(requests->session);
 	ControlStatus status = CONTROL_STATUS__INIT;
 	ControlReply message = CONTROL_REPLY__INIT;
+
+	session_update_coverage(requests->session);
+	struct session_progress progress = session_progress(requests->session);
 
 	status.name = config->unique_session_name ?: "";
 	status.detach_key = (char *)(requests->detach_key ?: "");
@@ -37,6 +39,7 @@ static void reply_status(const struct control_requests *requests, struct control
 	status.bugreport_filename = config->bugreport_filename ?: "";
 	PROTO_SET(&status, pid, getpid());
 	PROTO_SET(&status, elapsed_ns, progress.elapsed_ns);
+	PROTO_SET(&status, covered_ns, progress.covered_ns);
 	PROTO_SET(&status, events, progress.events);
 	PROTO_SET(&status, events_lost, progress.events_lost);
 	PROTO_SET(&status, bytes, progress.bytes);

@@ -35,6 +35,10 @@ enum {
 	STACKS,
 	TRIGGER_ON,
 	WAIT_FOR_PRODUCERS,
+	LAZY,
+	FILTER,
+	EXCLUDE,
+	FUNCTION,
 	ROTATE_SIZE,
 	ROTATE_TIME,
 	KEEP,
@@ -88,6 +92,10 @@ static const struct option long_options[] = {
 	{ "stacks", no_argument, NULL, STACKS },
 	{ "trigger-on", required_argument, NULL, TRIGGER_ON },
 	{ "wait-for-producers", required_argument, NULL, WAIT_FOR_PRODUCERS },
+	{ "lazy", no_argument, NULL, LAZY },
+	{ "filter", required_argument, NULL, FILTER },
+	{ "exclude", required_argument, NULL, EXCLUDE },
+	{ "function", required_argument, NULL, FUNCTION },
 	{ "rotate-size", required_argument, NULL, ROTATE_SIZE },
 	{ "rotate-time", required_argument, NULL, ROTATE_TIME },
 	{ "keep", required_argument, NULL, KEEP },
@@ -165,6 +173,7 @@ static bool *switch_of(struct record_options *options, int option)
 		{ 'h', &options->wants_help },
 		{ VERSION, &options->wants_version },
 		{ NO_CLOBBER, &options->no_clobber },
+		{ LAZY, &options->lazy },
 		{ ONLY_COMMAND, &options->only_command },
 		{ STACKS, &options->stacks },
 		{ STRICT, &options->strict },
@@ -248,6 +257,12 @@ static int take_option(struct record_options *options, int option, struct error 
 		return ARRAY_PUSH(&options->trigger_on, optarg) ? 0 : error_no_memory(err);
 	case PROFILE:
 		return set_profile(options, err);
+	case FILTER:
+		return ARRAY_PUSH(&options->filters, optarg) ? 0 : error_no_memory(err);
+	case EXCLUDE:
+		return ARRAY_PUSH(&options->exclusions, optarg) ? 0 : error_no_memory(err);
+	case FUNCTION:
+		return ARRAY_PUSH(&options->functions, optarg) ? 0 : error_no_memory(err);
 	case 't':
 		options->time_ns.is_set = true;
 		return units_parse_time(optarg, &options->time_ns.value, err);
@@ -458,5 +473,8 @@ void record_options_release(struct record_options *options)
 	free(options->apps.items);
 	free(options->attributes.items);
 	free(options->trigger_on.items);
+	free(options->filters.items);
+	free(options->exclusions.items);
+	free(options->functions.items);
 	free(options->pids.items);
 }

@@ -27,6 +27,8 @@ struct record_options {
 	const char *config_path;
 	enum config_syntax syntax;
 	ARRAY(char *) words, apps, attributes, trigger_on;
+	ARRAY(char *) filters, exclusions, functions;
+	bool lazy;
 	ARRAY(int32_t) pids;
 	char **command; /* NULL-terminated, or NULL */
 	bool only_command;

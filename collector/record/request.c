@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "collector/commands/cli.h"
 #include "collector/config/light.h"
+#include "collector/config/message.h"
 
 #define DEFAULT_TIME_MS 10000
 #define TEST_CONFIG ":test"
@@ -41,7 +42,8 @@ static void print_streaming(FILE *out, const struct record_options *options)
 {
 	/* Nobody knows how long a command will take, and a ring would lose its beginning. */
 	bool follows_command = options->command && !has_config_file(options) &&
-			       !options->buffer_size.is_set && !options->trigger_on.count;
+			       !options->buffer_size.is_set && !options->trigger_on.count &&
+			       !options->lazy;
 
 	if (options->file_size.value || rotates(options) || follows_command)
 		fputs("write_into_file: true\n", out);
@@ -115,6 +117,50 @@ static int print_compression(FILE *out, TraceConfig *config, const char *codec, 
 	return 0;
 }
 
+static const ProtobufCFieldDescriptor *field_of(const ProtobufCMessage *message, const char *name)
+{
+	return protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name);
+}
+
+static bool append_all(FtraceConfig *ftrace, const char *field, char *const *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!message_put_bytes(&ftrace->base, field_of(&ftrace->base, field),
+				       span_of_text(values[i])))
+			return false;
+	return true;
+}
+
+/* They go into the first block: a new one would bring its own buffer and size to the merge. */
+static int apply_ftrace_flags(TraceConfig *config, const struct record_options *options,
+			      struct notes *notes, struct error *err)
+{
+	DataSourceConfig *block = config_find_ftrace(config);
+
+	if (!options->lazy && !options->filters.count && !options->exclusions.count &&
+	    !options->functions.count)
+		return 0;
+	if (!block) {
+		notes_add(notes, NOTE_WARNING, "%s has no effect without linux.ftrace",
+			  options->lazy ? "--lazy" : "--exclude");
+		return 0;
+	}
+	FtraceConfig *ftrace = (FtraceConfig *)message_put_message(
+		&block->base, field_of(&block->base, "ftrace_config"));
+	if (!ftrace ||
+	    !append_all(ftrace, "event_filters", options->filters.items, options->filters.count) ||
+	    !append_all(ftrace, "exclude_events", options->exclusions.items,
+			options->exclusions.count) ||
+	    !append_all(ftrace, "function_graph_roots", options->functions.items,
+			options->functions.count))
+		return error_no_memory(err);
+	if (options->lazy)
+		PROTO_SET(ftrace, lazy, true);
+	if (options->functions.count)
+		PROTO_SET(ftrace, enable_function_graph, true);
+	return 0;
+}
+
 static int apply_flags(TraceConfig **config, const struct record_options *options,
 		       struct error *err)
 {
@@ -137,7 +183,8 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 	print_streaming(out, options);
 	print_labels(out, options);
 	print_stack_sampling(out, options);
-	if (options->trigger_on.count && !config_has_ftrace(*config))
+	if ((options->trigger_on.count || options->filters.count || options->functions.count) &&
+	    !config_has_ftrace(*config))
 		fputs("data_sources { config { name: 'linux.ftrace' } }\n", out);
 	if (print_compression(out, *config, options->compress, err) < 0)
 		return -err->code;
@@ -161,7 +208,9 @@ int request_load(struct record_request *request, const struct record_options *op
 	} else {
 		request->config = light_config(&light, err);
 	}
-	return request->config ? apply_flags(&request->config, options, err) : -err->code;
+	if (!request->config || apply_flags(&request->config, options, err) < 0)
+		return -err->code;
+	return apply_ftrace_flags(request->config, options, notes, err);
 }
 
 int request_check(struct record_request *request, const struct record_options *options,

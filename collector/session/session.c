@@ -387,6 +387,11 @@ struct session_progress session_progress(const struct session *session)
 	return progress;
 }
 
+void session_update_coverage(struct session *session)
+{
+	sources_update_horizon(&session->sources);
+}
+
 int session_write_stats(struct session *session, slice_list *slices, struct error *err)
 {
 	return metadata_stats(&session->metadata, slices, err);

@@ -74,6 +74,8 @@ void session_stop(struct session *session, enum flush_initiator initiator);
 void session_abandon(struct session *session);
 
 struct session_progress session_progress(const struct session *session);
+/* Makes the next covered_ns exact, at a cost for each CPU if the recording is lazy. */
+void session_update_coverage(struct session *session);
 /* Appends one packet, with the TraceStats of now. */
 int session_write_stats(struct session *session, slice_list *slices, struct error *err);
 /* Absolute, once it has started. */

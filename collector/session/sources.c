@@ -340,6 +340,13 @@ void sources_clear_state(struct sources *sources)
 			slot->row->type->clear_state(slot->source);
 }
 
+void sources_update_horizon(struct sources *sources)
+{
+	FOR_EACH_SOURCE(slot, sources)
+		if (slot->row->type->update_horizon)
+			slot->row->type->update_horizon(slot->source);
+}
+
 void sources_introduce(struct sources *sources)
 {
 	FOR_EACH_SOURCE(slot, sources)

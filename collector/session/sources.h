@@ -70,5 +70,6 @@ bool sources_are_busy(const struct sources *sources);
 void sources_flush(struct sources *sources, struct flush_flags flags, struct completion *waiter);
 
 void sources_clear_state(struct sources *sources);
+void sources_update_horizon(struct sources *sources);
 void sources_introduce(struct sources *sources);
 void sources_describe(struct sources *sources, const struct extent *extent);

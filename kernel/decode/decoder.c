@@ -97,7 +97,7 @@ int decoder_add_event(struct decoder *decoder, const struct event_spec *spec, st
 
 bool decoder_needs_symbols(const struct decoder *decoder)
 {
-	return decoder->options.symbolize && decoder->has_functions;
+	return decoder->has_functions;
 }
 
 bool decoder_needs_strings(const struct decoder *decoder)

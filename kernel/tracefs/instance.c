@@ -15,36 +15,57 @@
 #define UNDO_PREFIX "ftrace-undo-"
 #define CREATE_ATTEMPTS 8
 
+static void forget_undo(struct held_instance *instance)
+{
+	fd_cleanup(&instance->undo_file);
+	for (size_t i = 0; i < instance->undo.count; i++)
+		free(instance->undo.items[i]);
+	instance->undo.count = 0;
+}
+
 static void let_go(struct held_instance *instance)
 {
 	if (!instance->dir)
 		return;
-	fd_cleanup(&instance->undo_file);
+	forget_undo(instance);
 	fd_cleanup(&instance->lock);
-	for (size_t i = 0; i < instance->undo.count; i++)
-		free(instance->undo.items[i]);
 	free(instance->undo.items);
 	tracefs_instance_free(TAKE(instance->dir));
 }
 
-/* Takes the lock of an instance that exists. EWOULDBLOCK: a live recording has it. */
-static int hold(struct held_instance *instance, const char *name)
+static int find(struct held_instance *instance, const char *name)
 {
 	*instance = (struct held_instance){
 		.dir = tracefs_instance_alloc(NULL, name[0] ? name : NULL),
+		.lock = -1,
 		.free_buffer = -1,
 		.undo_file = -1,
 	};
 	if (!instance->dir)
 		return -errno;
 	snprintf(instance->name, sizeof(instance->name), "%s", name);
-	instance->lock = tracefs_open(instance->dir, ".", O_RDONLY);
+	return 0;
+}
 
-	int result = MIN(instance->lock, 0);
-	if (result == 0 && flock(instance->lock, LOCK_EX | LOCK_NB) < 0)
-		result = -errno;
-	if (result == 0 && !tracefs_has(instance->dir, "tracing_on"))
-		result = -ENOENT;
+/* EWOULDBLOCK: a live recording has it. */
+static int lock(struct held_instance *instance)
+{
+	AUTO_FD int fd = tracefs_open(instance->dir, ".", O_RDONLY);
+
+	if (fd < 0)
+		return fd;
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return -errno;
+	if (!tracefs_has(instance->dir, "tracing_on"))
+		return -ENOENT;
+	instance->lock = fd_take(&fd);
+	return 0;
+}
+
+static int hold(struct held_instance *instance, const char *name)
+{
+	int result = find(instance, name) ?: lock(instance);
+
 	if (result < 0)
 		let_go(instance);
 	return result;
@@ -105,25 +126,6 @@ static int open_runtime_dir(void)
 static struct tracefs_path undo_name(const char *name)
 {
 	return tracefs_path(UNDO_PREFIX "%s", name);
-}
-
-int instance_borrow(struct held_instance *instance, const char *name, struct error *err)
-{
-	const char *title = name[0] ? name : "the top-level buffer";
-	int result = hold(instance, name);
-
-	if (result == -EWOULDBLOCK)
-		return error_say(err, EBUSY, "another tracetap recording is using %s", title);
-	if (result < 0)
-		return error_set(err, -result, "open %s in tracefs", title);
-	instance->is_borrowed = true;
-
-	/* Without the file the recording still works, but cannot be cleared up after a kill. */
-	AUTO_FD int runtime = open_runtime_dir();
-	if (runtime >= 0)
-		instance->undo_file = openat(runtime, undo_name(name).text,
-					     O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-	return 0;
 }
 
 static bool is_remembered(const struct held_instance *instance, const char *path)
@@ -194,6 +196,11 @@ int instance_require(struct held_instance *instance, const char *path, const cha
 	return error_set(err, code == ENODEV ? EIO : code, "set %s to '%.100s'", path, value);
 }
 
+void instance_empty_at_release(struct held_instance *instance)
+{
+	remember_value(instance, "trace", "");
+}
+
 int instance_stop_at_death(struct held_instance *instance, struct error *err)
 {
 	/* Closing the file shrinks the buffer, so a borrowed one needs its size put back. */
@@ -207,6 +214,17 @@ int instance_stop_at_death(struct held_instance *instance, struct error *err)
 		       : 0;
 }
 
+static bool would_harm_a_trace(const char *path)
+{
+	static const char *const paths[] = { "trace", "trace_clock", "buffer_size_kb", "tracing_on",
+					     "tracing_cpumask" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		if (strcmp(path, paths[i]) == 0)
+			return true;
+	return false;
+}
+
 static void put_back(struct held_instance *instance)
 {
 	struct tracefs_instance *dir = instance->dir;
@@ -218,6 +236,8 @@ static void put_back(struct held_instance *instance)
 		if (!old)
 			continue;
 		*old++ = '\0';
+		if (instance->is_yielded && would_harm_a_trace(path))
+			continue;
 		/* A command is added, since truncating would drop other people's triggers. */
 		if (strstr(path, "/trigger"))
 			tracefs_add(dir, path, old);
@@ -226,24 +246,37 @@ static void put_back(struct held_instance *instance)
 	}
 }
 
+static void give_back(struct held_instance *instance)
+{
+	put_back(instance);
+	if (instance->undo_file >= 0) {
+		AUTO_FD int runtime = open_runtime_dir();
+
+		unlinkat(runtime, undo_name(instance->name).text, 0);
+	}
+	forget_undo(instance);
+}
+
+void instance_yield(struct held_instance *instance)
+{
+	instance->is_yielded = true;
+	give_back(instance);
+	fd_cleanup(&instance->lock);
+}
+
 void instance_release(struct held_instance *instance)
 {
 	if (!instance->dir)
 		return;
 	fd_cleanup(&instance->free_buffer);
 	if (instance->is_borrowed)
-		put_back(instance);
+		give_back(instance);
 	else
 		remove_instance(instance->dir);
-	if (instance->undo_file >= 0) {
-		AUTO_FD int runtime = open_runtime_dir();
-
-		unlinkat(runtime, undo_name(instance->name).text, 0);
-	}
 	let_go(instance);
 }
 
-static bool holds_events(struct tracefs_instance *dir)
+bool instance_holds_events(struct tracefs_instance *dir)
 {
 	struct ring_stats stats;
 
@@ -253,7 +286,7 @@ static bool holds_events(struct tracefs_instance *dir)
 	return false;
 }
 
-static bool is_tracing(struct tracefs_instance *dir)
+bool instance_is_tracing(struct tracefs_instance *dir)
 {
 	return !tracefs_is(dir, "current_tracer", "nop") || !tracefs_is(dir, "set_event", "");
 }
@@ -261,7 +294,8 @@ static bool is_tracing(struct tracefs_instance *dir)
 bool instance_is_in_use(struct tracefs_instance *dir)
 {
 	/* A running buffer gathers stray markers, but a stopped one was stopped to be read. */
-	return is_tracing(dir) || (tracefs_is(dir, "tracing_on", "0") && holds_events(dir));
+	return instance_is_tracing(dir) ||
+	       (tracefs_is(dir, "tracing_on", "0") && instance_holds_events(dir));
 }
 
 static void undo_leftover(int runtime, const char *name)
@@ -277,7 +311,7 @@ static void undo_leftover(int runtime, const char *name)
 	/* If the killed run traced nothing there, whoever does now has made it their own. */
 	bool was_tracing = strstr(text, "/enable\t") || strstr(text, "current_tracer\t") ||
 			   strstr(text, "disable_on_free\t");
-	if (was_tracing || !is_tracing(instance.dir)) {
+	if (was_tracing || !instance_is_tracing(instance.dir)) {
 		for (char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
 			*end = '\0';
 			char *path = strsep(&line, "\t");
@@ -289,6 +323,50 @@ static void undo_leftover(int runtime, const char *name)
 		put_back(&instance);
 	}
 	unlinkat(runtime, undo_name(name).text, 0);
+}
+
+static const char *title_of(const char *name)
+{
+	return name[0] ? name : "the top-level buffer";
+}
+
+int instance_await(struct held_instance *instance, const char *name, struct error *err)
+{
+	int result = find(instance, name);
+
+	if (result < 0)
+		return error_set(err, -result, "open %s in tracefs", title_of(name));
+	instance->is_borrowed = instance->is_yielded = true;
+	return 0;
+}
+
+int instance_take(struct held_instance *instance, struct error *err)
+{
+	AUTO_FD int runtime = open_runtime_dir();
+	struct tracefs_path undo = undo_name(instance->name);
+
+	/* Its last borrower may have been killed since we started. */
+	if (faccessat(runtime, undo.text, F_OK, 0) == 0)
+		undo_leftover(runtime, instance->name);
+	int result = lock(instance);
+	if (result == -EWOULDBLOCK)
+		return error_say(err, EBUSY, "another tracetap recording is using %s",
+				 title_of(instance->name));
+	if (result < 0)
+		return error_set(err, -result, "open %s in tracefs", title_of(instance->name));
+	instance->is_yielded = false;
+	/* Without the file the recording still works, but cannot be cleared up after a kill. */
+	instance->undo_file =
+		openat(runtime, undo.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	return 0;
+}
+
+int instance_borrow(struct held_instance *instance, const char *name, struct error *err)
+{
+	if (instance_await(instance, name, err) == 0 && instance_take(instance, err) == 0)
+		return 0;
+	let_go(instance);
+	return -err->code;
 }
 
 static int remove_leftover(const char *name, void *context)

@@ -19,6 +19,7 @@ struct held_instance {
 	int lock;
 	char name[NAME_MAX]; /* empty for the top level */
 	bool is_borrowed;
+	bool is_yielded; /* borrowed, but neither locked nor changed for now */
 	int free_buffer;
 	ARRAY(char *) undo; /* "FILE\tOLD VALUE", oldest first */
 	int undo_file;	    /* the same, for the next run if this one is killed */
@@ -28,6 +29,11 @@ struct held_instance {
 int instance_create(struct held_instance *instance, const char *purpose, struct error *err);
 /* "" is the top level. EBUSY: another recording has it. */
 int instance_borrow(struct held_instance *instance, const char *name, struct error *err);
+/* The same in two steps. The first leaves it yielded. */
+int instance_await(struct held_instance *instance, const char *name, struct error *err);
+int instance_take(struct held_instance *instance, struct error *err);
+/* Leaves it to a tracer that has begun to use it. What would harm its trace is not put back. */
+void instance_yield(struct held_instance *instance);
 /* Every file of the instance must be closed first. All zero is fine. */
 void instance_release(struct held_instance *instance);
 
@@ -41,9 +47,12 @@ int instance_give_command(struct held_instance *instance, const char *path, cons
 int instance_require(struct held_instance *instance, const char *path, const char *value,
 		     struct error *err);
 
+void instance_empty_at_release(struct held_instance *instance);
 /* Has the kernel stop this buffer and free its memory if we die. Marker writes to it then fail. */
 int instance_stop_at_death(struct held_instance *instance, struct error *err);
 
+bool instance_is_tracing(struct tracefs_instance *dir);
+bool instance_holds_events(struct tracefs_instance *dir);
 /* Whether someone is tracing with this directory's buffer, or has left a trace in it. */
 bool instance_is_in_use(struct tracefs_instance *dir);
 

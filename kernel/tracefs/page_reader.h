@@ -17,8 +17,8 @@ struct cpu_pipe {
 /* Embedded in its owner. One CPU's pages come between begin and end, oldest first. */
 struct page_sink {
 	void (*begin)(struct page_sink *sink, const struct cpu_pipe *pipe);
-	/* The page is borrowed. Returns the latest time in it that the sink knows of. */
-	uint64_t (*page)(struct page_sink *sink, const uint8_t *page);
+	/* The page is lent, and may be changed. Returns the latest time in it that is known. */
+	uint64_t (*page)(struct page_sink *sink, uint8_t *page);
 	void (*end)(struct page_sink *sink, const struct cpu_pipe *pipe); /* may be NULL */
 };
 

@@ -149,7 +149,7 @@ static int each_match(struct event_search *search, const char *path, const char 
 	int result = 0;
 
 	for (const struct dirent *entry; result >= 0 && (entry = directory_next(listing, pattern));)
-		if (entry->d_type != DT_REG)
+		if (entry->d_type != DT_REG && entry->d_name[0] != '.')
 			result = visit(search, entry->d_name);
 	return result;
 }

@@ -37,6 +37,7 @@ static struct planned plan_of(const char *blocks)
 	}
 	TraceConfig *config = config_parse(span_of_text(text), CONFIG_TEXT, "test", &notes, &err);
 	ck_assert_msg(config, "%s", err.text);
+	env.trace_config = config;
 	for (; env.entry_count < config->n_data_sources; env.entry_count++)
 		entries[env.entry_count].config = config->data_sources[env.entry_count]->config;
 
@@ -236,11 +237,6 @@ TEST(events_that_only_name_processes_are_nothing_to_record)
 }
 
 static const char *const refused[] = {
-	"ftrace_events: '../events'",
-	"ftrace_events: 'sched/../../tracing_on'",
-	"ftrace_events: 'sched/'",
-	"ftrace_events: '/sched'",
-	"ftrace_events: 'sched/sched_switch\\nirq/*'",
 	"instance_name: '..'",
 	"instance_name: '../instances/theirs'",
 	"tracefs_options { name: '../tracing_on' state: STATE_DISABLED }",
@@ -251,11 +247,15 @@ static const char *const refused[] = {
 	"enable_function_graph: true function_filters: 'schedule:traceoff'",
 	"enable_function_graph: true function_graph_roots: 'a b'",
 	"enable_function_graph: true function_filters: '!schedule'",
+	"event_filters: 'sched_switch'",
+	"event_filters: 'sched_switch:0'",
+	"event_filters: '../x:a==1'",
+	"event_filters: 'sched_switch:a==1\\nb'",
+	"event_filters: 'print:buf==1'",
 	"tracing_cpumask: '0'",
 	"tracing_cpumask: '0-3'",
 	"tracing_cpumask: 'f,'",
 	"tracing_cpumask: '123456789'",
-	"atrace_apps: '--async_stop'",
 };
 
 TEST_LOOP(a_name_cannot_escape_or_add_a_command, ARRAY_SIZE(refused))
@@ -263,6 +263,68 @@ TEST_LOOP(a_name_cannot_escape_or_add_a_command, ARRAY_SIZE(refused))
 	struct planned planned = plan_of(refused[_i]);
 
 	ck_assert_msg(planned.code == EINVAL, "%s gives %d", refused[_i], planned.code);
+}
+
+static const char *const unusable[] = {
+	"ftrace_events: '../events'",
+	"ftrace_events: 'sched/../../tracing_on'",
+	"ftrace_events: '/sched'",
+	"ftrace_events: 'sched/ sched_switch'",
+	"ftrace_events: 'events/'",
+	"ftrace_events: ''",
+	"atrace_apps: '--async_stop'",
+	"atrace_apps: ''",
+	"atrace_apps: ' '",
+	"atrace_categories: ''",
+};
+
+TEST_LOOP(an_unusable_value_costs_only_itself, ARRAY_SIZE(unusable))
+{
+	struct planned planned = plan_of(test_format("%s ftrace_events: 'rss_stat'", unusable[_i]));
+
+	ck_assert_int_eq(planned.code, 0);
+	assert_contains(planned.notes, "left out");
+	ck_assert_str_eq(planned.text, plan_of("ftrace_events: 'rss_stat'").text);
+}
+
+static const char *const as_typed[][2] = {
+	{ "ftrace_events: ' sched/sched_switch\\r\\n'", "ftrace_events: 'sched_switch'" },
+	{ "ftrace_events: 'events/sched/sched_switch'", "ftrace_events: 'sched_switch'" },
+	{ "ftrace_events: '/sys/kernel/tracing/events/sched/sched_switch/enable'",
+	  "ftrace_events: 'sched_switch'" },
+	{ "ftrace_events: 'events/irq'", "ftrace_events: 'irq/*'" },
+	{ "ftrace_events: 'irq/enable'", "ftrace_events: 'irq/*'" },
+	{ "ftrace_events: 'irq/ '", "ftrace_events: 'irq/*'" },
+	{ "ftrace_events: 'sched_switch, irq/*'", "ftrace_events: ['sched_switch', 'irq/*']" },
+	{ "atrace_categories: 'sched '", "atrace_categories: 'sched'" },
+	{ "atrace_apps: 'a, b '", "atrace_apps: ['a', 'b']" },
+};
+
+TEST_LOOP(a_value_with_a_plain_meaning_is_taken, ARRAY_SIZE(as_typed))
+{
+	struct planned typed = plan_of(as_typed[_i][0]);
+	struct planned clean = plan_of(as_typed[_i][1]);
+
+	ck_assert_int_eq(typed.code, 0);
+	ck_assert_str_eq(typed.text, clean.text);
+	ck_assert_str_eq(typed.notes, clean.notes);
+}
+
+TEST(filters_and_exclusions_hold_for_all_blocks)
+{
+	struct planned planned = plan_of(
+		"exclude_events: ['sched_wak*', 'irq', 'print', 'sched_swich'] event_filters: "
+		"'sys_enter:args > 1' "
+		"--- ftrace_events: ['sched/*', 'irq/*', 'print'] syscall_events: 'sys_getppid'");
+
+	assert_contains(planned.text, "sched/sched_switch\n");
+	assert_contains(planned.text,
+			test_format("sys_enter if (id==%d)&&(args > 1)\n", SYS_getppid));
+	assert_lacks(planned.text, "sched_waking");
+	assert_lacks(planned.text, "irq");
+	assert_lacks(planned.text, "markers");
+	assert_contains(planned.notes, "did you mean sched/sched_switch?");
+	ck_assert(!planned.has_shortfall);
 }
 
 static const char *const reserved_options[] = { "block", "copy_trace_marker", "disable_on_free",
