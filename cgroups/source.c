@@ -20,6 +20,7 @@
 struct cgroup_thread {
 	uint64_t seen_ns, asked_ns;
 	uint64_t read_ns;      /* when `member` was first true */
+	uint64_t described_in; /* the serial of the file that has it */
 	struct builder member; /* a Cgroups.members field, or empty */
 };
 
@@ -40,7 +41,7 @@ struct cgroup_job {
 
 struct cgroups_source {
 	struct source source;
-	struct sequence sequence;
+	struct sequence sequence, names;
 	struct worker *worker;
 	struct cgroup_job *idle_job; /* NULL while the worker has it */
 	struct timer timer;
@@ -126,18 +127,18 @@ static void free_job(void *argument)
 	free(job);
 }
 
-static void write_packet(struct cgroups_source *self, uint64_t time_ns,
+static void write_packet(struct cgroups_source *self, struct sequence *sequence, uint64_t time_ns,
 			 const struct builder *fields)
 {
 	struct span bytes = span_of(fields->bytes.items, fields->bytes.count);
 	uint8_t *out = bytes.size && !fields->is_broken
-			       ? sequence_reserve(&self->sequence, bytes.size + 2 * TIMESTAMP_ROOM)
+			       ? sequence_reserve(sequence, bytes.size + 2 * TIMESTAMP_ROOM)
 			       : NULL;
 
 	if (!out)
 		return;
 	out = timestamp_put(out, self->source.env->trace_config, time_ns);
-	sequence_commit(&self->sequence,
+	sequence_commit(sequence,
 			wire_put_bytes(out, FIELD_TracePacket_cgroups, bytes.data, bytes.size), 0);
 }
 
@@ -157,7 +158,8 @@ static void learn(struct cgroups_source *self, struct cgroup_lookup *lookup, uin
 	thread->member = lookup->member;
 	thread->read_ns = time_ns;
 	lookup->member = (struct builder){ 0 };
-	write_packet(self, time_ns, &thread->member);
+	thread->described_in = 0;
+	write_packet(self, &self->names, time_ns, &thread->member);
 }
 
 static void submit(struct cgroups_source *self)
@@ -185,7 +187,7 @@ static void take_back(void *context, void *argument)
 	for (size_t i = 0; i < job->lookups.count; i++)
 		learn(self, &job->lookups.items[i], job->started_ns);
 	if (job->wants_poll) {
-		write_packet(self, job->polled_ns, &job->throttling);
+		write_packet(self, &self->sequence, job->polled_ns, &job->throttling);
 		self->next_poll_ns = job->polled_ns + job->poll_cost_ns * POLL_REST_RATIO;
 	}
 	empty_job(job);
@@ -290,11 +292,15 @@ static void describe(struct source *source, const struct extent *extent)
 {
 	struct cgroups_source *self = self_of(source);
 
-	if (extent->whole)
+	if (extent->has_names)
 		return;
-	MAP_FOR_EACH(struct cgroup_thread, thread, &self->threads)
-		if (thread->seen_ns >= extent->from_ns)
-			write_packet(self, thread->read_ns, &thread->member);
+	MAP_FOR_EACH(struct cgroup_thread, thread, &self->threads) {
+		if (thread->seen_ns < extent->from_ns ||
+		    (extent->file && thread->described_in == extent->file))
+			continue;
+		thread->described_in = extent->file;
+		write_packet(self, &self->names, thread->read_ns, &thread->member);
+	}
 }
 
 static enum source_progress stop(struct source *source, struct source_step step)
@@ -339,6 +345,7 @@ static struct source *create(const struct source_env *env, struct error *err)
 		.sees_threads = pid_namespace_is_initial(),
 		.has_poll = throttling_poll_init(&job->poll, "/proc/self/mounts"),
 	};
+	sequence_init_names(&self->names, env->writer);
 	sequence_init(&self->sequence, env->writer, env->entries[0].buffer);
 	if (!self->sees_threads)
 		notes_add(env->notes, NOTE_REMARK,

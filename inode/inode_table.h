@@ -8,7 +8,8 @@ struct known_path {
 	struct known_path *next;	  /* of the same inode, later in time */
 	struct known_path *next_replaced; /* of any inode */
 	struct known_inode *inode;
-	uint64_t replaced_ns; /* 0 for an inode's last path */
+	uint64_t replaced_ns;  /* 0 for an inode's last path */
+	uint64_t described_in; /* the serial of the file that last got it that way */
 	bool is_directory, is_file;
 	char text[];
 };
@@ -16,10 +17,10 @@ struct known_path {
 struct known_inode {
 	struct inode_key key;
 	struct known_path *first, *last;
-	uint64_t mentioned_ns;
-	uint64_t due_ns;      /* when the dearer routes may be tried again */
-	uint32_t asked_round; /* see finder_begin_asking */
-	uint32_t written_era; /* when `last` was written */
+	uint64_t unmentioned_ns, mentioned_ns; /* before its first mention, and at its last */
+	uint64_t due_ns;		       /* when the dearer routes may be tried again */
+	uint32_t asked_round;		       /* see finder_begin_asking */
+	uint32_t written_era;		       /* when `last` was written */
 	enum inode_state state;
 	bool concerns_others; /* not all of its events were the recorder's own */
 };

@@ -10,10 +10,10 @@ struct device {
 	ARRAY(char *) points;
 };
 
-void packets_init(struct packets *packets, struct writer *writer, unsigned buffer)
+void packets_init(struct packets *packets, struct writer *writer)
 {
 	*packets = (struct packets){ .devices = MAP_OF(struct device) };
-	sequence_init(&packets->sequence, writer, buffer);
+	sequence_init_names(&packets->sequence, writer);
 }
 
 static void device_clear(void *value)

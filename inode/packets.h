@@ -16,7 +16,7 @@ struct packets {
 	ARRAY(struct queued_path) queue;
 };
 
-void packets_init(struct packets *packets, struct writer *writer, unsigned buffer);
+void packets_init(struct packets *packets, struct writer *writer);
 void packets_clear(struct packets *packets);
 /* Takes over `point`. */
 void packets_add_mount_point(struct packets *packets, uint64_t number, char *point, bool is_first);

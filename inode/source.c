@@ -21,10 +21,11 @@ struct inode_source {
 	struct waker waker;
 	struct inode_table table;
 	struct packets packets;
-	uint64_t since_ns; /* all earlier events have been seen */
-	uint32_t era;	   /* counts clear_state, from 1 */
-	pid_t own_pid;	   /* 0 in a pid namespace, whose numbers are not those of events */
-	uint64_t ticket;   /* of the step that waits for the finder, or 0 */
+	uint64_t since_ns;	/* all earlier events have been seen */
+	uint64_t batch_from_ns; /* when the last batch came */
+	uint32_t era;		/* counts clear_state, from 1 */
+	pid_t own_pid;		/* 0 in a pid namespace, whose numbers are not those of events */
+	uint64_t ticket;	/* of the step that waits for the finder, or 0 */
 	struct timer patience;
 	bool is_stuck; /* the finder did not finish the last step */
 	int notify_error;
@@ -137,7 +138,7 @@ static struct source *inode_create(const struct source_env *env, struct error *e
 		.era = 1,
 	};
 	inode_table_init(&self->table);
-	packets_init(&self->packets, env->writer, env->entries[0].buffer);
+	packets_init(&self->packets, env->writer);
 	if (inode_settings_read(&self->settings, env, err) < 0) {
 		inode_destroy(&self->base);
 		return NULL;
@@ -228,6 +229,8 @@ static void inode_on_seen(struct source *source, const struct seen *seen)
 
 		if (!inode)
 			continue;
+		if (!inode->mentioned_ns)
+			inode->unmentioned_ns = self->batch_from_ns;
 		inode_table_mention(&self->table, inode, now_ns);
 		ask(self, inode, seen->inodes[i].tid, round);
 		if (inode->last && inode->written_era != self->era) {
@@ -236,6 +239,7 @@ static void inode_on_seen(struct source *source, const struct seen *seen)
 		}
 	}
 	self->since_ns = MAX(self->since_ns, seen->unread_from_ns ?: seen->complete_until_ns);
+	self->batch_from_ns = now_ns;
 	finder_end_asking(self->finder, self->since_ns);
 	write_and_trim(self);
 }
@@ -252,24 +256,28 @@ static enum source_progress inode_flush(struct source *source, struct flush_flag
 
 static void inode_clear_state(struct source *source)
 {
-	inode_source_of(source)->era++;
+	inode_source_of(source)->era += writer_keeps_names(source->env->writer);
 }
 
 static void inode_describe(struct source *source, const struct extent *extent)
 {
 	struct inode_source *self = inode_source_of(source);
 
-	if (extent->whole)
+	if (extent->has_names)
 		return;
 	MAP_FOR_EACH(struct known_inode, inode, &self->table.inodes) {
-		if (inode->mentioned_ns < extent->from_ns)
+		if (!extent_overlaps(extent, inode->unmentioned_ns, inode->mentioned_ns))
 			continue;
-		for (const struct known_path *path = inode->first; path; path = path->next)
-			if (!path->replaced_ns || path->replaced_ns >= extent->from_ns)
-				packets_queue(&self->packets, path);
+		for (struct known_path *path = inode->first; path; path = path->next) {
+			if ((path->replaced_ns && path->replaced_ns < extent->from_ns) ||
+			    (extent->file && path->described_in == extent->file))
+				continue;
+			path->described_in = extent->file;
+			packets_queue(&self->packets, path);
+		}
 	}
 	packets_write(&self->packets);
-	if (self->table.lost_until_ns > extent->from_ns)
+	if (self->table.lost_until_ns > extent->from_ns && !extent->is_unfinished)
 		notes_add(source->env->notes, NOTE_SHORTFALL,
 			  SOURCE_NAME
 			  ": the buffer mentions more files than %s of paths can name, so "

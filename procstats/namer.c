@@ -23,7 +23,7 @@ void namer_init(struct namer *namer, const struct source_env *env,
 		},
 	};
 	namer->tasks.names_threads = settings->names_threads;
-	sequence_init(&namer->tree.sequence, env->writer, settings->names_buffer);
+	sequence_init_names(&namer->tree.sequence, env->writer);
 	for (size_t i = 0; i < env->options->pid_count; i++) {
 		struct task *task = tasks_at(&namer->tasks, env->options->pids[i], clock_boot_ns());
 
@@ -120,6 +120,16 @@ static void write_due(struct namer *namer, uint64_t now_ns)
 	due->count = waiting;
 }
 
+uint64_t namer_polls_horizon(const struct namer *namer)
+{
+	uint64_t horizon_ns = UINT64_MAX;
+
+	for (size_t i = 0; i < namer->settings->pollers.count; i++)
+		horizon_ns = MIN(horizon_ns,
+				 sequence_horizon(&namer->settings->pollers.items[i].sequence));
+	return horizon_ns;
+}
+
 static void write_and_sweep(struct namer *namer, uint64_t now_ns)
 {
 	uint64_t settled_ns = now_ns;
@@ -127,6 +137,7 @@ static void write_and_sweep(struct namer *namer, uint64_t now_ns)
 	write_due(namer, now_ns);
 	if (namer->settings->follows_kernel)
 		settled_ns = MAX(namer->complete_ns, now_ns - MIN(now_ns, MAX_FTRACE_DELAY_NS));
+	namer->tasks.polls_from_ns = namer_polls_horizon(namer);
 	tasks_sweep(&namer->tasks, writer_horizon(namer->env->writer), settled_ns);
 }
 
@@ -179,6 +190,7 @@ void namer_see(struct namer *namer, const struct seen *seen)
 	tasks_mention(&namer->tasks, seen->tids, seen->tid_count, from_ns, now_ns);
 	if (seen->complete_until_ns || namer->tasks.due.count > MAX_QUEUED_FACTS)
 		write_and_sweep(namer, now_ns);
+	namer->tasks.batch_from_ns = now_ns;
 }
 
 /* With no kernel events, polls are the only news of execs and exits. */
@@ -204,8 +216,13 @@ void namer_see_samples(struct namer *namer, const sample_list *samples, uint64_t
 {
 	uint64_t now_ns = clock_boot_ns();
 
-	for (size_t i = 0; i < samples->count; i++)
+	for (size_t i = 0; i < samples->count; i++) {
 		tasks_mention(&namer->tasks, &samples->items[i].pid, 1, began_ns, now_ns);
+
+		struct task *task = tasks_newest(&namer->tasks, samples->items[i].pid);
+		if (task)
+			task->polled_ns = now_ns;
+	}
 	if (!namer->settings->follows_kernel)
 		infer_changes(namer, samples, began_ns);
 }

@@ -35,3 +35,5 @@ void namer_stop_waiting(struct namer *namer);
 void namer_recheck(struct namer *namer);
 /* The living processes of source_options.pids and their descendants. */
 void namer_list_followed(const struct namer *namer, pid_list *pids);
+/* No file will hold a poll from before this time. Polls may have a buffer of their own. */
+uint64_t namer_polls_horizon(const struct namer *namer);

@@ -94,25 +94,6 @@ static struct poller plan_poller(const struct source_entry *entry, int proc_root
 	return poller;
 }
 
-/* Names are written once, for the block that is most about them. */
-static unsigned choose_names_buffer(const struct source_env *env)
-{
-	unsigned buffer = 0;
-	int best = -1;
-
-	for (size_t i = 0; i < env->entry_count; i++) {
-		const ProcessStatsConfig *config = config_of(&env->entries[i]);
-		int rank = 4 * is_on_demand(config) + 2 * !!config->scan_all_processes_on_start +
-			   !config->proc_stats_poll_ms;
-
-		if (rank > best) {
-			best = rank;
-			buffer = env->entries[i].buffer;
-		}
-	}
-	return buffer;
-}
-
 /* Without kernel events, the trace holds no pids but those of this namespace. */
 static bool can_trust_proc(const struct source_env *env, int proc_root)
 {
@@ -137,7 +118,6 @@ int procstats_settings_read(struct procstats_settings *settings, const struct so
 	*settings = (struct procstats_settings){
 		.on_demand = procstats_settings_on_demand(env->entries, env->entry_count),
 		.reads_proc = can_trust_proc(env, proc_root),
-		.names_buffer = choose_names_buffer(env),
 	};
 	settings->follows_kernel = settings->on_demand && config_has_ftrace(env->trace_config);
 	/* By the time that its events are read, a process may be gone. */

@@ -8,7 +8,6 @@ struct procstats_settings {
 	bool names_threads, records_age, skips_main_threads;
 	bool follows_kernel; /* on demand, and kernel events are recorded */
 	bool reads_proc;     /* its pids are the ones that the trace uses */
-	unsigned names_buffer;
 	ARRAY(struct poller) pollers;
 };
 

@@ -320,7 +320,8 @@ static void clear_state(struct source *source)
 {
 	struct procstats *self = self_of(source);
 
-	tasks_forget_written(&self->namer.tasks);
+	if (writer_keeps_names(source->env->writer))
+		tasks_forget_written(&self->namer.tasks);
 	for (size_t i = 0; i < self->settings.pollers.count; i++)
 		poller_clear_cache(&self->settings.pollers.items[i]);
 }
@@ -330,14 +331,15 @@ static void describe(struct source *source, const struct extent *extent)
 	struct namer *namer = &self_of(source)->namer;
 	uint64_t evicted_ns = namer->tasks.evicted_until_ns;
 
-	if (extent->whole)
+	if (extent->has_names)
 		return;
-	if (evicted_ns && evicted_ns >= extent->from_ns)
+	if (evicted_ns && evicted_ns >= extent->from_ns && !extent->is_unfinished)
 		notes_add(source->env->notes, NOTE_SHORTFALL,
 			  "the oldest processes may lack names: more came and went than fit in %s; "
 			  "use a smaller buffer or shorter files",
 			  units_size(namer->tasks.byte_limit).text);
-	tree_describe(&namer->tree, &namer->tasks, extent->from_ns);
+	namer->tasks.polls_from_ns = namer_polls_horizon(namer);
+	tree_describe(&namer->tree, &namer->tasks, extent);
 }
 
 static void halt(struct procstats *self)

@@ -97,6 +97,8 @@ static void make_due(struct tasks *tasks, struct task *task)
 
 void tasks_want(struct tasks *tasks, struct task *task, uint64_t needed_ns)
 {
+	if (!task->needed_ns)
+		task->unneeded_ns = tasks->batch_from_ns;
 	task->needed_ns = MAX(task->needed_ns, needed_ns);
 	task->is_wanted = true;
 	make_due(tasks, task);
@@ -105,6 +107,7 @@ void tasks_want(struct tasks *tasks, struct task *task, uint64_t needed_ns)
 void tasks_touch(struct tasks *tasks, struct task *task)
 {
 	task->is_written = false;
+	task->described_in = 0;
 	make_due(tasks, task);
 }
 
@@ -119,10 +122,10 @@ void tasks_mention(struct tasks *tasks, const int32_t *tids, size_t count, uint6
 			if (!task)
 				continue;
 		}
-		task->needed_ns = now_ns;
-		task->is_mentioned = true;
 		if (UNLIKELY(!task->is_wanted))
 			tasks_want(tasks, task, now_ns);
+		task->needed_ns = now_ns;
+		task->is_mentioned = true;
 	}
 }
 
@@ -181,7 +184,8 @@ static void remove_unmarked(struct tasks *tasks, uint64_t horizon_ns)
 				link = &task->earlier;
 				continue;
 			}
-			if (task->needed_ns >= horizon_ns)
+			if (task->needed_ns >= horizon_ns ||
+			    (task->polled_ns && task->polled_ns >= tasks->polls_from_ns))
 				tasks->evicted_until_ns =
 					MAX(tasks->evicted_until_ns, task->needed_ns);
 			tasks->forgotten_unnamed += is_unnamed(task);
@@ -206,7 +210,9 @@ static void run_sweep(struct tasks *tasks, const struct sweep *sweep)
 
 		if (task->is_scanned)
 			needed_ns = MAX(needed_ns, MAX(task->exited_ns, task->freed_ns));
-		if (task->is_due || (needed_ns && needed_ns >= sweep->cut_ns) ||
+		bool is_in_polls = task->polled_ns && task->polled_ns >= tasks->polls_from_ns &&
+				   !sweep->takes_living;
+		if (task->is_due || is_in_polls || (needed_ns && needed_ns >= sweep->cut_ns) ||
 		    !(sweep->takes_living || is_gone(task, sweep->settled_ns)))
 			keep(task);
 	}

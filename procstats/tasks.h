@@ -26,7 +26,10 @@ struct task {
 	bool is_name_pinned : 1; /* readers no longer take its thread name from kernel events */
 	bool is_marked : 1;	 /* during a sweep or a description */
 	uint8_t birth_reporters, exec_reporters;
-	uint64_t needed_ns; /* when it was last mentioned or written; 0 for never */
+	uint64_t needed_ns;   /* when it was last mentioned or written; 0 for never */
+	uint64_t unneeded_ns; /* no packet from before this time mentions it */
+	uint64_t polled_ns;
+	uint64_t described_in; /* the serial of the file that has it as it now stands */
 	uint64_t freed_ns, exited_ns;
 	uint64_t since_ns; /* its birth if that was reported, else the earliest sign of it */
 	/*
@@ -56,6 +59,8 @@ struct tasks {
 	bool names_threads;
 	size_t bytes, byte_limit, bytes_after_sweep;
 	uint64_t evicted_until_ns; /* the limit cost names that were needed up to this time */
+	uint64_t batch_from_ns;	   /* the packets whose mentions come next are from after this */
+	uint64_t polls_from_ns;	   /* what was polled since is not forgotten */
 	uint64_t forgotten_unnamed;
 };
 

@@ -253,9 +253,14 @@ void tree_write(struct tree_writer *writer, task_list *list)
 				  list->items[i]->stamp_ns);
 }
 
-static bool is_needed(const struct task *task, uint64_t from_ns)
+static bool is_needed(const struct tasks *tasks, const struct task *task,
+		      const struct extent *extent)
 {
-	if (task->needed_ns && task->needed_ns >= from_ns)
+	uint64_t from_ns = extent->from_ns;
+
+	if (task->needed_ns && extent_overlaps(extent, task->unneeded_ns, task->needed_ns))
+		return true;
+	if (task->polled_ns && task->polled_ns >= tasks->polls_from_ns && !extent->until_ns)
 		return true;
 	if (!task->is_scanned ||
 	    (task->process && task->process->freed_ns && task->process->freed_ns < from_ns))
@@ -275,21 +280,27 @@ static void gather(const struct tree_writer *writer, task_list *list, struct tas
 	}
 }
 
-void tree_describe(struct tree_writer *writer, struct tasks *tasks, uint64_t from_ns)
+void tree_describe(struct tree_writer *writer, struct tasks *tasks, const struct extent *extent)
 {
 	task_list list = { 0 };
+	size_t lacking = 0;
 
 	TASKS_FOR_EACH(task, tasks)
-		if (is_needed(task, from_ns))
+		if (is_needed(tasks, task, extent))
 			gather(writer, &list, task);
 	for (size_t i = 0; i < list.count; i++) {
 		struct task *task = list.items[i];
 
 		task->is_marked = false;
+		if (extent->file && task->described_in == extent->file)
+			continue;
+		task->described_in = task->stamp_ns && task->process ? extent->file : 0;
+		list.items[lacking++] = task;
 		/* The buffer may still hold threads whose process's first entry is overwritten. */
 		if (task->nested_stamp_ns && has_process_entry(task))
 			open_namespace(writer, task, task->nested_stamp_ns - 1);
 	}
+	list.count = lacking;
 	tree_write(writer, &list);
 	free(list.items);
 }

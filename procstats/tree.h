@@ -14,5 +14,5 @@ struct tree_writer {
 
 /* Sorts the list, and writes those of its tasks of which anything is known. */
 void tree_write(struct tree_writer *writer, task_list *list);
-/* Writes every task that a file without events from before `from_ns` may mention. */
-void tree_describe(struct tree_writer *writer, struct tasks *tasks, uint64_t from_ns);
+/* Writes every task that the file may mention and lacks. */
+void tree_describe(struct tree_writer *writer, struct tasks *tasks, const struct extent *extent);

@@ -196,6 +196,7 @@ void intern_release_mentions(struct block *block)
 struct name_packet {
 	struct intern_table *table;
 	uint8_t *body, *end, *limit;
+	size_t new_bytes;
 };
 
 static void close_packet(struct name_packet *packet)
@@ -237,6 +238,7 @@ static void write_entry(struct name_packet *packet, struct interned *entry, uint
 {
 	if (entry->written_in == file)
 		return;
+	packet->new_bytes += entry->written_in ? 0 : entry->body_size + 4;
 	entry->written_in = file;
 	if (!entry->iid) {
 		close_packet(packet);
@@ -254,11 +256,12 @@ static void write_entry(struct name_packet *packet, struct interned *entry, uint
 	packet->end = mempcpy(out, body_of(entry), entry->body_size);
 }
 
-void intern_write_mentions(const struct block *block, uint64_t file)
+size_t intern_write_mentions(const struct block *block, uint64_t file)
 {
 	struct name_packet packet = { 0 };
 
 	for (size_t i = 0; i < block->mentions.count; i++)
 		write_entry(&packet, block->mentions.items[i], file);
 	close_packet(&packet);
+	return packet.new_bytes;
 }

@@ -47,8 +47,9 @@ struct interned *intern_add(struct intern_table *table, uint32_t field, struct s
 bool intern_prepare_commit(struct intern_table *table, struct block *block);
 /* The packet under way went into `block`, or nowhere if that is NULL. */
 void intern_commit(struct intern_table *table, struct block *block);
-/* Writes what the block mentions and the file with this serial lacks, while capturing. */
-void intern_write_mentions(const struct block *block, uint64_t file);
+/* Writes what the block mentions and the file with this serial lacks, while capturing. Returns
+ * about how many bytes of that no file had before. */
+size_t intern_write_mentions(const struct block *block, uint64_t file);
 void intern_release_mentions(struct block *block);
 /* Frees the table and those made before it. NULL is fine. */
 void intern_tables_free(struct intern_table *newest);

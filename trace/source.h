@@ -31,6 +31,7 @@ struct source_options {
 	char *const *trigger_on; /* --trigger-on EVENT:FILTER */
 	size_t trigger_on_count;
 	uint64_t wait_for_producers_ms;
+	bool rotates;		  /* the recording is cut into pieces */
 	bool report_task_changes; /* a source's wants_task_changes said yes */
 	bool report_inodes;	  /* a source has wants_inodes */
 };
@@ -81,11 +82,21 @@ struct source_step {
 	uint64_t timeout_ms; /* the recording moves on after this, and tells the user */
 };
 
-/* The part of the recording that one file holds. */
+/* The part of the recording that one file holds. Its times are those of writing packets. */
 struct extent {
-	bool whole;	  /* every packet so far is in the file, so none needs saying again */
-	uint64_t from_ns; /* else it lacks packets, and has no events written before this time */
+	uint64_t file;	/* its serial: a name that it got from describe is not written again */
+	bool has_names; /* all that came through sequence_init_names, so none needs describing */
+	bool is_unfinished; /* more will come, so only names are wanted */
+	uint64_t from_ns;   /* it has no events from before this time */
+	uint64_t until_ns;  /* nor, unless this is 0, from after it */
 };
+
+/* Whether the file may mention a name that was first mentioned after one time, and last at another.
+ */
+static inline bool extent_overlaps(const struct extent *extent, uint64_t after_ns, uint64_t last_ns)
+{
+	return last_ns >= extent->from_ns && (!extent->until_ns || after_ns <= extent->until_ns);
+}
 
 /* Hooks other than create and destroy are optional. They are listed in the order of their use. */
 struct source_type {
@@ -127,7 +138,8 @@ struct source_type {
 	 * While these two run, what the source writes goes into one file, not into its buffer.
 	 * introduce: the sequence state that the oldest packets in the buffers rely on, placed
 	 * before them (see writer_on_retire). describe: names and statistics for the extent,
-	 * placed at the end of every file, after a flush. Both are also called after stop.
+	 * placed at the end of every file, after a flush, and at times before in a rotated one.
+	 * Both are also called after stop.
 	 */
 	void (*introduce)(struct source *source);
 	void (*describe)(struct source *source, const struct extent *extent);

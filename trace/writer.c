@@ -17,6 +17,7 @@ struct writer {
 	uint32_t last_sequence_id;
 	uint32_t uid;
 	uint64_t files_begun;
+	bool keeps_names;
 	bool is_capturing, capture_failed;
 	struct buffer capture;
 	void (*filled)(void *context);
@@ -29,13 +30,13 @@ struct writer {
 	struct writer_totals totals;
 	struct producer_stats producer_stats;
 	size_t buffer_count;
-	struct buffer buffers[];
+	struct buffer buffers[]; /* and the names' after them */
 };
 
 struct writer *writer_new(size_t buffer_count, struct error *err)
 {
 	AUTO_FREE struct writer *writer =
-		calloc(1, sizeof(*writer) + buffer_count * sizeof(writer->buffers[0]));
+		calloc(1, sizeof(*writer) + (buffer_count + 1) * sizeof(writer->buffers[0]));
 
 	if (writer)
 		writer->pool = block_pool_new();
@@ -49,6 +50,8 @@ struct writer *writer_new(size_t buffer_count, struct error *err)
 	writer->last_sequence_id = SERVICE_SEQUENCE_ID - 1;
 	sequence_init(&writer->service, writer, 0);
 	buffer_init(&writer->capture, writer->pool, BUFFER_BACKLOG, SIZE_MAX);
+	buffer_init(writer_names(writer), writer->pool, BUFFER_BACKLOG, SIZE_MAX);
+	writer->keeps_names = true;
 	return TAKE(writer);
 }
 
@@ -58,6 +61,7 @@ void writer_free(struct writer *writer)
 		return;
 	for (size_t i = 0; i < writer->buffer_count; i++)
 		buffer_clear(&writer->buffers[i]);
+	buffer_clear(writer_names(writer));
 	buffer_clear(&writer->capture);
 	intern_tables_free(writer->intern_tables);
 	map_clear(&writer->loss_causes, NULL);
@@ -86,6 +90,11 @@ void sequence_init(struct sequence *sequence, struct writer *writer, unsigned bu
 	sequence_init_as(sequence, writer, buffer, writer->uid, 0);
 }
 
+void sequence_init_names(struct sequence *sequence, struct writer *writer)
+{
+	sequence_init(sequence, writer, writer->buffer_count);
+}
+
 static struct buffer *destination(const struct sequence *sequence)
 {
 	struct writer *writer = sequence->writer;
@@ -99,6 +108,8 @@ static struct block *open_block(struct sequence *sequence, size_t size)
 
 	if (!block && sequence->writer->is_capturing) {
 		sequence->writer->capture_failed = true;
+	} else if (!block && destination(sequence) == writer_names(sequence->writer)) {
+		writer_stop_keeping_names(sequence->writer);
 	} else if (!block) {
 		destination(sequence)->stats.packets_refused++;
 		sequence->follows_loss = true;
@@ -165,6 +176,21 @@ static void drop_block(struct writer *writer, struct block *block)
 	block_release(block);
 }
 
+/* What no file takes as it comes is still counted, as a measure of what describing will write. */
+static void commit_names(struct writer *writer, size_t size)
+{
+	writer->totals.name_bytes += size;
+	if (writer_keeps_names(writer) && buffer_accept(writer_names(writer), size, 0)) {
+		if (writer->filled && writer_names(writer)->oldest != writer_names(writer)->newest)
+			writer->filled(writer->filled_context);
+		return;
+	}
+	if (writer->keeps_names)
+		writer_stop_keeping_names(writer);
+	if (writer->filled)
+		writer->filled(writer->filled_context);
+}
+
 static bool conclude(struct sequence *sequence, struct buffer *buffer, bool accepted,
 		     uint32_t events)
 {
@@ -193,6 +219,10 @@ bool sequence_commit(struct sequence *sequence, uint8_t *end, uint32_t events)
 	wire_end(sequence->body, end, sequence->body - sequence->packet - 1);
 	if (writer->is_capturing)
 		return buffer_accept(buffer, end - sequence->packet, 0);
+	if (buffer == writer_names(writer)) {
+		commit_names(writer, end - sequence->packet);
+		return true;
+	}
 
 	struct intern_table *names = sequence->interning;
 	bool accepted = !names || intern_prepare_commit(names, buffer->newest);
@@ -306,7 +336,7 @@ bool writer_write_interned(struct writer *writer, const struct block *block, uin
 	if (!is_due)
 		return true;
 	writer_capture_begin(writer);
-	intern_write_mentions(block, file);
+	writer->totals.name_bytes += intern_write_mentions(block, file);
 	return writer_capture_end(writer, slices);
 }
 
@@ -319,9 +349,40 @@ bool writer_share(struct writer *writer, uint64_t file, slice_list *slices)
 			intern_write_mentions(block, file);
 
 	bool is_whole = writer_capture_end(writer, slices);
+	if (writer_keeps_names(writer))
+		is_whole = is_whole && buffer_share(writer_names(writer), slices);
 	for (size_t i = 0; i < writer->buffer_count; i++)
 		is_whole = is_whole && buffer_share(&writer->buffers[i], slices);
 	return is_whole;
+}
+
+struct buffer *writer_names(struct writer *writer)
+{
+	return &writer->buffers[writer->buffer_count];
+}
+
+bool writer_keeps_names(const struct writer *writer)
+{
+	/* Once a ring has moved on, most of them would be of events that are gone. */
+	for (size_t i = 0; !writer->fixed_horizon_ns && i < writer->buffer_count; i++)
+		if (writer->buffers[i].complete_from_ns ||
+		    writer->buffers[i].lanes_complete_from_ns)
+			return false;
+	return writer->keeps_names;
+}
+
+void writer_stop_keeping_names(struct writer *writer)
+{
+	writer->keeps_names = false;
+	if (!writer->fixed_horizon_ns)
+		buffer_clear(writer_names(writer));
+}
+
+uint64_t sequence_horizon(const struct sequence *sequence)
+{
+	const struct writer *writer = sequence->writer;
+
+	return writer->fixed_horizon_ns ?: writer->buffers[sequence->buffer].complete_from_ns;
 }
 
 uint64_t writer_begin_file(struct writer *writer)

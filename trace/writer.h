@@ -34,6 +34,13 @@ void sequence_init_as(struct sequence *sequence, struct writer *writer, unsigned
 		      uint32_t uid, int32_t pid);
 
 /*
+ * The same for names of processes and files, which take no room in any buffer. They reach a file
+ * this way only while writer_keeps_names; from then on it gets them from the describe hook.
+ */
+void sequence_init_names(struct sequence *sequence, struct writer *writer);
+bool writer_keeps_names(const struct writer *writer);
+
+/*
  * Room for the fields of one TracePacket, valid until anything else is written to the writer. A
  * reservation may be abandoned. NULL: out of memory; count the packet with sequence_count_lost.
  */
@@ -86,6 +93,8 @@ void writer_overwrite_until(struct writer *writer, unsigned buffer, uint64_t tim
 
 /* Names that were last mentioned before this time will not be needed by any file. */
 uint64_t writer_horizon(const struct writer *writer);
+/* The same for what this sequence mentions in packets that hold no events. */
+uint64_t sequence_horizon(const struct sequence *sequence);
 
 /*
  * Shows the packets of sequence_append, in order, as they leave the buffers for good
@@ -113,6 +122,9 @@ struct writer *writer_new(size_t buffer_count, struct error *err);
 void writer_free(struct writer *writer); /* after every slice is released; NULL is fine */
 /* Each is set up with buffer_init, on writer_pool, before its first use. */
 struct buffer *writer_buffer(struct writer *writer, unsigned index);
+/* Where names wait for a file. It is also the buffer whose index is writer_buffer_count. */
+struct buffer *writer_names(struct writer *writer);
+void writer_stop_keeping_names(struct writer *writer);
 size_t writer_buffer_count(const struct writer *writer);
 struct block_pool *writer_pool(struct writer *writer);
 
@@ -146,7 +158,8 @@ struct writer_totals {
 	uint64_t events;	 /* accepted by a buffer */
 	uint64_t events_lost;	 /* before the writer, or for want of memory */
 	uint64_t events_refused; /* by a full buffer */
-	bool is_lower_bound;	 /* more than these may be lost */
+	uint64_t name_bytes; /* of names when first written, as one whole file would hold them */
+	bool is_lower_bound; /* more than these may be lost */
 };
 
 const struct writer_totals *writer_totals(const struct writer *writer);

@@ -13,6 +13,7 @@
 #define SHORTEST_WRITE_PERIOD_MS 100
 #define DEFAULT_TIMEOUT_MS 5000
 #define LARGEST_BUFFER_KB (4 * MIB - 1)
+#define SMALLEST_SIZE_LIMIT (4 * KIB)
 #define MOST_BLOCKS 1024
 #define MOST_TRIGGERS 1024
 #define GUARDRAIL_DURATION_MS (24 * 3600 * 1000)
@@ -228,6 +229,15 @@ static int choose_trigger_mode(struct plan *plan, struct error *err)
 	}
 }
 
+static uint64_t total_buffer_size(const TraceConfig *config)
+{
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < config->n_buffers; i++)
+		size += (uint64_t)config->buffers[i]->size_kb * KIB;
+	return size;
+}
+
 static int apply_guardrails(struct plan *plan, struct error *err)
 {
 	const TraceConfig *config = plan->config;
@@ -236,10 +246,8 @@ static int apply_guardrails(struct plan *plan, struct error *err)
 		MAX(GUARDRAIL_BUFFERS_KB, overrides ? overrides->max_tracing_buffer_size_kb : 0);
 	uint32_t timeout_ms =
 		config->trigger_config ? config->trigger_config->trigger_timeout_ms : 0;
-	uint64_t total_kb = 0;
+	uint64_t total_kb = total_buffer_size(config) / KIB;
 
-	for (size_t i = 0; i < config->n_buffers; i++)
-		total_kb += config->buffers[i]->size_kb;
 	if (total_kb > allowed_kb)
 		return error_say(
 			err, EINVAL,
@@ -270,6 +278,8 @@ static struct compression choose_compression(const TraceConfig *config)
 /* The importer warns of losses that it infers from the config, so that says what really happens. */
 static void describe_streaming(TraceConfig *config, const struct plan *plan)
 {
+	if (config->file_write_period_ms)
+		config->file_write_period_ms = plan->write_period_ms;
 	/* Each write follows a flush. */
 	if (!config->flush_period_ms)
 		PROTO_SET(config, flush_period_ms, plan->write_period_ms);
@@ -281,6 +291,36 @@ static void describe_streaming(TraceConfig *config, const struct plan *plan)
 	}
 }
 
+/* A period that never comes is how Perfetto's detached mode asks for a ring. */
+static void recognise_detached_ring(TraceConfig *config, struct plan *plan, struct notes *notes)
+{
+	uint64_t period_ms = config->file_write_period_ms;
+
+	if (!plan->streams || period_ms < PLAN_RING_PERIOD_MS ||
+	    (plan->size_limit && plan->size_limit < 2 * total_buffer_size(config)))
+		return;
+	if (period_ms < (plan->duration_ms ?: 2 * GUARDRAIL_DURATION_MS))
+		notes_add(notes, NOTE_WARNING,
+			  "with a file_write_period_ms of an hour or more, the buffers are written "
+			  "only at the stop; shorten it to keep everything");
+	plan->streams = false;
+	config->write_into_file = config->has_write_into_file = 0;
+	config->file_write_period_ms = config->has_file_write_period_ms = 0;
+	config->max_file_size_bytes = config->has_max_file_size_bytes = 0;
+	config->fflush_post_write = config->has_fflush_post_write = 0;
+}
+
+static int check_size_limit(const struct plan *plan, struct error *err)
+{
+	if (plan->size_limit && plan->size_limit < SMALLEST_SIZE_LIMIT)
+		return error_say(err, EINVAL,
+				 "max_file_size_bytes (-s) is %s, too small to hold a trace; give "
+				 "at least %s",
+				 units_size(plan->size_limit).text,
+				 units_size(SMALLEST_SIZE_LIMIT).text);
+	return 0;
+}
+
 int plan_make(struct plan *plan, TraceConfig *config, bool ignore_guardrails, struct notes *notes,
 	      struct error *err)
 {
@@ -290,15 +330,18 @@ int plan_make(struct plan *plan, TraceConfig *config, bool ignore_guardrails, st
 		.streams = config->write_into_file,
 		.write_period_ms = MAX(config->file_write_period_ms ?: DEFAULT_WRITE_PERIOD_MS,
 				       SHORTEST_WRITE_PERIOD_MS),
+		.size_limit = config->write_into_file ? config->max_file_size_bytes : 0,
 		.flush_timeout_ms = config->flush_timeout_ms ?: DEFAULT_TIMEOUT_MS,
 		.stop_timeout_ms = config->data_source_stop_timeout_ms ?: DEFAULT_TIMEOUT_MS,
 		.compression = choose_compression(config),
 	};
 	bool is_guarded = config->enable_extra_guardrails && !ignore_guardrails;
 
-	if (check_buffers(config, err) < 0 || choose_trigger_mode(plan, err) < 0 ||
-	    (is_guarded && apply_guardrails(plan, err) < 0) || add_entries(plan, notes, err) < 0)
+	if (check_buffers(config, err) < 0 || check_size_limit(plan, err) < 0 ||
+	    choose_trigger_mode(plan, err) < 0 || (is_guarded && apply_guardrails(plan, err) < 0) ||
+	    add_entries(plan, notes, err) < 0)
 		return error_wrap(err, "config");
+	recognise_detached_ring(config, plan, notes);
 	ignored_fields_note(plan, notes);
 	if (plan->streams)
 		describe_streaming(config, plan);

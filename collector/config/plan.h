@@ -6,6 +6,8 @@
 #include "trace/source.h"
 
 #define PLAN_MOST_BUFFERS 128
+/* With a write period this long, buffers keep their policy and are written at the stop. */
+#define PLAN_RING_PERIOD_MS 3600000
 
 enum trigger_mode {
 	TRIGGERS_NONE,
@@ -21,6 +23,7 @@ struct plan {
 	uint64_t duration_ms; /* 0: until stopped */
 	bool streams;
 	uint32_t write_period_ms;
+	uint64_t size_limit; /* of the file; 0 is none */
 	uint32_t flush_timeout_ms, stop_timeout_ms;
 	struct compression compression;
 	enum trigger_mode trigger_mode;

@@ -15,7 +15,6 @@
 struct compressor {
 	struct libdeflate_compressor *deflate;
 	ZSTD_CCtx *zstd;
-	int level;
 	uint8_t packet[LARGEST_PACKET];
 };
 
@@ -32,7 +31,11 @@ struct compressor *compressor_new(struct compression compression, struct error *
 		error_no_memory(err);
 		return NULL;
 	}
-	compressor->level = compression.level;
+	if (compressor->zstd) {
+		ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_compressionLevel,
+				       compression.level);
+		ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_checksumFlag, 1);
+	}
 	return compressor;
 }
 
@@ -51,8 +54,7 @@ static size_t compress(struct compressor *compressor, struct span in, uint8_t *o
 	if (compressor->deflate)
 		return libdeflate_zlib_compress(compressor->deflate, in.data, in.size, out, room);
 
-	size_t size =
-		ZSTD_compressCCtx(compressor->zstd, out, room, in.data, in.size, compressor->level);
+	size_t size = ZSTD_compress2(compressor->zstd, out, room, in.data, in.size);
 	return ZSTD_isError(size) ? 0 : size;
 }
 

@@ -11,7 +11,7 @@
 #define NO_REPORT UINT64_MAX
 
 struct item {
-	struct block_slice slice;
+	struct block_slice slice; /* with no block, a request to sync */
 	bool is_data;
 };
 
@@ -60,6 +60,7 @@ static bool publish_progress(struct output *output, size_t handled, bool failed,
 		is_news = true;
 	}
 	status->bytes = output->sink.bytes;
+	status->data_bytes = output->sink.data_bytes;
 	status->events = output->sink.events;
 	status->is_open |= !failed;
 	status->is_over_budget = output->sink.is_over_budget;
@@ -87,6 +88,19 @@ static void allow_interruption(void)
 	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
+static int handle(struct output *output, const struct item *item)
+{
+	if (!item->slice.block)
+		return trace_sink_sync(&output->sink, &output->failure);
+	return trace_sink_write(&output->sink, item->slice, item->is_data, &output->failure);
+}
+
+static void release(const struct item *item)
+{
+	if (item->slice.block)
+		block_release(item->slice.block);
+}
+
 static void *run(void *context)
 {
 	struct output *output = context;
@@ -98,9 +112,8 @@ static void *run(void *context)
 	while (await_batch(output, &batch)) {
 		for (const struct item *item = batch.items; item < batch.items + batch.count;
 		     item++) {
-			failed = failed || trace_sink_write(&output->sink, item->slice,
-							    item->is_data, &output->failure) < 0;
-			block_release(item->slice.block);
+			failed = failed || handle(output, item) < 0;
+			release(item);
 			failed = publish_progress(output, item->slice.size, failed, false);
 		}
 	}
@@ -125,7 +138,8 @@ struct output *output_new(struct loop *loop, const struct output_options *option
 	output->sink.options = *options;
 	output->sink.target = options->target ? *options->target : TARGET_INIT;
 	if (!options->target)
-		output->sink.series_ordinal = options->series->files_begun++;
+		output->status.ordinal = output->sink.series_ordinal =
+			options->series->files_begun++;
 	output->report_backlog = NO_REPORT;
 	output->waker = (struct waker){ .woken = options->changed, .context = options->context };
 	pthread_mutex_init(&output->lock, NULL);
@@ -167,7 +181,7 @@ static void submit(struct output *output, struct item item)
 		output->status.backlog += item.slice.size;
 	} else {
 		output->is_out_of_memory = true;
-		block_release(item.slice.block);
+		release(&item);
 	}
 	pthread_mutex_unlock(&output->lock);
 	pthread_cond_signal(&output->has_work);
@@ -178,12 +192,22 @@ void output_submit_data(struct output *output, struct block_slice slice)
 	submit(output, (struct item){ slice, true });
 }
 
+void output_submit_names(struct output *output, struct block_slice slice)
+{
+	submit(output, (struct item){ slice, false });
+}
+
 void output_submit_all(struct output *output, slice_list *slices)
 {
 	for (size_t i = 0; i < slices->count; i++)
 		submit(output, (struct item){ slices->items[i], false });
 	slices->count = 0;
 	slice_list_release(slices);
+}
+
+void output_sync(struct output *output)
+{
+	submit(output, (struct item){ .slice.size = 1 });
 }
 
 void output_report_backlog(struct output *output, uint64_t backlog)
@@ -196,6 +220,13 @@ void output_report_backlog(struct output *output, uint64_t backlog)
 	pthread_mutex_unlock(&output->lock);
 	if (is_reached)
 		waker_wake(&output->waker);
+}
+
+void output_discard(struct output *output)
+{
+	pthread_mutex_lock(&output->lock);
+	output->status.was_discarded = output->sink.is_discarded = true;
+	pthread_mutex_unlock(&output->lock);
 }
 
 void output_close(struct output *output)

@@ -12,11 +12,14 @@
 
 #define TIME_LETTERS "YymdjHMSFTs"
 #define MARK_KEY "tracetap.series"
+/* Where snapshots and final traces have the same kind of name. */
+#define SNAPSHOT_MARK "/snapshot"
 #define MARK_ROOM (2 * NAME_MAX + 128)
 #define MOST_NAME_TRIES 10000
 
 struct member {
 	uint64_t number;
+	bool is_snapshot, is_partial;
 	char name[NAME_MAX + 1];
 };
 
@@ -75,14 +78,15 @@ static void make_path(const struct series *series, const uint64_t *number, char 
 			 extension);
 }
 
-/* The mark is a trace attribute with the value "PATTERN/NAME/NUMBER". */
-static int write_mark(const struct series *series, uint64_t number, const struct target *target)
+/* The mark is a trace attribute with the value "PATTERN/NAME/NUMBER", and SNAPSHOT_MARK. */
+static int write_mark(const struct series *series, uint64_t number, bool is_snapshot,
+		      const struct target *target)
 {
-	char value[2 * NAME_MAX + 32];
+	char value[2 * NAME_MAX + 48];
 	uint8_t mark[MARK_ROOM];
 
-	snprintf(value, sizeof(value), "%.255s/%.255s/%" PRIu64, basename(series->pattern),
-		 basename(target->path), number);
+	snprintf(value, sizeof(value), "%.255s/%.255s/%" PRIu64 "%s", basename(series->pattern),
+		 basename(target->path), number, is_snapshot ? SNAPSHOT_MARK : "");
 	uint8_t *packet = wire_begin(mark, FIELD_Trace_packet, 2);
 	uint8_t *list = wire_begin(packet, FIELD_TracePacket_trace_attributes, 2);
 	uint8_t *entry = wire_begin(list, FIELD_TraceAttributes_attribute, 2);
@@ -145,7 +149,9 @@ static bool read_member(const struct series *series, int dir_fd, struct member *
 	    !span_starts_with(span_of_text(member->name), marked_name))
 		return false;
 	const char *suffix = member->name + strlen(marked_name);
-	member->number = strtoull(rest, NULL, 10);
+	member->number = strtoull(rest, &rest, 10);
+	member->is_snapshot = strcmp(rest, SNAPSHOT_MARK) == 0;
+	member->is_partial = *suffix;
 	return !*suffix || strcmp(suffix, TARGET_PARTIAL_SUFFIX) == 0;
 }
 
@@ -221,13 +227,15 @@ static int create_unless_taken(struct target *target)
 	return 0;
 }
 
-int series_open(struct series *series, uint64_t ordinal, struct target *target, struct error *err)
+int series_open(struct series *series, uint64_t ordinal, bool is_snapshot, struct target *target,
+		struct error *err)
 {
 	uint64_t number = first_number(series) + ordinal;
 	int result = -EEXIST;
 
 	*target = TARGET_INIT;
 	target->no_clobber = true;
+	target_make_directories(series->pattern);
 	if (series_is_timed(series->pattern)) {
 		make_path(series, NULL, target->path);
 		result = create_unless_taken(target);
@@ -238,18 +246,26 @@ int series_open(struct series *series, uint64_t ordinal, struct target *target, 
 		series->names_skipped += result == -EEXIST;
 	}
 	if (result == 0)
-		result = write_mark(series, number, target);
+		result = write_mark(series, number,
+				    is_snapshot && series->numbering != SERIES_AT_END, target);
 	return result < 0 ? error_set(err, -result, "create %s", target->path) : result;
 }
 
 void series_prune(const struct series *series)
 {
 	member_list members = { 0 };
+	unsigned newer[2][2] = { 0 }; /* by is_snapshot and is_partial */
 
 	if (!series->keep)
 		return;
 	AUTO_DIR DIR *dir = list_members(series, &members);
-	for (size_t i = series->keep; dir && i < members.count; i++)
-		unlinkat(dirfd(dir), members.items[i].name, 0);
+	for (size_t i = 0; dir && i < members.count; i++) {
+		const struct member *member = &members.items[i];
+		unsigned *newer_of_its_kind = newer[member->is_snapshot];
+
+		if (newer_of_its_kind[false] >= series->keep ||
+		    newer_of_its_kind[member->is_partial]++ >= series->keep)
+			unlinkat(dirfd(dir), member->name, 0);
+	}
 	free(members.items);
 }

@@ -35,6 +35,8 @@ bool series_is_timed(const char *path);
 void series_init(struct series *series, const char *pattern, enum series_numbering numbering,
 		 unsigned keep);
 /* Creates and marks NAME.partial, for a name that no file has. Returns the bytes written. */
-int series_open(struct series *series, uint64_t ordinal, struct target *target, struct error *err);
-/* Deletes the oldest files beyond `keep`, but none that is being written. */
+int series_open(struct series *series, uint64_t ordinal, bool is_snapshot, struct target *target,
+		struct error *err);
+/* Deletes the oldest files beyond `keep`, but none that is being written. Snapshots are counted
+ * apart from other traces, and a partial file never pushes out a whole one. */
 void series_prune(const struct series *series);

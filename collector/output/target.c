@@ -1,6 +1,7 @@
 #include "collector/output/target.h"
 
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -87,6 +88,7 @@ int target_prepare(struct target *target, const char *path, bool no_clobber, str
 	/* Only trying tells. Nothing stays behind, should the recording be killed. */
 	int result = target_open(target, err);
 	target_close(target, false);
+	target->was_tried = true;
 	return result;
 }
 
@@ -109,10 +111,23 @@ static int hand_over(const struct target *target)
 	return fchown(target->fd, directory.st_uid, directory.st_gid);
 }
 
+void target_make_directories(const char *path)
+{
+	char parent[PATH_MAX];
+
+	for (const char *end = path; (end = strchr(end + 1, '/'));) {
+		snprintf(parent, sizeof(parent), "%.*s", (int)(end - path), path);
+		mkdir(parent, 0755);
+	}
+}
+
 int target_open(struct target *target, struct error *err)
 {
 	if (target->fd >= 0)
 		return 0;
+
+	if (target->was_tried)
+		target_make_directories(target->path);
 
 	int directory_size = basename(target->path) - target->path;
 	snprintf(target->temporary, sizeof(target->temporary), "%.*s.tracetap-XXXXXX",
@@ -145,11 +160,89 @@ int target_publish(struct target *target, struct error *err)
 	return 0;
 }
 
+void target_sync_name(const struct target *target)
+{
+	AUTO_FREE char *path = strndup(target->path, basename(target->path) - target->path);
+	AUTO_FD int fd =
+		path && !target->is_direct ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	/* Some file systems cannot, and some directories may be written but not read. */
+	if (fd >= 0)
+		fsync(fd);
+}
+
+int target_check_size(struct target *target, uint64_t size, struct error *err)
+{
+	struct stat status;
+
+	if (target->is_direct || fstat(target->fd, &status) < 0 || (uint64_t)status.st_size >= size)
+		return 0;
+	target->was_truncated = true;
+	return error_say(
+		err, ESTALE,
+		"another program truncated %s while it was being written, so the trace is lost",
+		target->path);
+}
+
+static bool names_file(const char *path, int fd)
+{
+	struct stat named;
+	struct stat opened;
+
+	return stat(path, &named) == 0 && fstat(fd, &opened) == 0 &&
+	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
+static bool has_its_name(const struct target *target)
+{
+	return names_file(*target->temporary ? target->temporary : target->path, target->fd);
+}
+
+/* Whoever moved a published file wants it where it is. */
+static bool follow_move(struct target *target)
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", target->fd);
+	AUTO_FREE char *path = *target->temporary ? NULL : realpath(link, NULL);
+	if (!path || !names_file(path, target->fd) || strncmp(basename(path), ".nfs", 4) == 0)
+		return false;
+	snprintf(target->path, sizeof(target->path), "%s", path);
+	return true;
+}
+
+/* A file with no name cannot be given one, so its data goes into a new one. */
+static int save_again(struct target *target, struct error *err)
+{
+	AUTO_FD int old_fd = fd_take(&target->fd);
+	off_t offset = 0;
+	ssize_t copied;
+
+	target->was_tried = true;
+	int result = target_open(target, err);
+	while (result == 0 && (copied = sendfile(target->fd, old_fd, &offset, 64 * MIB)))
+		if (copied < 0 && errno != EINTR)
+			result = error_set(err, errno, "write %s", target->path);
+	if (result == 0)
+		return 0;
+	target_close(target, false);
+	return error_wrap(err, "the file was deleted or replaced, and could not be saved again");
+}
+
 int target_complete(struct target *target, struct error *err)
 {
-	if (*target->temporary && fdatasync(target->fd) < 0)
+	if (target->is_direct)
+		return 0;
+	if (!has_its_name(target) && !follow_move(target) && save_again(target, err) < 0)
+		return -err->code;
+	if (!*target->temporary)
+		return 0;
+	if (fdatasync(target->fd) < 0)
 		return error_set(err, errno, "write %s", target->path);
-	return target_publish(target, err);
+	if (target_publish(target, err) < 0)
+		return -err->code;
+	target_sync_name(target);
+	return 0;
 }
 
 static void keep_partial(struct target *target)
@@ -161,7 +254,7 @@ static void keep_partial(struct target *target)
 	snprintf(target->path, sizeof(target->path), "%.*s", PATH_MAX - 1, kept);
 }
 
-void target_close(struct target *target, bool keep)
+bool target_close(struct target *target, bool keep)
 {
 	struct stat status;
 
@@ -170,5 +263,8 @@ void target_close(struct target *target, bool keep)
 	else if (*target->temporary)
 		unlink(target->temporary);
 	*target->temporary = '\0';
+
+	bool is_kept = !target->is_direct && !target->was_truncated && has_its_name(target);
 	fd_cleanup(&target->fd);
+	return is_kept;
 }

@@ -95,7 +95,8 @@ static int open_target(struct trace_sink *sink, struct error *err)
 	if (sink->options.target)
 		return target_open(&sink->target, err);
 
-	int size = series_open(sink->options.series, sink->series_ordinal, &sink->target, err);
+	int size = series_open(sink->options.series, sink->series_ordinal,
+			       sink->options.is_snapshot, &sink->target, err);
 	sink->bytes = MAX(size, 0);
 	return MIN(size, 0);
 }
@@ -115,6 +116,8 @@ int trace_sink_open(struct trace_sink *sink, struct error *err)
 	if (open_target(sink, err) < 0 ||
 	    (options->publish_at_once && target_publish(&sink->target, err) < 0))
 		return -err->code;
+	if (options->is_durable)
+		target_sync_name(&sink->target);
 	return copy_prefix(sink, err);
 }
 
@@ -138,6 +141,8 @@ int trace_sink_write(struct trace_sink *sink, struct block_slice slice, bool is_
 	struct span packets = span_of(slice.block->data, slice.size);
 	uint64_t limit = sink->options.size_limit;
 
+	if (sink->was_cut)
+		return 0;
 	if (sink->compressor)
 		packets = compressor_run(sink->compressor, packets);
 	if (limit && sink->bytes + packets.size > limit) {
@@ -148,11 +153,20 @@ int trace_sink_write(struct trace_sink *sink, struct block_slice slice, bool is_
 		return -err->code;
 	if (is_data && sink->is_over_budget)
 		return 0;
-	if (write_packets(sink, packets, err) < 0)
+	if (target_check_size(&sink->target, sink->bytes, err) < 0 ||
+	    write_packets(sink, packets, err) < 0)
 		return -err->code;
-	if (sink->options.sync_each_write)
-		fdatasync(sink->target.fd);
+	sink->data_bytes += is_data ? packets.size : 0;
 	sink->events += slice.events;
+	return 0;
+}
+
+int trace_sink_sync(struct trace_sink *sink, struct error *err)
+{
+	/* A pipe or a socket gives EINVAL. */
+	if (sink->bytes > sink->synced_bytes && fdatasync(sink->target.fd) < 0 && errno != EINVAL)
+		return error_set(err, errno, "write %s", sink->target.path);
+	sink->synced_bytes = sink->bytes;
 	return 0;
 }
 
@@ -161,8 +175,11 @@ int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err)
 	struct error ignored;
 
 	write_behind_end(&sink->write_behind);
-	failed = failed || target_complete(&sink->target, err) < 0;
-	target_close(&sink->target, true);
+	if (!sink->is_discarded)
+		failed = failed || target_check_size(&sink->target, sink->bytes, err) < 0 ||
+			 (sink->options.is_durable && trace_sink_sync(sink, err) < 0) ||
+			 target_complete(&sink->target, err) < 0;
+	bool is_kept = target_close(&sink->target, !sink->is_discarded);
 	if (sink->options.prefix_size)
 		close(sink->options.prefix_fd);
 	compressor_free(TAKE(sink->compressor));
@@ -171,7 +188,7 @@ int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err)
 				   NULL, &ignored);
 	if (!failed && !sink->options.target)
 		series_prune(sink->options.series);
-	if (failed && sink->bytes && !sink->target.is_direct)
+	if (failed && sink->bytes && is_kept)
 		error_say(err, err->code, "%s; %s is kept in %s", err->text,
 			  units_size(sink->bytes).text, sink->target.path);
 	return failed ? -err->code : 0;

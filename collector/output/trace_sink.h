@@ -12,14 +12,17 @@ struct trace_sink {
 	uint64_t series_ordinal;
 	struct compressor *compressor;
 	struct write_behind write_behind;
-	uint64_t bytes, events;
+	uint64_t bytes, data_bytes, events;
+	uint64_t synced_bytes;
 	uint64_t credit; /* charged to the budget and not yet written */
 	bool is_over_budget, was_cut;
+	atomic_bool is_discarded;
 	atomic_bool is_abandoned; /* with a signal, ends a write that blocks */
 };
 
 int trace_sink_open(struct trace_sink *sink, struct error *err);
 int trace_sink_write(struct trace_sink *sink, struct block_slice slice, bool is_data,
 		     struct error *err);
+int trace_sink_sync(struct trace_sink *sink, struct error *err);
 /* `failed` says that `err` already holds a failure. The file then keeps a partial name. */
 int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err);

@@ -219,6 +219,10 @@ int request_check(struct record_request *request, const struct record_options *o
 	const TraceConfig *config = request->config;
 	bool has_path = config->output_path && *config->output_path;
 
+	/* Pieces hold everything, however long the period. */
+	if (rotates(options))
+		request->config->file_write_period_ms =
+			MIN(config->file_write_period_ms, PLAN_RING_PERIOD_MS - 1);
 	if (plan_make(&request->plan, request->config, options->no_guardrails, notes, err) < 0)
 		return -err->code;
 	if (rotates(options) && config->max_file_size_bytes)
@@ -246,6 +250,7 @@ int request_check(struct record_request *request, const struct record_options *o
 					request->plan.trigger_mode == TRIGGERS_SNAPSHOT,
 		},
 		.sources = {
+			.rotates = rotates(options),
 			.pids = options->pids.items,
 			.pid_count = options->pids.count,
 			.trigger_on = options->trigger_on.items,

@@ -45,15 +45,6 @@ int backlog_next_buffer(const struct backlog *backlog)
 	return index;
 }
 
-uint64_t backlog_size(const struct backlog *backlog)
-{
-	uint64_t size = 0;
-
-	for (size_t i = 0; i < writer_buffer_count(backlog->writer); i++)
-		size += buffer_at(backlog, i)->held;
-	return size;
-}
-
 uint64_t backlog_since(const struct backlog *backlog)
 {
 	uint64_t time_ns = clock_boot_ns();
@@ -66,10 +57,16 @@ uint64_t backlog_since(const struct backlog *backlog)
 	return time_ns;
 }
 
-bool backlog_has_overflowed(const struct backlog *backlog)
+uint64_t backlog_discard(struct backlog *backlog)
 {
-	for (size_t i = 0; i < writer_buffer_count(backlog->writer); i++)
-		if (buffer_at(backlog, i)->stats.packets_refused)
-			return true;
-	return false;
+	uint64_t events = 0;
+
+	for (size_t i = 0; i < writer_buffer_count(backlog->writer); i++) {
+		for (struct block_slice slice;
+		     (slice = writer_take(backlog->writer, i, false)).block;) {
+			events += slice.events;
+			block_release(slice.block);
+		}
+	}
+	return events;
 }

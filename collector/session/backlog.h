@@ -15,7 +15,7 @@ bool backlog_is_caught_up(const struct backlog *backlog);
 /* The buffer whose oldest block has waited longest, of those that are full or due; or -1. */
 int backlog_next_buffer(const struct backlog *backlog);
 
-uint64_t backlog_size(const struct backlog *backlog);
 /* When its oldest block was begun, or now. */
 uint64_t backlog_since(const struct backlog *backlog);
-bool backlog_has_overflowed(const struct backlog *backlog);
+/* Empties the buffers, and returns the number of their events. */
+uint64_t backlog_discard(struct backlog *backlog);

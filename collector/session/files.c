@@ -6,6 +6,8 @@
 #include "base/units.h"
 #include "collector/output/daily_quota.h"
 
+#define STREAMED_NAMES_CEILING (64 * MIB)
+
 static void setup_buffers(const struct files *files)
 {
 	const struct plan *plan = files->env->plan;
@@ -13,6 +15,7 @@ static void setup_buffers(const struct files *files)
 	struct writer *writer = files->env->writer;
 	uint64_t file_limit = files->options->rotate_size ?: config->max_file_size_bytes;
 	uint64_t limit = MIN(file_limit ?: UINT64_MAX, plan->daily_budget ?: UINT64_MAX);
+	uint64_t total = 0;
 
 	for (size_t i = 0; i < config->n_buffers; i++) {
 		struct buffer *buffer = writer_buffer(writer, i);
@@ -27,7 +30,11 @@ static void setup_buffers(const struct files *files)
 		/* A file ends between two blocks, so a limit is met to within one. */
 		if (plan->streams)
 			buffer->block_target = MIN(buffer->block_target, MAX(limit / 32, 128));
+		total += buffer->ceiling;
 	}
+	/* Past this, names come from the sources' tables when a file is finished. */
+	writer_names(writer)->ceiling =
+		plan->streams ? STREAMED_NAMES_CEILING : MIN(total, SIZE_MAX) / 2;
 }
 
 void files_init(struct files *files, struct metadata *metadata, const struct file_options *options,
@@ -113,13 +120,14 @@ static void on_stream_changed(void *context)
 	tell_of_change(((struct files *)context)->listener);
 }
 
-int files_open(struct files *files, struct error *err)
+int files_open(struct files *files, uint64_t duration_ms, struct error *err)
 {
 	struct stream_options options = {
 		.target = files->writes_to_series ? NULL : &files->target,
 		.series = &files->series,
 		.rotate_size = files->options->rotate_size,
 		.rotate_time_ms = files->options->rotate_time_ms,
+		.duration_ms = duration_ms,
 		.ended = end,
 		.changed = on_stream_changed,
 		.context = files,
@@ -175,6 +183,9 @@ static void on_output_changed(void *context)
 		return;
 	if (!output_failure(files->output))
 		saved_add(&files->saved, files->output);
+	if (output_status(files->output).was_cut)
+		notes_add(files->env->notes, NOTE_SHORTFALL,
+			  "the trace did not fit in max_file_size_bytes; raise it");
 	end(files, output_failure(files->output));
 	output_free(TAKE(files->output));
 }
@@ -190,6 +201,7 @@ static int write_buffers(struct files *files, struct error *err)
 	options.target = files->writes_to_series ? NULL : &files->target;
 	options.series = &files->series;
 	options.known_size = slice_list_size(&slices);
+	options.size_limit = files->env->plan->size_limit;
 	options.changed = on_output_changed;
 	options.context = files;
 	files->output = output_new(files->env->loop, &options, err);

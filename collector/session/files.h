@@ -35,7 +35,8 @@ void files_init(struct files *files, struct metadata *metadata, const struct fil
 		struct change_listener listener);
 /* Tries the output, and leaves it as it is. */
 int files_prepare(struct files *files, struct error *err);
-int files_open(struct files *files, struct error *err);
+/* `duration_ms` is 0 if the end is not known. */
+int files_open(struct files *files, uint64_t duration_ms, struct error *err);
 bool files_are_open(const struct files *files);
 /* Flushes the sources, and tells `waiter` once a streamed file has it all. Not if it fails. */
 int files_flush(struct files *files, struct flush_flags flags, struct completion *waiter,

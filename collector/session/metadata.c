@@ -180,11 +180,12 @@ static int end_capture(const struct metadata *metadata, slice_list *slices, stru
 int metadata_head(struct metadata *metadata, struct file_state *file, slice_list *slices,
 		  struct error *err)
 {
-	file->serial = writer_begin_file(metadata->env->writer);
+	file->extent.file = writer_begin_file(metadata->env->writer);
 	writer_capture_begin(metadata->env->writer);
 	write_clocks(metadata, file);
 	write_config(metadata);
 	write_uuid(metadata, file);
+	attribute_write_number(service(metadata), "tracetap.begin", 1);
 	write_subjects(metadata);
 	if (!metadata->switches.disable_system_info)
 		write_system_info(metadata);
@@ -205,8 +206,11 @@ int metadata_new_clocks(struct metadata *metadata, struct file_state *file, slic
 int metadata_names(struct metadata *metadata, const struct extent *extent, slice_list *slices,
 		   struct error *err)
 {
+	struct extent so_far = *extent;
+
+	so_far.is_unfinished = true;
 	writer_capture_begin(metadata->env->writer);
-	sources_describe(metadata->sources, extent);
+	sources_describe(metadata->sources, &so_far);
 	return end_capture(metadata, slices, err);
 }
 
@@ -220,8 +224,16 @@ int metadata_tail(struct metadata *metadata, struct file_state *file, slice_list
 	WRITE_SERVICE_EVENT(metadata, tracing_disabled, metadata->disabled_ns);
 	clock_log_sample(&metadata->clocks, false);
 	write_clocks(metadata, file);
-	write_triggers(metadata, file->extent.whole ? 0 : file->extent.from_ns);
+	write_triggers(metadata, file->has_start ? 0 : file->extent.from_ns);
 	sources_describe(metadata->sources, &file->extent);
+	if (end_capture(metadata, slices, err) < 0)
+		return -err->code;
+	if (file->extent.has_names && metadata->env->plan->streams &&
+	    !buffer_share(writer_names(metadata->env->writer), slices))
+		return error_no_memory(err);
+	/* By this, readers tell a finished file from one that was cut between two packets. */
+	writer_capture_begin(metadata->env->writer);
+	attribute_write_number(service(metadata), "tracetap.end", 1);
 	return end_capture(metadata, slices, err);
 }
 
@@ -237,15 +249,12 @@ int metadata_buffers(struct metadata *metadata, struct file_state *file, slice_l
 {
 	struct writer *writer = metadata->env->writer;
 
-	file->extent = (struct extent){ .whole = true, .from_ns = writer_horizon(writer) };
+	file->extent = (struct extent){ .has_names = writer_keeps_names(writer),
+					.from_ns = writer_horizon(writer) };
+	file->has_start = !file->extent.from_ns;
 	if (metadata_head(metadata, file, slices, err) < 0)
 		return -err->code;
-	for (size_t i = 0; i < writer_buffer_count(writer); i++) {
-		const struct buffer *buffer = writer_buffer(writer, i);
-
-		file->extent.whole &= !buffer->complete_from_ns && !buffer->stats.packets_refused;
-	}
-	if (!writer_share(writer, file->serial, slices))
+	if (!writer_share(writer, file->extent.file, slices))
 		return error_no_memory(err);
 	return metadata_tail(metadata, file, slices, err);
 }

@@ -23,8 +23,8 @@ struct metadata {
 /* One file's own part of that. */
 struct file_state {
 	struct extent extent;
-	uint64_t serial; /* from metadata_head */
-	bool is_main;	 /* the one file that bears the config's UUID */
+	bool has_start; /* it goes back to the start of the recording */
+	bool is_main;	/* the one file that bears the config's UUID */
 	uint64_t clocks_written;
 };
 

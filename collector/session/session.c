@@ -113,7 +113,7 @@ static enum session_phase go_live(struct session *session)
 	session->metadata.all_started_ns = clock_boot_ns();
 	if (schedule_start(&session->schedule, duration_ms, &err) < 0 ||
 	    (hooks->live && hooks->live(hooks->context, &err) < 0) ||
-	    files_open(&session->files, &err) < 0)
+	    files_open(&session->files, duration_ms, &err) < 0)
 		return fail_to_start(session, &err);
 	return PHASE_OPENING;
 }
@@ -152,6 +152,7 @@ static enum session_phase finish_files(struct session *session)
 /* The kernel is put back while the file is written. */
 static enum session_phase destroy_sources(struct session *session)
 {
+	loss_report_note(&session->env); /* a stream may only now have met its limit */
 	sources_destroy(&session->sources);
 	return PHASE_WRITING;
 }

@@ -132,6 +132,7 @@ static int start_output(struct snapshot *snapshot, struct error *err)
 		return -err->code;
 	options.target = snapshot->is_of_series ? NULL : &snapshot->target;
 	options.series = owner->series;
+	options.is_snapshot = true;
 	options.known_size = options.prefix_size + slice_list_size(&slices);
 	options.changed = on_output_changed;
 	options.context = snapshot;

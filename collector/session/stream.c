@@ -13,6 +13,8 @@
 #define MOST_PIECES 16
 #define LEAST_TAIL_ROOM (2 * KIB)
 #define LAST_STRETCH (2 * MIB)
+/* Names that wait in the sources' tables beyond this are written before the period is over. */
+#define MOST_UNWRITTEN_NAMES (4 * MIB)
 
 /* One file. It takes data, then waits for a flush to learn all its names, then is closed. */
 struct piece {
@@ -20,7 +22,11 @@ struct piece {
 	struct output *output;
 	struct file_state file;
 	struct completion named;
-	bool has_data, is_closed;
+	uint64_t events;
+	uint64_t name_bytes,
+		repeated_bytes; /* before compression; the second is part of the first */
+	uint64_t describe_at;	/* the size at which it next gets the names of its data so far */
+	bool has_data, lacks_names, is_closed;
 	struct piece *older;
 };
 
@@ -40,8 +46,14 @@ struct stream {
 	uint64_t period_began_ns; /* of the periodic flush under way, or 0 */
 	uint64_t last_period_began_ns;
 	struct completion *sync_waiters;
-	uint64_t sync_mark; /* they wait until this much of `current` is written; 0: unknown */
-	bool must_cut, is_finishing, has_ended;
+	uint64_t sync_mark;	/* they wait until this much of `current` is written; 0: unknown */
+	uint64_t names_charged; /* how much of the writer's name_bytes is in pieces */
+	uint64_t names_at_period; /* and what that was at the last write */
+	struct completion rotation_flushed;
+	uint64_t next_horizon_ns;
+	bool is_writing,
+		is_rotating; /* a write has not caught up; a flush before a cut is under way */
+	bool must_describe, must_cut, cuts_when_caught_up, is_finishing, has_ended;
 	struct saved saved;
 };
 
@@ -52,23 +64,53 @@ static void end_stream(struct stream *stream, const struct error *failure)
 	stream->options.ended(stream->options.context, failure);
 }
 
+static bool is_durable(const struct stream *stream)
+{
+	return stream->env->plan->config->fflush_post_write ==
+	       TRACE_CONFIG__FFLUSH_MODE__FFLUSH_ENABLED;
+}
+
 static bool rotates(const struct stream *stream)
 {
 	return stream->options.rotate_size || stream->options.rotate_time_ms;
 }
 
-static void reach_size_limit(struct stream *stream)
+/* For work that must not be done while a source is in the middle of its packets. */
+static void ask_for_upkeep(struct stream *stream, bool *chore)
 {
-	if (rotates(stream)) {
-		/* Not now: a source may be in the middle of its packets. */
-		stream->must_cut = true;
-		timer_after(&stream->upkeep_timer, stream->env->loop, 0);
-		return;
-	}
-	notes_add(stream->env->notes, NOTE_REMARK,
-		  "the recording ended on reaching max_file_size_bytes (%s)",
-		  units_size(stream->size_limit).text);
-	end_stream(stream, NULL);
+	*chore = true;
+	timer_after(&stream->upkeep_timer, stream->env->loop, 0);
+}
+
+static void ask_for_early_write(struct stream *stream)
+{
+	if (!stream->period_began_ns && !stream->is_finishing &&
+	    !timer_is_pending(&stream->early_write_timer))
+		timer_after(&stream->early_write_timer, stream->env->loop, 0);
+}
+
+/* Takes a head, or names. What one whole file would not have held counts as repeated. */
+static void submit_names(struct piece *piece, slice_list *slices, bool may_be_new)
+{
+	struct stream *stream = piece->stream;
+	uint64_t size = slice_list_size(slices);
+	uint64_t uncharged = writer_totals(stream->writer)->name_bytes - stream->names_charged;
+	uint64_t new_bytes = may_be_new ? MIN(size, uncharged) : 0;
+
+	stream->names_charged += new_bytes;
+	piece->name_bytes += size;
+	piece->repeated_bytes += size - new_bytes;
+	output_submit_all(piece->output, slices);
+}
+
+/* Cutting such a piece would make the next one repeat it all, and so on without end. */
+static bool is_mostly_repeated(const struct piece *piece, struct output_status status)
+{
+	double repeated = (double)piece->repeated_bytes;
+
+	if (!status.backlog)
+		repeated *= (double)(status.bytes - status.data_bytes) / (double)piece->name_bytes;
+	return 2 * repeated > (double)(status.bytes + status.backlog);
 }
 
 /* Whether `size` more bytes would reach the end of a file that must never exceed its limit. */
@@ -86,18 +128,21 @@ static uint64_t usual_tail_room(const struct stream *stream)
 	return MIN(MAX(stream->size_limit / 16, LEAST_TAIL_ROOM), 256 * KIB);
 }
 
-/* Keeps room for the names that the file would end with if it took the whole backlog. */
-static void measure_tail(struct stream *stream)
+/* Returns whether it takes data all the same. */
+static bool reach_size_limit(struct stream *stream, struct output_status status)
 {
-	AUTO(slice_list_release) slice_list names = { 0 };
-	struct error unused; /* the room then stays as it is */
-
-	if (!stream->current || !reaches_last_stretch(stream, backlog_size(&stream->backlog)))
-		return;
-	struct extent extent = { .from_ns = stream->current->file.extent.from_ns };
-	if (metadata_names(stream->metadata, &extent, &names, &unused) == 0)
-		stream->tail_room = MIN(usual_tail_room(stream) + slice_list_size(&names),
-					stream->size_limit / 2);
+	if (!rotates(stream)) {
+		notes_add(stream->env->notes, NOTE_REMARK,
+			  "the recording ended on reaching max_file_size_bytes (%s)",
+			  units_size(stream->size_limit).text);
+		end_stream(stream, NULL);
+		return false;
+	}
+	if (is_mostly_repeated(stream->current, status))
+		return true;
+	ask_for_upkeep(stream,
+		       stream->current->lacks_names ? &stream->must_describe : &stream->must_cut);
+	return false;
 }
 
 static bool can_take(struct stream *stream, unsigned buffer)
@@ -105,59 +150,113 @@ static bool can_take(struct stream *stream, unsigned buffer)
 	struct piece *piece = stream->current;
 	struct output_status status = output_status(piece->output);
 	size_t size = writer_buffer(stream->writer, buffer)->oldest->used;
+	uint64_t tail_room =
+		MIN(stream->tail_room + writer_names(stream->writer)->held, stream->size_limit / 2);
 
 	/* Only a flush tells what its names will weigh. */
 	if (!backlog_is_due(&stream->backlog, buffer) && reaches_last_stretch(stream, size)) {
-		if (!stream->period_began_ns && !stream->is_finishing)
-			timer_after(&stream->early_write_timer, stream->env->loop, 0);
+		ask_for_early_write(stream);
 		return false;
 	}
 	if (status.backlog >= MOST_IN_FLIGHT) {
 		output_report_backlog(piece->output, MOST_IN_FLIGHT / 2);
 		return false;
 	}
-	if (!stream->size_limit || (rotates(stream) && !piece->has_data) ||
-	    status.bytes + status.backlog + size + stream->tail_room <= stream->size_limit)
+	if (!stream->size_limit || (rotates(stream) && !piece->has_data))
+		return true;
+	if (rotates(stream) && piece->lacks_names && status.bytes >= piece->describe_at) {
+		ask_for_upkeep(stream, &stream->must_describe);
+		return false;
+	}
+	if (status.bytes + status.backlog + size + tail_room <= stream->size_limit)
 		return true;
 	/* What is in flight may yet shrink by compression. */
-	if (status.backlog && stream->env->plan->compression.codec != CODEC_NONE)
-		output_report_backlog(piece->output, 0);
-	else
-		reach_size_limit(stream);
+	if (!status.backlog || stream->env->plan->compression.codec == CODEC_NONE)
+		return reach_size_limit(stream, status);
+	output_report_backlog(piece->output, 0);
 	return false;
+}
+
+static void take_data(struct stream *stream, unsigned buffer)
+{
+	struct piece *piece = stream->current;
+	struct extent *extent = &piece->file.extent;
+	const struct block *block = writer_buffer(stream->writer, buffer)->oldest;
+	AUTO(slice_list_release) slice_list names = { 0 };
+	struct error err;
+
+	if (!writer_write_interned(stream->writer, block, extent->file, &names)) {
+		error_no_memory(&err);
+		end_stream(stream, &err);
+		return;
+	}
+	submit_names(piece, &names, true);
+	if (rotates(stream))
+		extent->until_ns = MAX(extent->until_ns,
+				       block->next ? block->next->opened_ns : clock_boot_ns());
+	piece->has_data = piece->lacks_names = true;
+	piece->events += block->events;
+	output_submit_data(piece->output, writer_take(stream->writer, buffer, rotates(stream)));
+}
+
+/* Near a size limit they wait for the tail, so that they cannot take the events' half of it. */
+static void take_names(struct stream *stream, bool even_open_block)
+{
+	const struct buffer *names = writer_names(stream->writer);
+
+	while (names->oldest && names->oldest->used &&
+	       (even_open_block || names->oldest != names->newest) &&
+	       !reaches_last_stretch(stream, names->oldest->used) &&
+	       (even_open_block || output_status(stream->current->output).backlog < MOST_IN_FLIGHT))
+		output_submit_names(
+			stream->current->output,
+			writer_take(stream->writer, writer_buffer_count(stream->writer), false));
 }
 
 static void pump(void *context)
 {
 	struct stream *stream = context;
 
-	while (stream->current && !stream->has_ended && !stream->must_cut) {
+	if (!stream->current || stream->has_ended)
+		return;
+	if (!rotates(stream))
+		take_names(stream, false);
+	else if (writer_totals(stream->writer)->name_bytes - stream->names_at_period >
+		 MOST_UNWRITTEN_NAMES)
+		ask_for_early_write(stream);
+	while (!stream->has_ended && !stream->must_cut && !stream->must_describe) {
 		int index = backlog_next_buffer(&stream->backlog);
 
 		if (index < 0 || !can_take(stream, index))
 			return;
-		AUTO(slice_list_release) slice_list names = { 0 };
-		struct error err;
-
-		if (!writer_write_interned(stream->writer,
-					   writer_buffer(stream->writer, index)->oldest,
-					   stream->current->file.serial, &names)) {
-			error_no_memory(&err);
-			end_stream(stream, &err);
-			return;
-		}
-		output_submit_all(stream->current->output, &names);
-		stream->current->has_data = true;
-		output_submit_data(stream->current->output,
-				   writer_take(stream->writer, index, rotates(stream)));
+		take_data(stream, index);
 	}
 }
 
 static int make_tail(struct stream *stream, struct file_state *file, slice_list *slices,
 		     struct error *err)
 {
-	file->extent.whole &= !stream->has_ended && !backlog_has_overflowed(&stream->backlog);
+	if (!rotates(stream) && !writer_keeps_names(stream->writer)) {
+		file->extent.has_names = false;
+		notes_add(stream->env->notes, NOTE_SHORTFALL,
+			  "some processes and files may lack names: the output lagged too far "
+			  "behind, or memory ran out");
+	}
 	return metadata_tail(stream->metadata, file, slices, err);
+}
+
+/* Gives a rotated piece the names that its data so far mentions. */
+static void describe(struct stream *stream)
+{
+	struct piece *piece = stream->current;
+	AUTO(slice_list_release) slice_list names = { 0 };
+	struct error err;
+
+	if (metadata_names(stream->metadata, &piece->file.extent, &names, &err) < 0)
+		end_stream(stream, &err);
+	submit_names(piece, &names, true);
+	piece->lacks_names = stream->must_describe = false;
+	piece->describe_at = output_status(piece->output).bytes + stream->size_limit / 4;
 }
 
 /* Lets the sources forget the names that only closed pieces needed. */
@@ -181,9 +280,9 @@ static void close_piece(void *context, const struct error *flush_failure, const 
 	(void)flush_failure, (void)result;
 	if (make_tail(stream, &piece->file, &tail, &err) < 0)
 		end_stream(stream, &err);
-	stream->tail_room =
-		MIN(MAX(stream->tail_room, slice_list_size(&tail) * 9 / 8), stream->size_limit / 2);
-	output_submit_all(piece->output, &tail);
+	stream->tail_room = MAX(usual_tail_room(stream),
+				MIN(slice_list_size(&tail) * 9 / 8, stream->size_limit / 4));
+	submit_names(piece, &tail, true);
 	output_close(piece->output);
 	piece->is_closed = true;
 	stream->options.changed(stream->options.context);
@@ -194,7 +293,6 @@ static void upkeep(void *context);
 
 static int open_piece(struct stream *stream, struct error *err)
 {
-	const struct plan *plan = stream->env->plan;
 	bool is_first = !stream->pieces && !stream->saved.files;
 	struct output_options options = metadata_output_options(stream->metadata);
 	AUTO(slice_list_release) slice_list head = { 0 };
@@ -205,26 +303,35 @@ static int open_piece(struct stream *stream, struct error *err)
 	piece->stream = stream;
 	piece->named = (struct completion){ .done = close_piece, .context = piece };
 	piece->file.is_main = is_first;
-	piece->file.extent.whole = !rotates(stream);
+	piece->file.has_start = piece->file.extent.has_names = !rotates(stream);
+	piece->describe_at = stream->size_limit / 4;
 	piece->file.extent.from_ns =
 		is_first ? stream->metadata->started_ns : backlog_since(&stream->backlog);
-	/* The blocks that are waiting mention what was named in the previous file. */
-	if (metadata_head(stream->metadata, &piece->file, &head, err) < 0 ||
-	    (!is_first && metadata_names(stream->metadata, &piece->file.extent, &head, err) < 0))
+	if (rotates(stream))
+		piece->file.extent.until_ns = piece->file.extent.from_ns;
+	if (metadata_head(stream->metadata, &piece->file, &head, err) < 0)
 		return -err->code;
+	if (!rotates(stream) && stream->size_limit &&
+	    slice_list_size(&head) + LEAST_TAIL_ROOM > stream->size_limit)
+		return error_say(
+			err, EINVAL,
+			"max_file_size_bytes (-s) is %s, and the trace needs %s before any event",
+			units_size(stream->size_limit).text,
+			units_size(slice_list_size(&head) + LEAST_TAIL_ROOM).text);
 
 	options.target = stream->options.target;
 	options.series = stream->options.series;
 	options.publish_at_once = !rotates(stream);
-	options.sync_each_write =
-		plan->config->fflush_post_write == TRACE_CONFIG__FFLUSH_MODE__FFLUSH_ENABLED;
+	options.is_durable = is_durable(stream);
 	options.size_limit = rotates(stream) ? 0 : stream->size_limit;
 	options.changed = upkeep;
 	options.context = stream;
 	piece->output = output_new(stream->env->loop, &options, err);
 	if (!piece->output)
 		return -err->code;
-	output_submit_all(piece->output, &head);
+	submit_names(piece, &head, false);
+	if (is_durable(stream))
+		output_sync(piece->output);
 	piece->older = stream->pieces;
 	stream->pieces = stream->current = TAKE(piece);
 	stream->piece_count++;
@@ -241,7 +348,7 @@ static void cut(struct stream *stream)
 	struct piece *full = stream->current;
 	struct error err;
 
-	stream->must_cut = false;
+	stream->must_cut = stream->cuts_when_caught_up = false;
 	if (open_piece(stream, &err) < 0) {
 		end_stream(stream, &err);
 		return;
@@ -270,9 +377,16 @@ static void check_outputs(struct stream *stream)
 			notes_add(stream->env->notes, NOTE_SHORTFALL,
 				  "some names did not fit in max_file_size_bytes (%s); raise it",
 				  units_size(stream->size_limit).text);
+		if (stream->options.rotate_size && status.bytes > stream->size_limit)
+			notes_add(stream->env->notes, NOTE_WARNING,
+				  "some pieces are larger than --rotate-size (%s), to hold the "
+				  "names that "
+				  "their events mention",
+				  units_size(stream->size_limit).text);
 		if (status.has_failed)
 			end_stream(stream, output_failure(piece->output));
-		saved_add(&stream->saved, piece->output);
+		if (!status.was_discarded)
+			saved_add(&stream->saved, piece->output);
 		output_free(piece->output);
 		*link = piece->older;
 		stream->piece_count--;
@@ -294,12 +408,61 @@ static void serve_sync_waiters(struct stream *stream)
 
 	struct output *output = stream->current->output;
 	struct output_status status = output_status(output);
-	if (!stream->sync_mark && backlog_is_caught_up(&stream->backlog))
+	if (!stream->sync_mark && !stream->is_writing)
 		stream->sync_mark = status.submitted;
 	if (stream->sync_mark && status.submitted - status.backlog >= stream->sync_mark)
 		completion_finish(&stream->sync_waiters, NULL, NULL);
 	else if (stream->sync_mark)
 		output_report_backlog(output, status.submitted - stream->sync_mark);
+}
+
+/* What a limit or a failure kept from the file, and whatever followed that. */
+static void count_leftovers(struct stream *stream)
+{
+	struct piece *piece = stream->current;
+	struct output_status status = output_status(piece->output);
+	uint64_t events = backlog_discard(&stream->backlog) +
+			  (status.is_over_budget ? piece->events - status.events : 0);
+
+	if (events && !status.has_failed)
+		writer_count_lost(stream->writer, events, COUNT_AT_LEAST,
+				  status.is_over_budget
+					  ? "max_upload_per_day_bytes was used up"
+					  : "the file had reached max_file_size_bytes");
+}
+
+static void close_last_piece(struct stream *stream)
+{
+	struct piece *piece = stream->current;
+	bool is_first = !piece->older && !stream->saved.files;
+
+	/* Only the output knows what the budget turned away. */
+	if (stream->env->plan->daily_budget && output_status(piece->output).backlog) {
+		output_report_backlog(piece->output, 0);
+		return;
+	}
+	count_leftovers(stream);
+	/* --keep would delete a real piece for its sake. */
+	if (!piece->has_data && !is_first && stream->options.series->keep &&
+	    !stream->env->notes->has_shortfall)
+		output_discard(piece->output);
+	close_piece(TAKE(stream->current), NULL, NULL);
+}
+
+/* Once all that was due is in the file, its names follow, and the sources may forget older ones. */
+static void end_write(struct stream *stream)
+{
+	stream->is_writing = false;
+	if (rotates(stream))
+		describe(stream);
+	else
+		take_names(stream, true);
+	if (is_durable(stream))
+		output_sync(stream->current->output);
+	if (stream->piece_count == 1)
+		writer_set_horizon(stream->writer,
+				   MAX(stream->next_horizon_ns, writer_horizon(stream->writer)));
+	stream->names_at_period = writer_totals(stream->writer)->name_bytes;
 }
 
 /* Runs from the loop itself, where the writer is free. */
@@ -313,13 +476,21 @@ static void upkeep(void *context)
 		serve_sync_waiters(stream);
 		return;
 	}
+	if (stream->must_describe && !stream->has_ended)
+		describe(stream);
 	if (stream->must_cut && !stream->has_ended && stream->piece_count < MOST_PIECES)
 		cut(stream);
 	pump(stream);
+	if (!stream->has_ended && backlog_is_caught_up(&stream->backlog)) {
+		if (stream->is_writing)
+			end_write(stream);
+		if (stream->cuts_when_caught_up && !stream->must_cut && !stream->is_finishing)
+			ask_for_upkeep(stream, &stream->must_cut);
+	}
 	serve_sync_waiters(stream);
 	if (stream->is_finishing && !stream->sync_waiters &&
 	    (stream->has_ended || backlog_is_caught_up(&stream->backlog)))
-		close_piece(TAKE(stream->current), NULL, NULL);
+		close_last_piece(stream);
 }
 
 static void write_all_held(struct stream *stream)
@@ -331,8 +502,8 @@ static void write_all_held(struct stream *stream)
 	if (piece && piece->file.clocks_written < stream->metadata->clocks.count &&
 	    metadata_new_clocks(stream->metadata, &piece->file, &clocks, &err) == 0)
 		output_submit_all(piece->output, &clocks);
-	measure_tail(stream);
 	backlog_make_all_due(&stream->backlog);
+	stream->is_writing = true;
 	upkeep(stream);
 }
 
@@ -341,10 +512,9 @@ static void on_period_flushed(void *context, const struct error *failure, const 
 	struct stream *stream = context;
 
 	(void)failure, (void)result;
-	/* Once the previous period's blocks are gone, no later file mentions what only they did. */
-	if (backlog_is_caught_up(&stream->backlog) && stream->piece_count == 1 &&
-	    stream->last_period_began_ns)
-		writer_set_horizon(stream->writer, stream->last_period_began_ns);
+	/* Once this period's blocks are written, nothing later mentions what only earlier ones did.
+	 */
+	stream->next_horizon_ns = stream->last_period_began_ns;
 	stream->last_period_began_ns = stream->period_began_ns;
 	stream->period_began_ns = 0;
 	write_all_held(stream);
@@ -365,13 +535,40 @@ static void on_write_period(void *context)
 	sources_flush(stream->sources, flags, &stream->period_flushed);
 }
 
-static void on_rotate_time(void *context)
+static void on_rotation_flushed(void *context, const struct error *failure, const char *result)
 {
 	struct stream *stream = context;
 
+	(void)failure, (void)result;
+	stream->is_rotating = false;
+	if (stream->is_finishing)
+		return;
 	write_all_held(stream);
-	stream->must_cut = true;
+	/* Pieces with nothing in them would make --keep delete those that have something. */
+	if (stream->options.series->keep && !stream->current->has_data) {
+		timer_after(&stream->rotate_timer, stream->env->loop,
+			    stream->options.rotate_time_ms);
+		return;
+	}
+	stream->cuts_when_caught_up = true;
 	upkeep(stream);
+}
+
+/* All that has happened goes into the old piece, or it would lie before the new one's start. */
+static void on_rotate_time(void *context)
+{
+	struct flush_flags flags = { .initiator = FLUSH_BY_SERVICE, .reason = FLUSH_PERIODIC };
+	struct stream *stream = context;
+	uint64_t elapsed_ms = (clock_boot_ns() - stream->metadata->all_started_ns) / NS_PER_MS;
+	uint64_t duration_ms = stream->options.duration_ms;
+	/* A sliver of a last piece would count as a whole one. */
+	bool ends_soon = duration_ms && elapsed_ms < duration_ms + stream->options.rotate_time_ms &&
+			 elapsed_ms + stream->options.rotate_time_ms / 4 > duration_ms;
+
+	if (stream->is_rotating || ends_soon)
+		return;
+	stream->is_rotating = true;
+	sources_flush(stream->sources, flags, &stream->rotation_flushed);
 }
 
 struct stream *stream_new(struct metadata *metadata, const struct stream_options *options,
@@ -389,7 +586,7 @@ struct stream *stream_new(struct metadata *metadata, const struct stream_options
 	stream->sources = metadata->sources;
 	stream->writer = metadata->env->writer;
 	stream->options = *options;
-	stream->size_limit = options->rotate_size ?: plan->config->max_file_size_bytes;
+	stream->size_limit = options->rotate_size ?: plan->size_limit;
 	stream->tail_room = usual_tail_room(stream);
 	stream->backlog.writer = stream->writer;
 	stream->write_timer = (struct timer){ .fire = on_write_period, .context = stream };
@@ -398,6 +595,10 @@ struct stream *stream_new(struct metadata *metadata, const struct stream_options
 	stream->upkeep_timer = (struct timer){ .fire = upkeep, .context = stream };
 	stream->period_flushed =
 		(struct completion){ .done = on_period_flushed, .context = stream };
+	stream->rotation_flushed =
+		(struct completion){ .done = on_rotation_flushed, .context = stream };
+	if (rotates(stream))
+		writer_stop_keeping_names(stream->writer);
 	writer_set_horizon(stream->writer, metadata->started_ns);
 	if (open_piece(stream, err) < 0)
 		return NULL;
@@ -480,6 +681,7 @@ int stream_copy(struct stream *stream, struct output_options *options, slice_lis
 void stream_finish(struct stream *stream)
 {
 	stream->is_finishing = true;
+	stream->must_cut &= !stream->cuts_when_caught_up;
 	timer_cancel(&stream->write_timer);
 	timer_cancel(&stream->early_write_timer);
 	timer_cancel(&stream->rotate_timer);

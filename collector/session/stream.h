@@ -8,6 +8,7 @@ struct stream_options {
 	struct target *target; /* moved into the stream; NULL: files of `series` */
 	struct series *series;
 	uint64_t rotate_size, rotate_time_ms; /* either needs `series` */
+	uint64_t duration_ms;		      /* 0 if the end is not known */
 	/* The stream takes no more: it has reached a limit, or failed. */
 	void (*ended)(void *context, const struct error *failure);
 	/* One of the stream_is and stream_needs answers may be about to change. */

@@ -16,7 +16,7 @@ static void add_file(struct series *series)
 	struct target target;
 	struct error err;
 
-	assert_ok(series_open(series, series->files_begun++, &target, &err), err);
+	assert_ok(series_open(series, series->files_begun++, false, &target, &err), err);
 	assert_ok(target_complete(&target, &err), err);
 	target_close(&target, true);
 	series_prune(series);
@@ -44,7 +44,7 @@ TEST(keep_spares_a_file_that_another_run_is_writing)
 
 	start_series(&slow, 1);
 	start_series(&quick, 1);
-	assert_ok(series_open(&slow, 0, &target, &err), err);
+	assert_ok(series_open(&slow, 0, false, &target, &err), err);
 	for (int i = 0; i < 3; i++)
 		add_file(&quick);
 	ck_assert_str_eq(shell_ok("ls"), "t.000000.x.partial\nt.000003.x\n");

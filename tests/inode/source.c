@@ -163,7 +163,7 @@ TEST_LOOP(packets_hold_every_path_in_order_and_one_device_each, 3)
 	rig_init(&rig, &(struct source_type){ "none" }, &(DataSourceConfig){ .name = "none" },
 		 64 * MIB);
 	inode_table_init(&table);
-	packets_init(&packets, rig.env.writer, 0);
+	packets_init(&packets, rig.env.writer);
 	for (int i = 0; i < (int[]){ 1, 300, 5000 }[_i]; i++) {
 		struct inode_key key = { test_random(&seed) % DEVICES,
 					 test_random(&seed) % INODES };

@@ -112,8 +112,8 @@ void rig_stop(struct rig *rig)
 static void gather(struct rig *rig, slice_list *slices)
 {
 	struct writer *writer = rig->env.writer;
-	const struct buffer *buffer = writer_buffer(writer, 0);
-	struct extent extent = { !buffer->stats.blocks_overwritten, writer_horizon(writer) };
+	struct extent extent = { .has_names = writer_keeps_names(writer),
+				 .from_ns = writer_horizon(writer) };
 
 	writer_capture_begin(writer);
 	if (rig->type->introduce)
