@@ -25,6 +25,7 @@ struct decoder_sink {
 	size_t inlet_count;
 	struct sequence sequences[MOST_BUFFERS];
 	struct decoder_cpu at_begin;
+	uint64_t unknown_counted;
 };
 
 static struct buffer_inlet *inlet_of(struct page_sink *pages)
@@ -81,6 +82,12 @@ static void end_pages(struct page_sink *pages, const struct cpu_pipe *pipe)
 	cpu->last_event_ns = MAX(cpu->last_event_ns, sink->at_begin.last_event_ns);
 	if (cpu->pages_after_loss != sink->at_begin.pages_after_loss)
 		count_losses(inlet, pipe->index);
+
+	uint64_t unknown = decoder_stats(sink->decoder)->records_unknown;
+	writer_count_lost(sink->setup->env->writer, unknown - sink->unknown_counted, COUNT_EXACT,
+			  "the kernel has no usable format for their records; a module may have "
+			  "been unloaded");
+	sink->unknown_counted = unknown;
 }
 
 struct page_sink *decoder_sink_for(struct decoder_sink *sink, const struct ftrace_buffer *buffer)

@@ -157,8 +157,6 @@ void statistics_note_losses(const struct statistics *statistics, struct notes *n
 		   "fields of kernel events were damaged, and left out", notes);
 	note_count(decoded->fields_odd, NOTE_WARNING,
 		   "fields in the kernel's event formats cannot be read, and are left out", notes);
-	note_count(decoded->records_unknown, NOTE_WARNING,
-		   "kernel records were of kinds that were not asked for, and left out", notes);
 	note_count(decoded->mentions_dropped, NOTE_WARNING,
 		   "mentions of threads or inodes came too fast to be looked up", notes);
 	if (decoded->symbols_hidden)

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Shows whether memory stays flat while processes, threads and files come and go.
 
-Runs a wrapping ring with a snapshot every minute, and a rotating stream. Needs root and `make`.
+Runs a wrapping ring and a lazy one, with a snapshot every minute, and a rotating stream. Needs
+root and `make`.
 """
 
 import argparse
@@ -22,8 +23,9 @@ from comparison.process import Process, status_number
 from comparison.tables import Cell, print_table
 
 EVENTS = ("sched/sched_switch", "sched/sched_waking", "filemap/mm_filemap_add_to_page_cache")
-MODES = {
+MODES: dict[str, tuple[str, ...]] = {
     "ring": ("-b", "4mb", "--keep", "2"),
+    "lazy": ("--lazy", "-b", "4mb", "--keep", "2"),
     "rotation": ("--rotate-size", "4mb", "--keep", "2"),
 }
 ROWS = 10
@@ -49,7 +51,7 @@ def soak(tracetap: Path, directory: Path, minutes: int, cleanup: ExitStack) -> l
     for name, flags in MODES.items():
         (directory / name).mkdir()
         output = directory / name / "soak.pftrace"
-        command = (tracetap, "-t", "0", "--strict", "-o", output, *flags, *EVENTS)
+        command = (str(tracetap), "-t", "0", "--strict", "-o", str(output), *flags, *EVENTS)
         recorders.append(Process(command, directory / name))
         cleanup.callback(recorders[-1].stop)
     rounds = RawValue(c_ulong)
@@ -63,7 +65,8 @@ def soak(tracetap: Path, directory: Path, minutes: int, cleanup: ExitStack) -> l
         if minute == 1 or minute % max(1, minutes // ROWS) == 0:
             figures = [cell for recorder in recorders for cell in usage(recorder)]
             rows.append([str(minute), 2 * rounds.value, *figures])
-        os.kill(recorders[0].pid, signal.SIGUSR1)
+        for recorder in recorders[:-1]:
+            os.kill(recorder.pid, signal.SIGUSR1)
     heads = [f"{name} {figure}" for name in MODES for figure in ("MiB", "fds")]
     print_table(("Minute", "Processes so far", *heads), rows)
     return recorders

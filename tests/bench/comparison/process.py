@@ -72,6 +72,10 @@ class Process:
         tasks = self._proc.glob("task/*/status")
         return sum(status_number(task, "voluntary_ctxt_switches") for task in tasks)
 
+    def cpu_ms_so_far(self) -> float:
+        tasks = self._proc.glob("task/*/schedstat")
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e6
+
     def _has_ended(self) -> bool:
         # ru_maxrss would count the memory of this script, which the child had before its exec.
         self.peak_kib = max(self.peak_kib, status_number(self._proc / "status", "VmHWM"))

@@ -74,6 +74,13 @@ class Tracetap(Recorder):
         self.record(self.build / "tracetap", *flags, pipe=pipe)
 
 
+class LazyTracetap(Recorder):
+    name = "tracetap --lazy"
+
+    def start(self, setup: Setup, pipe: int | None) -> None:
+        self.record(self.build / "tracetap", "--lazy", pipe=pipe)
+
+
 class Perfetto(Recorder):
     name = "Perfetto"
 

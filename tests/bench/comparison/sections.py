@@ -1,15 +1,17 @@
 """What is measured. Each section's docstring is its heading."""
 
+import os
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from comparison.bench import Bench, Trial
+from comparison.bench import Activity, Bench, Trial
 from comparison.process import BenchError
 from comparison.recorders import (
     Floor,
+    LazyTracetap,
     LocalFloor,
     MmapAlone,
     Perf,
@@ -20,7 +22,14 @@ from comparison.recorders import (
     Tracetap,
 )
 from comparison.tables import MISSING, Cell, Target, figures, print_table, print_targets
-from comparison.workloads import HACKBENCH, SCHED, SCHED_EVENTS, SYSCALLS, Setup
+from comparison.workloads import (
+    HACKBENCH,
+    SCHED,
+    SCHED_EVENTS,
+    SYSCALLS,
+    Setup,
+    Workload,
+)
 
 WORKLOADS = (SCHED, SYSCALLS)
 CPU_TARGETS = {SCHED: (0.45, 0.33), SYSCALLS: (0.30, 0.20)}
@@ -107,6 +116,40 @@ def quiet(bench: Bench) -> None:
             Target("Wake-ups a second", results, "activity", 0.2),
         ]
     )
+
+
+def cpu_ms_under(workload: Workload, scale: float) -> Activity:
+    def measure(recorder: Recorder) -> float:
+        before = sum(process.cpu_ms_so_far() for process in recorder.processes)
+        workload.run(scale)
+        return sum(process.cpu_ms_so_far() for process in recorder.processes) - before
+
+    return measure
+
+
+def snapshot_ms(recorder: Recorder) -> float:
+    """Fills every CPU's ring first."""
+    cpus = os.sched_getaffinity(0)
+    for cpu in cpus:
+        command = f"taskset -c {cpu} perf bench sched pipe -l {{}}"
+        replace(SCHED, command=command).run(1 / len(cpus))
+    pid, path = str(recorder.processes[0].pid), recorder.directory / "snapshot"
+    begun = time.monotonic()
+    snapshot = (recorder.build / "tracetap", "snapshot", "--pid", pid, "-o", path)
+    subprocess.run(snapshot, check=True, capture_output=True)
+    return (time.monotonic() - begun) * 1e3
+
+
+def lazy(bench: Bench) -> None:
+    """A ring of 64 MiB: CPU while the workload runs and nothing is asked, and a full snapshot."""
+    ring = Setup(SCHED_EVENTS, is_tuned=False, write_period_ms=0)
+    recorders = (LazyTracetap, Tracetap, Perfetto)
+    results = bench.compare(ring, cpu_ms_under(SCHED, bench.scale), recorders)
+    print_table(("Recorder", "CPU ms"), ([name, each.activity] for name, each in results.items()))
+    results[Tracetap.name] = results.pop(LazyTracetap.name)
+    print_targets([Target("CPU ms while waiting, lazy", results, "activity", 0.03)])
+    taken = bench.compare(ring, snapshot_ms, [LazyTracetap])[LazyTracetap.name]
+    print_table(("Snapshot ms", "Peak MiB"), [figures(taken, "activity", "peak_mib")])
 
 
 def loss(bench: Bench) -> None:
@@ -197,5 +240,5 @@ def decoding(bench: Bench) -> None:
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
-    for section in (cost, size, start, quiet, loss, compression, tenfold, draining, decoding)
+    for section in (cost, size, start, quiet, lazy, loss, compression, tenfold, draining, decoding)
 }
