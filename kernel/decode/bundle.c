@@ -5,19 +5,21 @@
 #include "protos/shared_memory.h"
 
 #define HEADER_ROOM 56
-/* The frame of interned_data, and sequence_flags */
-#define TRAILER_ROOM (8 + VARINT_OVERRUN)
+/* The frames of interned_data and extra_ftrace_fields, and sequence_flags */
+#define TRAILER_ROOM (16 + VARINT_OVERRUN)
 
 void bundle_clear(struct bundle *bundle)
 {
 	free(bundle->symbols.items);
+	free(bundle->extras.items);
 	compact_clear(&bundle->compact);
 }
 
 /* What bundle_close will write after the events. */
 static size_t deferred_size(const struct bundle *bundle)
 {
-	return compact_size(&bundle->compact) + bundle->symbols.count + TRAILER_ROOM;
+	return compact_size(&bundle->compact) + bundle->symbols.count + bundle->extras.count +
+	       TRAILER_ROOM;
 }
 
 static void measure_room(struct bundle *bundle)
@@ -70,6 +72,9 @@ void bundle_close(struct bundle *bundle)
 		out = wire_put_number(out, FIELD_TracePacket_sequence_flags,
 				      SEQUENCE_STATE_CLEARED);
 	}
+	if (bundle->extras.count)
+		out = wire_put_bytes(out, FIELD_TracePacket_extra_ftrace_fields,
+				     bundle->extras.items, bundle->extras.count);
 	cpu->follows_loss = !sequence_commit(bundle->sequence, out, bundle->events);
 	if (cpu->follows_loss) {
 		cpu->events_refused += bundle->events;
@@ -81,7 +86,7 @@ void bundle_close(struct bundle *bundle)
 	bundle->limit = NULL;
 	bundle->room = 0;
 	bundle->events = 0;
-	bundle->symbols.count = 0;
+	bundle->symbols.count = bundle->extras.count = 0;
 }
 
 bool bundle_make_room(struct bundle *bundle, size_t size)
@@ -107,6 +112,30 @@ void bundle_mark_loss(struct bundle *bundle)
 	bundle->cpu->awaited_stack = AWAITS_NO_STACK;
 	/* At once, so that the trace tells of the loss even if no event follows. */
 	open_bundle(bundle, 0);
+}
+
+uint8_t *bundle_begin_extra(struct bundle *bundle, struct span descriptor, size_t size)
+{
+	if (!ARRAY_RESERVE(&bundle->extras,
+			   descriptor.size + size + EXTRA_FRAME_ROOM + VARINT_OVERRUN))
+		return NULL;
+	uint8_t *out = bundle->extras.items + bundle->extras.count;
+
+	if (descriptor.size)
+		out = mempcpy(out, descriptor.data, descriptor.size);
+	bundle->extra_event = wire_begin(out, FIELD_ExtraFtraceFields_event, 1);
+	out = wire_put_number(bundle->extra_event, FIELD_ExtraFtraceFields_Event_index,
+			      bundle->events - compact_count(&bundle->compact));
+	return wire_begin(out, FIELD_ExtraFtraceFields_Event_fields, 1);
+}
+
+void bundle_end_extra(struct bundle *bundle, uint8_t *fields, uint8_t *end)
+{
+	size_t count = (size_t)(end_nested(bundle->extra_event, end_nested(fields, end)) -
+				bundle->extras.items);
+
+	bundle->room -= count - bundle->extras.count;
+	bundle->extras.count = count;
 }
 
 void bundle_add_symbol(struct bundle *bundle, uint64_t index, struct span name)

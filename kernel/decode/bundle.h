@@ -20,11 +20,13 @@ struct bundle {
 	uint64_t serial;
 	uint8_t *body, *limit; /* NULL while closed */
 	size_t length_size;
+	uint8_t *extra_event;
 	struct sequence *sequence;
 	struct decoder_cpu *cpu;
 	FtraceClock clock;
 	int64_t ftrace_ns, boot_ns;
 	ARRAY(uint8_t) symbols; /* the body of the packet's interned_data */
+	ARRAY(uint8_t) extras;	/* and of its extra_ftrace_fields */
 	struct compact compact;
 };
 
@@ -41,6 +43,14 @@ bool bundle_make_room(struct bundle *bundle, size_t size);
 void bundle_close(struct bundle *bundle); /* fine if it is closed */
 /* What follows goes into a new bundle that is marked as coming after lost events. */
 void bundle_mark_loss(struct bundle *bundle);
+
+#define EXTRA_FRAME_ROOM 16
+/*
+ * Extra fields for the event that is about to be counted. Begin gives room for `size` bytes of
+ * them, after `descriptor` if that is not empty. NULL: out of memory.
+ */
+uint8_t *bundle_begin_extra(struct bundle *bundle, struct span descriptor, size_t size);
+void bundle_end_extra(struct bundle *bundle, uint8_t *fields, uint8_t *end);
 
 /* Takes at most SYMBOL_FRAME_ROOM more than the name. */
 void bundle_add_symbol(struct bundle *bundle, uint64_t index, struct span name);

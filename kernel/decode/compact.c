@@ -74,6 +74,15 @@ size_t compact_size(const struct compact *compact)
 	return size;
 }
 
+/* A name's index takes one byte, so that column counts the events. */
+size_t compact_count(const struct compact *compact)
+{
+	if (!compact->columns)
+		return 0;
+	return column_bytes(compact, COLUMN_COMM).size +
+	       column_bytes(compact, COLUMN_COUNT + COLUMN_COMM).size;
+}
+
 uint8_t *compact_write(struct compact *compact, uint8_t *out)
 {
 	if (!compact->columns || compact->comm_count == 0)

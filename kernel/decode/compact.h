@@ -82,6 +82,7 @@ void compact_clear(struct compact *compact);
 
 /* No less than compact_write will write now, and than it adds for a first event. */
 size_t compact_size(const struct compact *compact);
+size_t compact_count(const struct compact *compact);
 /* Writes the bundle's compact_sched field, if there are events, and starts afresh. */
 uint8_t *compact_write(struct compact *compact, uint8_t *out);
 

@@ -158,6 +158,11 @@ void decoder_set_clock(struct decoder *decoder, FtraceClock clock, int64_t ftrac
 	decoder->mentions.to_boot_ns = clock ? (uint64_t)boot_ns - (uint64_t)ftrace_ns : 0;
 }
 
+void decoder_set_time_offset(struct decoder *decoder, int64_t offset_ns)
+{
+	decoder->time_offset_ns = (uint64_t)offset_ns;
+}
+
 void decoder_begin(struct decoder *decoder, struct decoder_cpu *cpu)
 {
 	decoder->bundle.cpu = cpu;

@@ -25,6 +25,9 @@ struct decoder_options {
 	void (*find_format)(void *context, struct decoder *decoder, unsigned id);
 	/* Optional. Called now and then for a string that is unknown; it may set them anew. */
 	void (*renew_strings)(void *context, struct decoder *decoder);
+	/* Optional. The process that a marker's `pid` means, where that is not its writer's `tid`.
+	 */
+	int32_t (*host_pid_of)(void *context, int32_t tid, int32_t pid);
 	void *context;
 };
 
@@ -99,6 +102,9 @@ int decoder_ready(struct decoder *decoder, struct error *err);
 /* For a trace clock other than boot: which it is, and a reading of both at one moment. */
 void decoder_set_clock(struct decoder *decoder, FtraceClock clock, int64_t ftrace_ns,
 		       int64_t boot_ns);
+
+/* Added to the time of every later event. */
+void decoder_set_time_offset(struct decoder *decoder, int64_t offset_ns);
 
 /* What a page turned out to hold. */
 struct page_summary {

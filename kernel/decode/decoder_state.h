@@ -20,6 +20,7 @@ struct decoder {
 	struct decoder_stats stats;
 	struct encoder encoder;
 	struct addresses addresses;
+	uint64_t time_offset_ns;
 	struct map stacks;
 	uint64_t waking_stack_described_in;	  /* a bundle's serial */
 	uint8_t sought_ids[(UINT16_MAX + 1) / 8]; /* a bit for each call of find_format */

@@ -4,7 +4,7 @@
 #include "kernel/decode/encode.h"
 #include "kernel/decode/payload.h"
 
-void event_plan_free(struct event_plan *plan)
+static void free_one(struct event_plan *plan)
 {
 	if (!plan)
 		return;
@@ -15,6 +15,13 @@ void event_plan_free(struct event_plan *plan)
 	free((void *)plan->opening.data);
 	free((void *)plan->descriptor.data);
 	free(plan);
+}
+
+void event_plan_free(struct event_plan *plan)
+{
+	if (plan)
+		free_one(plan->extra);
+	free_one(plan);
 }
 
 static bool is_event(const struct event_spec *spec, const char *group, const char *name)
@@ -39,6 +46,14 @@ static void amend_printk(struct event_format *format)
 	address->is_common = true;
 }
 
+/* These tell who is behind a waking, unless an interrupt has only borrowed the thread. */
+static bool needs_flags(const struct event_spec *spec)
+{
+	return is_event(spec, "sched", "sched_waking") || is_event(spec, "sched", "sched_wakeup") ||
+	       is_event(spec, "net", "netif_rx") || is_event(spec, "signal", "signal_generate") ||
+	       is_event(spec, "workqueue", "workqueue_queue_work");
+}
+
 /* Corrects what the formats of some events say, or leave unsaid. */
 static void amend_format(struct event_format *format, const struct event_spec *spec)
 {
@@ -54,6 +69,8 @@ static void amend_format(struct event_format *format, const struct event_spec *s
 			field->place = PLACE_REST;
 			field->size = 0;
 		}
+		if (strcmp(field->name, "common_flags") == 0 && needs_flags(spec))
+			field->is_common = false;
 		if (is_raw && field->kind == KIND_TEXT)
 			field->kind = KIND_BYTES;
 		/* Arguments are in user space, even where that lies as high as a kernel could. */
@@ -73,9 +90,12 @@ static bool compile_payload(struct event_plan *plan, const struct event_format *
 		return true;
 	if (spec->role != EVENT_RECORDED)
 		return payload_compile_kprobe(plan, spec);
-	if (event_table_find(spec->group, spec->name, &typed))
-		return payload_compile_typed(plan, format, &typed);
-	return payload_compile_generic(plan, format, spec, options);
+	if (!event_table_find(spec->group, spec->name, &typed) ||
+	    !payload_suits_typed(format, &typed))
+		return payload_compile_generic(plan, format, spec, options);
+	plan->extra = calloc(1, sizeof(*plan->extra));
+	return plan->extra && payload_compile_typed(plan, format, &typed) &&
+	       payload_compile_extra(plan->extra, format, &typed, options->symbolize);
 }
 
 static void measure(struct event_plan *plan)
@@ -100,6 +120,25 @@ static void measure(struct event_plan *plan)
 	}
 }
 
+static void adopt_extra(struct event_plan *plan)
+{
+	struct event_plan *extra = plan->extra;
+
+	if (!extra->steps.count && !plan->is_marker) {
+		free_one(TAKE(plan->extra));
+		return;
+	}
+	measure(extra);
+	if (extra->steps.count == 1 && extra->steps.items[0].offset < plan->pid_offset &&
+	    extra->steps.items[0].size == 1)
+		extra->only_flags = extra->steps.items;
+	plan->room += extra->room;
+	plan->growth += extra->growth;
+	/* Not for a marker's ip, which is nearly always the same and would be dear to name. */
+	plan->has_functions |= extra->has_functions && !plan->is_marker;
+	plan->has_text_pointers |= extra->has_text_pointers;
+}
+
 static bool is_plain_number(const struct copy_step *step)
 {
 	return step->op == STEP_NUMBER && step->scalar_end != UINT32_MAX && step->tag_size == 1;
@@ -107,7 +146,7 @@ static bool is_plain_number(const struct copy_step *step)
 
 static enum plan_shape choose_shape(const struct event_plan *plan)
 {
-	if (plan->opening.size || plan->marker_text)
+	if (plan->opening.size || plan->extra)
 		return SHAPE_STEPS;
 	for (size_t i = 0; i < plan->steps.count; i++)
 		if (!is_plain_number(&plan->steps.items[i]))
@@ -185,8 +224,13 @@ static int compile(struct event_plan *plan, const struct event_format *format,
 	plan->fixed_size = plan->pid_offset + 4;
 	plan->described_in = plan->descriptor.size ? 0 : UINT64_MAX;
 	measure(plan);
-	if (options->print_filter && is_event(spec, "ftrace", "print"))
-		plan->marker_text = plan->steps.items;
+	if (plan->extra && is_event(spec, "ftrace", "print")) {
+		plan->is_marker = true;
+		plan->marker_text = step_reading(format_find(format, "buf"));
+		plan->marker_ip = step_reading(format_find(format, "ip"));
+	}
+	if (plan->extra)
+		adopt_extra(plan);
 	if (options->blocked_stacks && is_event(spec, "ftrace", "kernel_stack"))
 		compile_sched_stack(plan, format);
 	plan->shape = spec->role == EVENT_OBSERVED ? SHAPE_OBSERVED : choose_shape(plan);

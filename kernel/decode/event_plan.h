@@ -33,14 +33,19 @@ struct event_plan {
 	size_t room, growth;
 	ARRAY(struct copy_step) steps;
 	mention_rules mentions;
-	struct span opening;		     /* the constant start of the payload */
-	struct span descriptor;		     /* a field of the bundle, for the dense generic form */
-	uint64_t described_in;		     /* the serial of the last bundle that had it */
-	const struct copy_step *marker_text; /* if print_filter applies */
-	enum plan_shape compact_shape;	     /* SHAPE_STEPS if it has none */
+	struct span opening;	/* the constant start of the payload */
+	struct span descriptor; /* a field of the bundle, for the dense generic form */
+	uint64_t described_in;	/* the serial of the last bundle that had it */
+	bool is_marker;
+	struct copy_step marker_text, marker_ip;
+	enum plan_shape compact_shape; /* SHAPE_STEPS if it has none */
 	struct sched_fields sched;
 	struct stack_fields stack;
 	bool is_sched_stack; /* if it follows a scheduling event */
+	/* The fields that a typed message lacks, as a plan with only steps, room and a descriptor.
+	 */
+	struct event_plan *extra;
+	const struct copy_step *only_flags; /* of such a plan, if it has nothing else to say */
 	unsigned odd_fields;
 	bool has_functions, has_text_pointers;
 };

@@ -1,6 +1,7 @@
 /* The hot path: walks the records of a page and writes each in the shape that its plan names. */
 #include "kernel/decode/decoder_state.h"
 #include "kernel/decode/print_filter.h"
+#include "trace/marker_pid.h"
 
 #define COMMIT_SIZE_MASK ((UINT32_C(1) << 27) - 1)
 #define COMMIT_FOLLOWS_LOSS (UINT32_C(1) << 31)
@@ -36,6 +37,82 @@ ALWAYS_INLINE void count_event(struct bundle *bundle, uint8_t *end, uint64_t tim
 	bundle->last_event_ns = time;
 }
 
+/* Returns where the fields go. NULL: out of memory. */
+static uint8_t *begin_extra(struct decoder *decoder, struct event_plan *extra, struct span record)
+{
+	struct bundle *bundle = &decoder->bundle;
+	bool is_described = extra->described_in == bundle->serial;
+	uint8_t *fields =
+		bundle_begin_extra(bundle, is_described ? span_of(NULL, 0) : extra->descriptor,
+				   extra->room + extra->growth * record.size);
+
+	if (fields)
+		extra->described_in = bundle->serial;
+	else
+		decoder->stats.fields_damaged++;
+	return fields;
+}
+
+static void write_extra(struct decoder *decoder, struct event_plan *extra, struct span record)
+{
+	if (extra->only_flags && !(step_number(extra->only_flags, record.data) & IN_INTERRUPT))
+		return;
+
+	uint8_t *fields = begin_extra(decoder, extra, record);
+	if (fields)
+		bundle_end_extra(&decoder->bundle, fields,
+				 encode_steps(&decoder->encoder, extra, record, fields));
+}
+
+/* As opposed to one that a program wrote. Only where the symbols are at hand for other events. */
+static bool is_from_kernel(struct decoder *decoder, const struct event_plan *plan,
+			   struct span record)
+{
+	if (!decoder->addresses.kallsyms || !plan->marker_ip.size ||
+	    record.size < plan->marker_ip.offset + plan->marker_ip.size)
+		return false;
+
+	const struct kernel_function *function =
+		addresses_function(&decoder->addresses, step_number(&plan->marker_ip, record.data));
+	return function && function->name && !strstr(function->name, "mark");
+}
+
+/* A program in a container writes the pid that it has there, which is another's on the host. */
+static uint8_t *put_marker(struct decoder *decoder, const struct event_plan *plan,
+			   struct span record, int32_t tid, uint8_t *out)
+{
+	const struct decoder_options *options = &decoder->options;
+	struct span text = step_text(&plan->marker_text, record);
+	struct marker_pid written = marker_pid_find(text);
+	int32_t pid = written.pid && written.pid != tid && options->host_pid_of
+			      ? options->host_pid_of(options->context, tid, written.pid)
+			      : written.pid;
+	uint8_t *fields;
+
+	if (pid == written.pid) {
+		if (UNLIKELY(is_from_kernel(decoder, plan, record)))
+			write_extra(decoder, plan->extra, record);
+		return encode_steps(&decoder->encoder, plan, record, out);
+	}
+	if ((fields = begin_extra(decoder, plan->extra, record)))
+		bundle_end_extra(&decoder->bundle, fields,
+				 wire_put_number(fields, ENUM_ExtraFtraceFields_WRITTEN_PID,
+						 (uint32_t)written.pid));
+
+	uint8_t *body = wire_begin(out, FIELD_PrintFtraceEvent_buf, 1);
+	return end_nested(body, marker_pid_replace(text, written, pid, body));
+}
+
+static uint8_t *put_by_steps(struct decoder *decoder, const struct event_plan *plan,
+			     struct span record, int32_t tid, uint8_t *out)
+{
+	if (plan->is_marker)
+		return put_marker(decoder, plan, record, tid, out);
+	if (plan->extra)
+		write_extra(decoder, plan->extra, record);
+	return encode_steps(&decoder->encoder, plan, record, out);
+}
+
 ALWAYS_INLINE void write_event(struct decoder *decoder, struct event_plan *plan,
 			       enum plan_shape shape, struct span record, uint64_t time)
 {
@@ -58,7 +135,7 @@ ALWAYS_INLINE void write_event(struct decoder *decoder, struct event_plan *plan,
 	memcpy(out, &plan->payload_tag, sizeof(plan->payload_tag));
 	uint8_t *payload = out + plan->payload_tag_size + 1;
 	out = shape == SHAPE_NUMBERS ? put_numbers(plan, record.data, payload)
-				     : encode_steps(&decoder->encoder, plan, record, payload);
+				     : put_by_steps(decoder, plan, record, pid, payload);
 	count_event(bundle, end_nested(event, end_nested(payload, out)), time);
 	if (plan->mentions.count)
 		mentions_add_record(&decoder->mentions, &plan->mentions, record, pid, time);
@@ -108,9 +185,9 @@ NEVER_INLINE void write_by_steps(struct decoder *decoder, struct event_plan *pla
 		int32_t pid = (int32_t)load32(record.data + plan->pid_offset);
 
 		mentions_add_record(&decoder->mentions, &plan->mentions, record, pid, time);
-	} else if (!plan->marker_text ||
+	} else if (!plan->is_marker || !decoder->options.print_filter ||
 		   print_filter_allows(decoder->options.print_filter,
-				       step_text(plan->marker_text, record))) {
+				       step_text(&plan->marker_text, record))) {
 		write_event(decoder, plan, SHAPE_STEPS, record, time);
 	}
 }
@@ -236,7 +313,7 @@ struct rare_record {
 	struct span event; /* may be empty */
 };
 
-static struct rare_record read_rare_record(struct span rest, uint64_t time)
+static struct rare_record read_rare_record(struct span rest, uint64_t time, uint64_t offset_ns)
 {
 	enum record_type type = load32(rest.data) & 31;
 	uint32_t delta = load32(rest.data) >> 5;
@@ -251,8 +328,9 @@ static struct rare_record read_rare_record(struct span rest, uint64_t time)
 	if (type == RECORD_TIME_EXTEND)
 		return (struct rare_record){ 8, time + wide };
 	if (type == RECORD_TIME_ABSOLUTE)
-		return (struct rare_record){ 8, time >> ABSOLUTE_TIME_BITS << ABSOLUTE_TIME_BITS |
-							wide };
+		return (struct rare_record){ 8, ((time - offset_ns) >>
+							 ABSOLUTE_TIME_BITS << ABSOLUTE_TIME_BITS |
+						 wide) + offset_ns };
 	if (word < (type == RECORD_PADDING ? 4 : 8) || word > rest.size - 4)
 		return (struct rare_record){ 0 };
 	return (struct rare_record){ 4 + (size_t)word, time + delta,
@@ -278,8 +356,8 @@ static bool decode_records(struct decoder *decoder, struct span records, uint64_
 				return false;
 			at += 4 + event.size;
 		} else {
-			struct rare_record rare =
-				read_rare_record(span_of(at, (size_t)(end - at)), time);
+			struct rare_record rare = read_rare_record(span_of(at, (size_t)(end - at)),
+								   time, decoder->time_offset_ns);
 
 			if (rare.size == 0)
 				return false;
@@ -318,7 +396,8 @@ struct page_summary decoder_page(struct decoder *decoder, const uint8_t *page)
 	}
 	if (size > capacity ||
 	    !decode_records(decoder, span_of(page + layout->data_offset, size),
-			    load64(page + layout->time_offset), &summary.last_event_ns)) {
+			    load64(page + layout->time_offset) + decoder->time_offset_ns,
+			    &summary.last_event_ns)) {
 		bundle->cpu->pages_damaged++;
 		bundle_mark_loss(bundle);
 	}

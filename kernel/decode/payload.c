@@ -140,15 +140,24 @@ static enum described_type described_type_of(const struct copy_step *step)
 	return step->sign_bit ? DESCRIBED_INT64 : DESCRIBED_UINT64;
 }
 
+/* With room for one short field more. */
+static size_t descriptor_room(const struct event_format *format, const char *group,
+			      const char *name)
+{
+	size_t room =
+		strlen(group) + strlen(name) + DESCRIPTOR_ROOM + 2 * (size_t)DESCRIPTOR_FIELD_ROOM;
+
+	for (size_t i = 0; i < format->fields.count; i++)
+		room += strlen(format->fields.items[i].name) + DESCRIPTOR_FIELD_ROOM;
+	return room;
+}
+
 static bool compile_dense(struct event_plan *plan, const struct event_format *format,
 			  const struct event_spec *spec, bool symbolize)
 {
 	uint32_t payload_number = FIRST_DENSE_NUMBER + format->id;
-	size_t room = strlen(spec->group) + strlen(spec->name) + DESCRIPTOR_ROOM;
+	uint8_t *start = malloc(descriptor_room(format, spec->group, spec->name));
 
-	for (size_t i = 0; i < format->fields.count; i++)
-		room += strlen(format->fields.items[i].name) + DESCRIPTOR_FIELD_ROOM;
-	uint8_t *start = malloc(room);
 	if (!start)
 		return false;
 	plan->descriptor.data = start;
@@ -169,6 +178,54 @@ static bool compile_dense(struct event_plan *plan, const struct event_format *fo
 		descriptor_add_field(&descriptor, field->name, number, described_type_of(&step));
 	}
 	plan->descriptor.size = (size_t)(descriptor_end(&descriptor) - start);
+	return true;
+}
+
+bool payload_suits_typed(const struct event_format *format, const struct typed_event *event)
+{
+	bool has_any = false;
+
+	for (struct typed_field typed = { 0 }; typed_event_next_field(event, &typed);) {
+		if (field_for(format, event, typed.name))
+			return true;
+		has_any = true;
+	}
+	return !has_any;
+}
+
+static bool add_extra(struct event_plan *extra, struct descriptor *descriptor, const char *name,
+		      struct copy_step step, uint32_t number)
+{
+	descriptor_add_field(descriptor, name, number, described_type_of(&step));
+	return add_step(extra, step, number);
+}
+
+bool payload_compile_extra(struct event_plan *extra, const struct event_format *format,
+			   const struct typed_event *event, bool symbolize)
+{
+	uint8_t *start = malloc(descriptor_room(format, event->group, event->name));
+	uint32_t number = ENUM_ExtraFtraceFields_FIRST_OTHER;
+	struct typed_field typed;
+
+	if (!start)
+		return false;
+	extra->descriptor.data = start;
+
+	struct descriptor descriptor = descriptor_begin(start, FIELD_ExtraFtraceFields_described,
+							event->number, event->group, event->name);
+	for (size_t i = 0; i < format->fields.count; i++) {
+		const struct format_field *field = &format->fields.items[i];
+		bool is_flags = strcmp(field->name, "common_flags") == 0;
+
+		if (!field->is_common && !typed_event_find_field(event, field->name, &typed) &&
+		    !add_extra(extra, &descriptor, field->name, natural_step(field, symbolize),
+			       is_flags ? ENUM_ExtraFtraceFields_COMMON_FLAGS : number++))
+			return false;
+	}
+	if (event->number == FIELD_FtraceEvent_print)
+		descriptor_add_field(&descriptor, "written_pid", ENUM_ExtraFtraceFields_WRITTEN_PID,
+				     DESCRIBED_UINT64);
+	extra->descriptor.size = (size_t)(descriptor_end(&descriptor) - start);
 	return true;
 }
 

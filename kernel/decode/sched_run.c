@@ -84,13 +84,6 @@ ALWAYS_INLINE void take_all(struct decoder *decoder, const struct sched_layout *
 	}
 }
 
-/* A name's index takes one byte, so that column counts the events. */
-static size_t events_mark(const struct compact *compact)
-{
-	return (size_t)(compact->kinds[COMPACT_SWITCH].ends[COLUMN_COMM] - compact->columns) +
-	       (size_t)(compact->kinds[COMPACT_WAKING].ends[COLUMN_COMM] - compact->columns);
-}
-
 static void note_last_event(struct decoder_cpu *cpu, const struct sched_layout *switches,
 			    const struct sched_run *run)
 {
@@ -115,7 +108,7 @@ const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, cons
 	size_t span =
 		MIN((size_t)(end - at), most * (RECORD_HEADER_SIZE + sizeof(struct task_fields)));
 	struct sched_run run = { at, at + span, *time, bundle->cpu->running_tid };
-	size_t mark = events_mark(&bundle->compact);
+	size_t before = compact_count(&bundle->compact);
 
 	if (!bundle->cpu->has_switched || bundle->cpu->switch_follows_loss)
 		return at;
@@ -126,7 +119,7 @@ const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, cons
 		take_all(decoder, &usual_layouts[COMPACT_SWITCH], &usual_layouts[COMPACT_WAKING],
 			 &run);
 
-	size_t count = events_mark(&bundle->compact) - mark;
+	size_t count = compact_count(&bundle->compact) - before;
 	if (count) {
 		bundle->compact.events += count;
 		bundle->room -= count * COMPACT_EVENT_ROOM;

@@ -11,6 +11,7 @@
 #include "report/replay/syscall_names.h"
 #include "report/replay/task_state.h"
 #include "trace/blocked_stack.h"
+#include "trace/marker_pid.h"
 
 #define DEVICE_FIELDS 4
 
@@ -26,6 +27,7 @@ struct dump {
 	struct dump_line line;
 	const struct name *call;		    /* of the current step */
 	char state[16], devices[DEVICE_FIELDS][32]; /* texts of the current line */
+	uint8_t marker[8 * KIB];
 };
 
 /* Fields that hold the index of a kernel symbol, where the trace has symbols. */
@@ -162,6 +164,28 @@ static void add_blocked_stack(struct dump *dump)
 			 merge_symbol(&dump->replay->merge, caller->number + BLOCKED_STACK_OFFSET));
 }
 
+/* A container's marker is shown as its program wrote it. */
+static void restore_written_pid(struct dump *dump)
+{
+	struct fields *fields = &dump->line.fields;
+	struct named_value *text = (struct named_value *)fields_find(fields, "buf");
+	struct named_value *written = (struct named_value *)fields_find(fields, "written_pid");
+
+	if (!text || !written || written->number > INT32_MAX ||
+	    text->text.size > sizeof(dump->marker) - MARKER_PID_GROWTH)
+		return;
+
+	struct marker_pid host = marker_pid_find(text->text);
+	if (!host.pid)
+		return;
+	text->text = span_of(dump->marker,
+			     (size_t)(marker_pid_replace(text->text, host, (int32_t)written->number,
+							 dump->marker) -
+				      dump->marker));
+	*written =
+		(struct named_value){ span_of_text("host_pid"), VALUE_SIGNED, (uint64_t)host.pid };
+}
+
 static void describe_kernel_event(struct dump *dump, const struct step *step)
 {
 	struct fields *fields = &dump->line.fields;
@@ -170,6 +194,8 @@ static void describe_kernel_event(struct dump *dump, const struct step *step)
 	fields_of_event(fields, step->event);
 	if (span_is(name_span(step->event->type->name), "sched_blocked_reason"))
 		add_blocked_stack(dump);
+	if (step->role == ROLE_MARKER)
+		restore_written_pid(dump);
 	for (size_t i = 0; i < fields->count; i++)
 		spell_field(dump, step, &fields->items[i]);
 	add_name(dump, "call", dump->call);

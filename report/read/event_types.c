@@ -91,11 +91,25 @@ static enum value_kind kind_of_descriptor(uint64_t type)
 	return type == TYPE_BYTES ? VALUE_BYTES : VALUE_UNSIGNED;
 }
 
+static void add_described_fields(struct event_types *types, struct event_type *type,
+				 struct span event)
+{
+	struct message inner;
+	struct wire_field field;
+
+	WIRE_FOR_EACH(field, event) {
+		if (field.number != DESCRIPTOR_FIELD)
+			continue;
+		message_read(&inner, field.bytes);
+		add_field_type(types, type, message_bytes(&inner, DESCRIPTOR_NAME),
+			       (uint32_t)message_number(&inner, DESCRIPTOR_NUMBER),
+			       kind_of_descriptor(message_number(&inner, DESCRIPTOR_TYPE)));
+	}
+}
+
 void event_types_describe(struct event_types *types, struct span descriptor)
 {
 	struct message outer;
-	struct message inner;
-	struct wire_field field;
 
 	message_read(&outer, descriptor);
 	uint32_t number = (uint32_t)message_number(
@@ -111,14 +125,7 @@ void event_types_describe(struct event_types *types, struct span descriptor)
 		message_bytes(&outer, FIELD_FtraceEventBundle_GenericEventDescriptor_group_name);
 	name_type(type, name_of(types->names, group),
 		  name_of(types->names, wire_find(event, DESCRIPTOR_NAME).bytes));
-	WIRE_FOR_EACH(field, event) {
-		if (field.number != DESCRIPTOR_FIELD)
-			continue;
-		message_read(&inner, field.bytes);
-		add_field_type(types, type, message_bytes(&inner, DESCRIPTOR_NAME),
-			       (uint32_t)message_number(&inner, DESCRIPTOR_NUMBER),
-			       kind_of_descriptor(message_number(&inner, DESCRIPTOR_TYPE)));
-	}
+	add_described_fields(types, type, event);
 }
 
 static void describe_typed(struct event_types *types, struct event_type *type,
@@ -185,4 +192,24 @@ struct event_type *event_types_find_kernel(struct event_types *types, uint32_t n
 	if (number < ARRAY_SIZE(types->typed))
 		types->typed[number] = type;
 	return type;
+}
+
+void event_types_extend(struct event_types *types, struct span descriptor)
+{
+	uint64_t number =
+		wire_find(descriptor, FIELD_FtraceEventBundle_GenericEventDescriptor_field_id)
+			.value;
+	struct event_type *type =
+		number < ARRAY_SIZE(types->typed) && number != FIELD_FtraceEvent_generic
+			? event_types_of_kernel(types, (uint32_t)number, descriptor)
+			: NULL;
+
+	if (!type || type->is_extended)
+		return;
+	type->is_extended = true;
+	add_described_fields(
+		types, type,
+		wire_find(descriptor,
+			  FIELD_FtraceEventBundle_GenericEventDescriptor_event_descriptor)
+			.bytes);
 }

@@ -48,6 +48,7 @@ struct event_type {
 	ARRAY(struct field_type) fields;
 	bool names_own_fields; /* its payload is a GenericFtraceEvent */
 	bool may_name_file;
+	bool is_extended;
 	uint64_t count, bytes; /* kept by the summary */
 };
 
@@ -61,6 +62,8 @@ void event_types_init(struct event_types *types, struct name_pool *names);
 void event_types_clear(struct event_types *types);
 /* Takes a bundle's GenericEventDescriptor. The first for a number stands. */
 void event_types_describe(struct event_types *types, struct span descriptor);
+/* The same for the extra fields of a typed event. */
+void event_types_extend(struct event_types *types, struct span descriptor);
 /* These give NULL only when the table is full. */
 struct event_type *event_types_find_kernel(struct event_types *types, uint32_t number,
 					   struct span payload);

@@ -18,6 +18,7 @@ enum {
 struct parsed_packet {
 	struct message fields;
 	struct wire_field payload; /* its number is 0 if there is none */
+	struct span extra_fields;
 	uint32_t machine;
 	int32_t trusted_pid;
 	uint64_t offset;
@@ -71,6 +72,11 @@ static void index_bundle(struct reader *reader, const struct parsed_packet *pack
 	uint64_t offset = packet->offset;
 
 	coverage_add(&reader->batches.coverage, clock, period, true);
+	if (packet->extra_fields.size) {
+		bytes = extra_fields_join(bytes, packet->extra_fields, &reader->types,
+					  &reader->joined);
+		offset = NOT_IN_FILE;
+	}
 	if (offset != NOT_IN_FILE)
 		offset += (size_t)(bytes.data - packet->fields.whole.data);
 	batches_add_bundle(&reader->batches, bytes, offset,
@@ -214,6 +220,7 @@ static bool take_apart(struct parsed_packet *packet, struct span bytes)
 	packet->fields.whole = bytes;
 	packet->fields.present = 0;
 	packet->payload = (struct wire_field){ 0 };
+	packet->extra_fields = span_of(NULL, 0);
 	packet->machine = 0;
 	packet->trusted_pid = 0;
 	WIRE_FOR_EACH(field, bytes) {
@@ -222,6 +229,8 @@ static bool take_apart(struct parsed_packet *packet, struct span bytes)
 			packet->machine = (uint32_t)field.value;
 		else if (field.number == PACKET(trusted_pid))
 			packet->trusted_pid = (int32_t)field.value;
+		else if (field.number == PACKET(extra_ftrace_fields))
+			packet->extra_fields = field.bytes;
 		else if (field.type == WIRE_BYTES && field.number != PACKET(interned_data) &&
 			 field.number != PACKET(trace_packet_defaults) &&
 			 (!packet->payload.number ||
@@ -360,6 +369,7 @@ void reader_free(struct reader *reader)
 	if (!reader)
 		return;
 	translations_clear(&reader->translations);
+	free(reader->joined.items);
 	facts_clear(&reader->facts);
 	path_table_clear(&reader->paths);
 	tracks_clear(&reader->tracks);

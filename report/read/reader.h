@@ -5,6 +5,7 @@
 #pragma once
 
 #include "report/read/batches.h"
+#include "report/read/extra_fields.h"
 #include "report/read/facts.h"
 #include "report/read/inode_paths.h"
 #include "report/read/input.h"
@@ -38,6 +39,7 @@ struct reader {
 	/* For the first pass. */
 	struct track_events track_events;
 	uint64_t symbol_allowance;
+	joined_bundle joined;
 	uint32_t machine;
 	bool knows_machine;
 };

@@ -3,7 +3,8 @@
 static void record_command(const char *fields, const char *command)
 {
 	test_need_kernel();
-	test_write_file("config", ftrace_config(fields));
+	test_write_file("config",
+			test_format("buffers { size_kb: 4096 } %s", ftrace_config(fields)));
 	shell_ok("tracetap -q --txt -c config -o " FTRACE_TRACE " --only-command -- %s", command);
 }
 
