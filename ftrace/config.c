@@ -278,6 +278,8 @@ static int survey_blocks(struct ftrace_plan *plan, const struct source_env *env,
 			notes_add(env->notes, NOTE_WARNING,
 				  "lazy has no effect on a recording that streams to its file, "
 				  "which needs every event");
+		if (config->persistent_instance && *config->persistent_instance)
+			plan->persistent_instance = config->persistent_instance;
 		if (config->preserve_ftrace_buffer && !has_instance_name(config))
 			plan->home = "";
 		if (env->entries[i].buffer != env->entries[0].buffer)

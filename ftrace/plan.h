@@ -56,6 +56,7 @@ struct ftrace_plan {
 	struct name_set function_filters, function_roots;
 	uint32_t function_depth;
 
+	const char *persistent_instance; /* NULL: none */
 	bool lazy;
 	bool keeps_oldest;	     /* a lazy recording's buffer is not a ring */
 	bool names_from_live_events; /* the recorded ones come late, or filtered */

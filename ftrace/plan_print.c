@@ -55,6 +55,11 @@ void ftrace_plan_print(const struct ftrace_plan *plan, FILE *out)
 		text_print_escaped(out, span_of_text(trigger->name));
 		fputc('\n', out);
 	}
+	if (plan->persistent_instance) {
+		fputs("  a copy that survives a reset, in the instance ", out);
+		text_print_escaped(out, span_of_text(plan->persistent_instance));
+		fputc('\n', out);
+	}
 	if (plan->lazy)
 		fputs("  events stay in the kernel until a snapshot or the stop\n", out);
 	MAP_FOR_EACH(struct planned_event, event, &plan->live_events)

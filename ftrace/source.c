@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "ftrace/android.h"
 #include "ftrace/config.h"
+#include "ftrace/crash/persistent.h"
 #include "ftrace/drain.h"
 #include "ftrace/event_trigger.h"
 #include "ftrace/formats.h"
@@ -29,6 +30,8 @@ struct ftrace {
 	struct lazy_rings *lazy; /* NULL unless the plan is lazy */
 	struct interference interference;
 	uint64_t reported_boot_ns;
+	struct persistent_buffer *persistent;
+	uint64_t start_ticket;
 	bool is_atrace_on;
 	struct error atrace_error;
 };
@@ -73,6 +76,7 @@ static void ftrace_destroy(struct source *source)
 	decoder_free(ftrace->live.observer);
 	decoder_sink_free(ftrace->sink);
 	decoder_free(ftrace->decoder);
+	persistent_free(ftrace->persistent);
 	setup_release(&ftrace->setup);
 	ftrace_plan_release(&ftrace->plan);
 	free(ftrace->atrace_program);
@@ -217,20 +221,27 @@ static int start_reading(struct ftrace *ftrace, struct error *err)
 	return 0;
 }
 
+static void finish_start(struct source *source)
+{
+	source_finished(source, ftrace_of(source)->start_ticket);
+}
+
 static int ftrace_start(struct source *source, struct source_step step, struct error *err)
 {
 	struct ftrace *ftrace = ftrace_of(source);
 
-	(void)step;
 	if (setup_enable(&ftrace->setup, err) < 0 || start_reading(ftrace, err) < 0)
 		return -err->code;
+	ftrace->start_ticket = step.ticket;
+	if (ftrace->plan.persistent_instance)
+		ftrace->persistent = persistent_arm(&ftrace->setup, source, finish_start);
 	/* Waiting for the program delays no drain while the buffers are still off. */
 	start_atrace(ftrace);
 	if (setup_turn_on(&ftrace->setup, err) < 0)
 		return -err->code;
 	interference_init(&ftrace->interference, &ftrace->setup);
 	event_triggers_arm(ftrace->live.triggers);
-	return SOURCE_DONE;
+	return ftrace->persistent ? SOURCE_PENDING : SOURCE_DONE;
 }
 
 static enum source_progress ftrace_flush(struct source *source, struct flush_flags flags,
@@ -290,8 +301,7 @@ static void ftrace_describe(struct source *source, const struct extent *extent)
 	struct ftrace *ftrace = ftrace_of(source);
 	struct statistics statistics = statistics_of(ftrace);
 
-	(void)extent;
-	if (!ftrace->sink)
+	if (!ftrace->sink || extent->is_unfinished)
 		return;
 	statistics_write(&statistics, FTRACE_STATS__PHASE__START_OF_TRACE, &ftrace->reports);
 	statistics_write(&statistics, FTRACE_STATS__PHASE__END_OF_TRACE, &ftrace->reports);

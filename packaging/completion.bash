@@ -6,7 +6,7 @@ _tracetap_options() {
 	record) echo '-c --config --txt --txt-lossy -t --time -b --buffer -a --app --pid
 		--profile --stacks
 		--only-command --wait-for-producers --trigger-on -o --out --no-clobber -s --size
-		--lazy --filter --exclude --function
+		--lazy --persistent --filter --exclude --function
 		--compress --rotate-size --rotate-time --keep --add-attribute --alert-id --config-id
 		--config-uid --subscription-id --name -d --background -D --background-wait --notify-fd
 		--report --strict --no-guardrails --reset-guardrails -q --quiet -v --verbose --version
@@ -16,6 +16,7 @@ _tracetap_options() {
 	encode) echo '--txt --txt-lossy' ;;
 	report) echo '--json --pid --children --from --to --top --wide' ;;
 	dump) echo '--json --pid --children --from --to --event --tid --comm' ;;
+	recover) echo '-o --out' ;;
 	list) echo '--json' ;;
 	snapshot) echo '-o --out --no-clobber --name --pid' ;;
 	flush | trigger | stop) echo '--name --pid' ;;
@@ -60,7 +61,7 @@ _tracetap_value() {
 		esac
 		;;
 	-t | --time | -b | --buffer | -s | --size | -a | --app | --wait-for-producers | --rotate-* | \
-		--keep | --add-attribute | --*-id | --config-uid | --notify-fd | --detach | --attach | \
+		--persistent | --keep | --add-attribute | --*-id | --config-uid | --notify-fd | --detach | --attach | \
 		--is_detached | --from | --to | --top | --event | --tid | --comm) ;;
 	*) return 1 ;;
 	esac
@@ -70,7 +71,7 @@ _tracetap_value() {
 _tracetap() {
 	# shellcheck disable=SC2034
 	local cur prev words cword split command=record i
-	local commands=(record check encode events report dump list flush snapshot trigger stop)
+	local commands=(record check encode events report dump list flush snapshot trigger stop recover)
 	_init_completion -s || return
 
 	[[ $cword == 1 || " ${commands[*]} " != *" ${words[1]} "* ]] || command=${words[1]}

@@ -31,6 +31,7 @@ _tracetap_record() {
 		'--profile=-[sample the call stacks on the CPUs]::samples a second (99):' \
 		'--stacks[take the call stack of each thread that blocks]' \
 		'--lazy[leave events in the kernel until a snapshot or the stop]' \
+		'--persistent=[also record into a buffer that survives a reset]:instance:' \
 		'*--filter=[record an event only where an expression holds]:event:_tracetap_events' \
 		'*--exclude=[leave out an event]:event:_tracetap_events' \
 		'*--function=[record these kernel functions and what they call]:pattern:' \
@@ -78,6 +79,7 @@ _tracetap() {
 		'events:list events and atrace categories'
 		'report:summarise a trace'
 		'dump:print the events of a trace'
+		'recover:write the last moments before a crash'
 		'list:list the running recordings'
 		'flush:write out what a streaming recording holds'
 		'snapshot:save the ring of a running recording'
@@ -114,6 +116,7 @@ _tracetap() {
 	record) _tracetap_record ;;
 	check) _arguments $help $syntax '--strict[exit 3 if anything is absent]' ':config:_files' ;;
 	encode) _arguments $help $syntax ':config:_files' ;;
+	recover) _arguments $help '(-o --out)'{-o+,--out=}'[where the trace goes]:file:_files' ;;
 	events) _arguments $help ':pattern:_tracetap_events' ;;
 	report)
 		_arguments $help $reading '--top=[rows in each table; 0 shows all]:number:' \

@@ -53,6 +53,11 @@ struct source_host {
 	void (*trigger)(struct source_host *host, const struct trigger_request *request);
 	/* The recording cannot go on: it ends, keeps what it has, and exits 1. */
 	void (*failed)(struct source_host *host, const struct error *err);
+	/*
+	 * Appends what would make other events of this moment readable: the clocks, the system and
+	 * all names. This one does call describe. False: out of memory.
+	 */
+	bool (*describe_now)(struct source_host *host, slice_list *slices);
 };
 
 /* This and all it points to outlive the source. */

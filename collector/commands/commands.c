@@ -13,6 +13,7 @@ static const struct {
 	{ "dump", command_dump },	{ "list", command_control },
 	{ "flush", command_control },	{ "snapshot", command_control },
 	{ "trigger", command_control }, { "stop", command_control },
+	{ "recover", command_recover },
 };
 
 int command_dispatch(int argc, char **argv)

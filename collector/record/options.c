@@ -36,6 +36,7 @@ enum {
 	TRIGGER_ON,
 	WAIT_FOR_PRODUCERS,
 	LAZY,
+	PERSISTENT,
 	FILTER,
 	EXCLUDE,
 	FUNCTION,
@@ -93,6 +94,7 @@ static const struct option long_options[] = {
 	{ "trigger-on", required_argument, NULL, TRIGGER_ON },
 	{ "wait-for-producers", required_argument, NULL, WAIT_FOR_PRODUCERS },
 	{ "lazy", no_argument, NULL, LAZY },
+	{ "persistent", required_argument, NULL, PERSISTENT },
 	{ "filter", required_argument, NULL, FILTER },
 	{ "exclude", required_argument, NULL, EXCLUDE },
 	{ "function", required_argument, NULL, FUNCTION },
@@ -197,6 +199,8 @@ static const char **text_of(struct record_options *options, int option)
 		return &options->config_path;
 	case 'o':
 		return &options->output_path;
+	case PERSISTENT:
+		return &options->persistent;
 	case NAME:
 		return &options->name;
 	case COMPRESS:

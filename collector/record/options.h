@@ -29,6 +29,7 @@ struct record_options {
 	ARRAY(char *) words, apps, attributes, trigger_on;
 	ARRAY(char *) filters, exclusions, functions;
 	bool lazy;
+	const char *persistent;
 	ARRAY(int32_t) pids;
 	char **command; /* NULL-terminated, or NULL */
 	bool only_command;

@@ -137,17 +137,21 @@ static int apply_ftrace_flags(TraceConfig *config, const struct record_options *
 {
 	DataSourceConfig *block = config_find_ftrace(config);
 
-	if (!options->lazy && !options->filters.count && !options->exclusions.count &&
-	    !options->functions.count)
+	if (!options->lazy && !options->persistent && !options->filters.count &&
+	    !options->exclusions.count && !options->functions.count)
 		return 0;
 	if (!block) {
 		notes_add(notes, NOTE_WARNING, "%s has no effect without linux.ftrace",
-			  options->lazy ? "--lazy" : "--exclude");
+			  options->lazy		? "--lazy"
+			  : options->persistent ? "--persistent"
+						: "--exclude");
 		return 0;
 	}
 	FtraceConfig *ftrace = (FtraceConfig *)message_put_message(
 		&block->base, field_of(&block->base, "ftrace_config"));
 	if (!ftrace ||
+	    !append_all(ftrace, "persistent_instance", (char *const *)&options->persistent,
+			!!options->persistent) ||
 	    !append_all(ftrace, "event_filters", options->filters.items, options->filters.count) ||
 	    !append_all(ftrace, "exclude_events", options->exclusions.items,
 			options->exclusions.count) ||

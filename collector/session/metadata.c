@@ -237,6 +237,23 @@ int metadata_tail(struct metadata *metadata, struct file_state *file, slice_list
 	return end_capture(metadata, slices, err);
 }
 
+bool metadata_of_now(struct metadata *metadata, slice_list *slices)
+{
+	struct writer *writer = metadata->env->writer;
+	struct file_state file = { .extent = { .file = writer_begin_file(writer),
+					       .is_unfinished = true,
+					       .from_ns = writer_horizon(writer) } };
+
+	clock_log_sample(&metadata->clocks, !metadata->clocks.count);
+	writer_capture_begin(writer);
+	write_clocks(metadata, &file);
+	write_subjects(metadata);
+	write_system_info(metadata);
+	if (metadata->all_started_ns)
+		sources_describe(metadata->sources, &file.extent);
+	return writer_capture_end(writer, slices);
+}
+
 int metadata_stats(struct metadata *metadata, slice_list *slices, struct error *err)
 {
 	writer_capture_begin(metadata->env->writer);

@@ -42,6 +42,8 @@ int metadata_names(struct metadata *metadata, const struct extent *extent, slice
 		   struct error *err);
 int metadata_tail(struct metadata *metadata, struct file_state *file, slice_list *slices,
 		  struct error *err);
+/* The clocks, the system and the names, for events that are in no buffer. False: out of memory. */
+bool metadata_of_now(struct metadata *metadata, slice_list *slices);
 int metadata_stats(struct metadata *metadata, slice_list *slices, struct error *err);
 /* A head, all that the buffers hold, and a tail. Fills in file->extent. */
 int metadata_buffers(struct metadata *metadata, struct file_state *file, slice_list *slices,

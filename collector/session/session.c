@@ -219,6 +219,11 @@ static void advance(void *context)
 			     session->failure.code ? &session->failure : NULL);
 }
 
+static bool describe_now(void *context, slice_list *slices)
+{
+	return metadata_of_now(&((struct session *)context)->metadata, slices);
+}
+
 static void on_source_trigger(void *context, const struct trigger_request *request)
 {
 	session_trigger(context, request, NULL);
@@ -247,7 +252,8 @@ struct session *session_new(const struct session_options *options, struct loop *
 {
 	AUTO_FREE struct session *session = calloc(1, sizeof(*session));
 	struct change_listener listener = { on_change, session };
-	struct source_listener source_listener = { on_change, on_source_trigger, fail, session };
+	struct source_listener source_listener = { on_change, on_source_trigger, fail, describe_now,
+						   session };
 
 	if (!session) {
 		error_no_memory(err);

@@ -113,6 +113,13 @@ static void on_failed(struct source_host *host, const struct error *err)
 	listener->failed(listener->context, err);
 }
 
+static bool on_describe_now(struct source_host *host, slice_list *slices)
+{
+	struct source_listener *listener = &CONTAINER_OF(host, struct sources, host)->listener;
+
+	return listener->describe_now(listener->context, slices);
+}
+
 static int gather_entries(struct sources *sources, struct source_slot *slot, struct error *err)
 {
 	const struct source_type *type = slot->row->type;
@@ -183,6 +190,7 @@ int sources_create(struct sources *sources, const struct session_env *env,
 	sources->host.finished = on_finished;
 	sources->host.seen = on_seen;
 	sources->host.trigger = on_trigger;
+	sources->host.describe_now = on_describe_now;
 	sources->host.failed = on_failed;
 	sources->step_timer = (struct timer){ .fire = end_step, .context = sources };
 	sources->flush_timer = (struct timer){ .fire = begin_queued_flush, .context = sources };

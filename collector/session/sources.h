@@ -29,6 +29,7 @@ struct source_listener {
 	void (*step_ended)(void *context);
 	void (*trigger)(void *context, const struct trigger_request *request);
 	void (*failed)(void *context, const struct error *failure);
+	bool (*describe_now)(void *context, slice_list *slices); /* but for this one */
 	void *context;
 };
 

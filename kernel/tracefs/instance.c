@@ -298,6 +298,18 @@ bool instance_is_in_use(struct tracefs_instance *dir)
 	       (tracefs_is(dir, "tracing_on", "0") && instance_holds_events(dir));
 }
 
+bool instance_holds_previous_boot(const char *name)
+{
+	AUTO(let_go) struct held_instance instance;
+	AUTO_FREE char *info = NULL;
+
+	if (find(&instance, name) < 0 || tracefs_read(instance.dir, "last_boot_info", &info) < 0 ||
+	    strstr(info, "# Current") || !instance_holds_events(instance.dir))
+		return false;
+	/* Before Linux 6.15 the file says nothing if the kernel lies where it lay before. */
+	return !instance_is_tracing(instance.dir);
+}
+
 static void undo_leftover(int runtime, const char *name)
 {
 	AUTO(let_go) struct held_instance instance;
@@ -311,7 +323,8 @@ static void undo_leftover(int runtime, const char *name)
 	/* If the killed run traced nothing there, whoever does now has made it their own. */
 	bool was_tracing = strstr(text, "/enable\t") || strstr(text, "current_tracer\t") ||
 			   strstr(text, "disable_on_free\t");
-	if (was_tracing || !instance_is_tracing(instance.dir)) {
+	if ((was_tracing || !instance_is_tracing(instance.dir)) &&
+	    !instance_holds_previous_boot(name)) {
 		for (char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
 			*end = '\0';
 			char *path = strsep(&line, "\t");
@@ -330,7 +343,7 @@ static const char *title_of(const char *name)
 	return name[0] ? name : "the top-level buffer";
 }
 
-int instance_await(struct held_instance *instance, const char *name, struct error *err)
+static int find_to_borrow(struct held_instance *instance, const char *name, struct error *err)
 {
 	int result = find(instance, name);
 
@@ -338,6 +351,17 @@ int instance_await(struct held_instance *instance, const char *name, struct erro
 		return error_set(err, -result, "open %s in tracefs", title_of(name));
 	instance->is_borrowed = instance->is_yielded = true;
 	return 0;
+}
+
+int instance_await(struct held_instance *instance, const char *name, struct error *err)
+{
+	if (instance_holds_previous_boot(name))
+		return error_say(err, EEXIST,
+				 "the instance %s holds a previous boot's records, which recording "
+				 "would erase; `tracetap recover -o FILE` saves them, and "
+				 "linux.frozen_ftrace reads them",
+				 name);
+	return find_to_borrow(instance, name, err);
 }
 
 int instance_take(struct held_instance *instance, struct error *err)
@@ -364,6 +388,14 @@ int instance_take(struct held_instance *instance, struct error *err)
 int instance_borrow(struct held_instance *instance, const char *name, struct error *err)
 {
 	if (instance_await(instance, name, err) == 0 && instance_take(instance, err) == 0)
+		return 0;
+	let_go(instance);
+	return -err->code;
+}
+
+int instance_borrow_to_read(struct held_instance *instance, const char *name, struct error *err)
+{
+	if (find_to_borrow(instance, name, err) == 0 && instance_take(instance, err) == 0)
 		return 0;
 	let_go(instance);
 	return -err->code;

@@ -29,7 +29,9 @@ struct held_instance {
 int instance_create(struct held_instance *instance, const char *purpose, struct error *err);
 /* "" is the top level. EBUSY: another recording has it. */
 int instance_borrow(struct held_instance *instance, const char *name, struct error *err);
-/* The same in two steps. The first leaves it yielded. */
+/* That refuses one that holds a previous boot's records. This is for saving them. */
+int instance_borrow_to_read(struct held_instance *instance, const char *name, struct error *err);
+/* instance_borrow in two steps. The first leaves it yielded. */
 int instance_await(struct held_instance *instance, const char *name, struct error *err);
 int instance_take(struct held_instance *instance, struct error *err);
 /* Leaves it to a tracer that has begun to use it. What would harm its trace is not put back. */
@@ -51,6 +53,8 @@ void instance_empty_at_release(struct held_instance *instance);
 /* Has the kernel stop this buffer and free its memory if we die. Marker writes to it then fail. */
 int instance_stop_at_death(struct held_instance *instance, struct error *err);
 
+/* Enabling any event in such an instance erases them. */
+bool instance_holds_previous_boot(const char *name);
 bool instance_is_tracing(struct tracefs_instance *dir);
 bool instance_holds_events(struct tracefs_instance *dir);
 /* Whether someone is tracing with this directory's buffer, or has left a trace in it. */
