@@ -85,6 +85,13 @@ static const struct {
 		       "_wake_up;call_timer_fn; _process;call_timer_fn;" },
 };
 
+#define CACHE_READERS \
+	";filemap_fault; ;filemap_read; ;filemap_get_pages; ;generic_file_buffered_read;"
+#define WAIT_HELPERS                                                                              \
+	";schedule ;__schedule ;io_schedule ;wait_woken; ;do_wait_intr ;wait_for_completion "     \
+	";__wait_for_common; ;wait_for_common ;bit_wait ;__wait_on_bit ;out_of_line_wait_on_bit " \
+	";folio_wait_bit ;wait_on_page_bit ;poll_schedule_timeout; ;futex_do_wait; "              \
+	";futex_wait_queue"
 #define SOFTIRQ_ENTRIES ";handle_softirqs; ;__do_softirq;"
 #define HARDIRQ_ENTRIES                                                                     \
 	"sysvec_ common_interrupt; irq_exit handle_irq_event ;hrtimer_interrupt; ;do_IRQ; " \
@@ -132,13 +139,26 @@ static const char *find_any(const char *text, const char *patterns)
 	return first;
 }
 
-struct blocked_stack blocked_stack_read(struct span text)
+static const struct name *telling_function(struct name_pool *names, const char *text)
+{
+	for (const char *frame = text; frame[1];) {
+		const char *end = strchr(frame + 1, ';');
+
+		if (find_any(frame, WAIT_HELPERS) != frame)
+			return name_of(names, span_of(frame + 1, (size_t)(end - frame - 1)));
+		frame = end;
+	}
+	return NULL;
+}
+
+struct blocked_stack blocked_stack_read(struct name_pool *names, struct span text)
 {
 	struct blocked_stack stack = { BLOCKED_OTHER, FILE_UNUSED };
 	struct frames frames;
 	size_t i = 0;
 
 	frames_init(&frames, text);
+	stack.function = telling_function(names, frames.text);
 	while (i < ARRAY_SIZE(blocked_rules) && !find_any(frames.text, blocked_rules[i].patterns))
 		i++;
 	if (i < ARRAY_SIZE(blocked_rules))
@@ -147,9 +167,11 @@ struct blocked_stack blocked_stack_read(struct span text)
 		stack.file_use = FILE_LOCKED;
 	if (stack.blocked_in != BLOCKED_DISK && stack.blocked_in != BLOCKED_PAGE_FAULT)
 		return stack;
-	for (i = 0; i < ARRAY_SIZE(file_rules); i++)
-		if (find_any(frames.text, file_rules[i].patterns))
-			return (struct blocked_stack){ stack.blocked_in, file_rules[i].use };
+	for (i = 0; i < ARRAY_SIZE(file_rules) && !find_any(frames.text, file_rules[i].patterns);)
+		i++;
+	if (i < ARRAY_SIZE(file_rules))
+		stack.file_use = file_rules[i].use;
+	stack.is_cache_miss = stack.file_use == FILE_CACHED && find_any(frames.text, CACHE_READERS);
 	return stack;
 }
 

@@ -67,6 +67,8 @@ enum woken_by {
 struct blocked_stack {
 	enum blocked_in blocked_in;
 	enum file_use file_use;
+	bool is_cache_miss;	     /* it waits for pages that it has just asked for */
+	const struct name *function; /* the innermost that says what for; may be NULL */
 };
 
 /* Read from the stack of a waking. */
@@ -78,6 +80,6 @@ struct waking_stack {
 };
 
 /* Both take function names joined by ';', innermost first. */
-struct blocked_stack blocked_stack_read(struct span frames);
+struct blocked_stack blocked_stack_read(struct name_pool *names, struct span frames);
 struct waking_stack waking_stack_read(struct span frames);
 enum cause_kind cause_of_wait(enum blocked_in blocked_in, enum woken_by woken_by);

@@ -3,9 +3,12 @@
 #include <fnmatch.h>
 #include <signal.h>
 
+#include "base/clock.h"
 #include "report/explain/schedule.h"
 #include "report/read/message.h"
 #include "trace/blocked_stack.h"
+
+#define MOST_REQUEST_PAUSE_NS ((int64_t)NS_PER_MS / 2)
 
 /* Of the typed events' fields. */
 enum {
@@ -64,6 +67,35 @@ static void *stack_slot(const struct sighting *seen, struct map *stacks, const s
 	return slot;
 }
 
+/* With a fast disk, preparing a read takes as long as waiting for it, and has the same cause. */
+static void count_request_as_wait(struct thread_history *thread, int64_t time)
+{
+	const struct thread_extras *extras = thread->extras;
+	struct timeline_change *change = &thread->stretches.changes[extras->adding_stretch];
+
+	if (extras->adding_inode && extras->adding_stretch + 1 == thread->wait.stretch &&
+	    time - extras->added_at < MOST_REQUEST_PAUSE_NS &&
+	    stretch_state(change->value) == STRETCH_RUNNING)
+		change->value = stretch_of(STRETCH_REQUESTING, stretch_number(change->value));
+}
+
+static void note_added_page(const struct sighting *seen, uint64_t inode)
+{
+	struct thread_history *thread = seen->thread;
+	struct thread_extras *extras = thread->extras;
+
+	if (thread->state != THREAD_RUNNING)
+		return;
+	if (extras->adding_inode != inode ||
+	    extras->adding_stretch + 1 != thread->stretches.count ||
+	    seen->event->time - extras->added_at >= MOST_REQUEST_PAUSE_NS) {
+		extras->adding_stretch = thread->stretches.count;
+		schedule_update_running(seen->history, thread, seen->event->time);
+	}
+	extras->adding_inode = inode;
+	extras->added_at = seen->event->time;
+}
+
 static void read_blocked_reason(const struct sighting *seen, int unused)
 {
 	struct trace_history *history = seen->history;
@@ -85,15 +117,18 @@ static void read_blocked_reason(const struct sighting *seen, int unused)
 	if (!stack || thread->wait.stretch == TIMELINE_NONE)
 		return;
 	if (is_new && (frames || function))
-		*stack = blocked_stack_read(name_span(frames ?: function));
+		*stack = blocked_stack_read(&history->replay->reader->names,
+					    name_span(frames ?: function));
 	history->has_stacks |= frames != NULL;
-	thread->wait.function = function;
+	thread->wait.function = stack->function ?: function;
 	thread->wait.blocked_in = stack->blocked_in;
 	if (message_number(&fields, BLOCKED_IO_WAIT) &&
 	    (stack->blocked_in == BLOCKED_OTHER || stack->blocked_in == BLOCKED_UNSEEN))
 		thread->wait.blocked_in = BLOCKED_DISK;
 	if (thread->extras)
 		thread->wait.path = thread->extras->files[stack->file_use];
+	if (thread->extras && stack->is_cache_miss)
+		count_request_as_wait(thread, seen->event->time);
 }
 
 static void read_waking_stack(const struct sighting *seen, int unused)
@@ -272,6 +307,8 @@ static void use_file(const struct sighting *seen, int use)
 	if (!extras->files[use] || use != FILE_CACHED ||
 	    !span_starts_with(name_span(path), "/dev/"))
 		extras->files[use] = path;
+	if (use == FILE_CACHED)
+		note_added_page(seen, file.inode);
 }
 
 static void forget_file(const struct sighting *seen, int use)
@@ -321,7 +358,6 @@ static const struct event_reader event_readers[] = {
 	{ "*", "mm_compaction_begin", reclaim, true },
 	{ "*", "mm_compaction_end", reclaim, false },
 	{ "*", "mm_filemap_add_to_page_cache", use_file, FILE_CACHED },
-	{ "*", "mm_filemap_fault", use_file, FILE_CACHED },
 	{ "*", "iomap_iter", use_file, FILE_DIRECT },
 	{ "*", "iomap_apply", use_file, FILE_DIRECT },
 	{ "*", "*_direct_IO_enter", use_file, FILE_DIRECT },

@@ -14,6 +14,7 @@ enum stretch_state {
 	STRETCH_UNKNOWN,    /* an enum unknown_reason */
 	STRETCH_RUNNING,    /* the CPU */
 	STRETCH_RECLAIMING, /* running, to free memory: the CPU */
+	STRETCH_REQUESTING, /* running, to start the read that it waits for next: the CPU */
 	STRETCH_RUNNABLE,   /* the CPU whose queue it is in, or NO_CPU */
 	STRETCH_BLOCKED,    /* an index of `waits` */
 };
@@ -78,6 +79,10 @@ struct thread_extras {
 	struct timeline cpu_paths; /* likewise, of its cgroup */
 	struct timeline works;	   /* 1 + an index of `works`, or 0 between two */
 	const struct name *files[FILE_USES];
+	/* The pages of one file that it has been adding to the cache without a pause. */
+	uint64_t adding_inode;
+	int64_t added_at;
+	uint32_t adding_stretch;
 };
 
 struct thread_history {

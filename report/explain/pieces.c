@@ -52,6 +52,10 @@ struct stretch stretch_before(struct trace_history *history, struct thread_histo
 		return unknown_stretch(stretch, reasons[UNKNOWN_LOST]);
 	if (stretch.state == STRETCH_BLOCKED)
 		stretch.wait = history->waits.items[stretch.number];
+	if (stretch.state == STRETCH_REQUESTING &&
+	    stretch_state(timeline->changes[index + 1].value) == STRETCH_BLOCKED)
+		stretch.requested =
+			history->waits.items[stretch_number(timeline->changes[index + 1].value)];
 	return stretch;
 }
 
@@ -97,6 +101,10 @@ static void divide_running(struct trace_history *history, const struct stretch *
 		if (on_cpu.state == CPU_INTERRUPT) {
 			piece.kind = CAUSE_INTERRUPT;
 			piece.detail = interrupt_name(history, on_cpu.number);
+		} else if (stretch->requested && stretch->requested->kind != CAUSE_UNKNOWN) {
+			piece.kind = stretch->requested->kind;
+			piece.path = stretch->requested->path;
+			piece.detail = name_text(stretch->requested->function);
 		} else if (stretch->state == STRETCH_RECLAIMING) {
 			piece.kind = CAUSE_MEMORY;
 			piece.detail = "reclaim or compaction";
@@ -198,6 +206,7 @@ void stretch_divide(struct trace_history *history, const struct stretch *stretch
 	switch (stretch->state) {
 	case STRETCH_RUNNING:
 	case STRETCH_RECLAIMING:
+	case STRETCH_REQUESTING:
 		divide_running(history, stretch, sink);
 		return;
 	case STRETCH_RUNNABLE:

@@ -25,8 +25,9 @@ struct stretch {
 	int64_t whole_start, whole_end; /* before it was cut to fit */
 	enum stretch_state state;
 	uint32_t number;
-	const struct wait *wait; /* if it is blocked */
-	const char *reason;	 /* if it is unknown */
+	const struct wait *wait;      /* if it is blocked */
+	const struct wait *requested; /* the one that follows, if it is requesting */
+	const char *reason;	      /* if it is unknown */
 	bool is_before_birth;
 };
 

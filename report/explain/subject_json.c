@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "report/explain/sentence.h"
+#include "report/workload.h"
 
 #define MOST_PARTS 5
 #define MOST_STEPS 1000
@@ -24,6 +25,20 @@ static json_t *thread_json(const struct trace_history *history, const struct thr
 	return json_pack("{si si so}", "pid", process_of(thread->thread)->pid, "tid",
 			 thread->thread->tid, "name",
 			 json_of_text(name_span(history_name_at(history, thread, time))));
+}
+
+static json_t *thread_workload_json(const struct trace_history *history,
+				    const struct thread_history *thread)
+{
+	return workload_json(&history->replay->reader->names, cgroup_of(thread->thread));
+}
+
+static json_t *culprit_json(const struct trace_history *history,
+			    const struct thread_history *thread, int64_t time)
+{
+	return thread ? json_joined(thread_json(history, thread, time),
+				    thread_workload_json(history, thread))
+		      : json_null();
 }
 
 json_t *kinds_json(const int64_t by_kind[CAUSE_KINDS])
@@ -51,7 +66,7 @@ static json_t *part_json(const struct trace_history *history, const struct time_
 	const struct time_part_key *key = &part->key;
 
 	return json_joined(
-		cause_json(key->kind, part->ns, thread_json(history, key->by, part->longest.last),
+		cause_json(key->kind, part->ns, culprit_json(history, key->by, part->longest.last),
 			   key->path, key->detail),
 		json_pack("{so so}", "via", thread_json(history, key->via, part->longest.last),
 			  "count", json_of_count(part->count)));
@@ -74,7 +89,7 @@ static json_t *row_json(const struct trace_history *history, const struct time_r
 			json_list_add(&parts, part_json(history, part));
 	}
 	return json_joined(
-		cause_json(row->kind, row->ns, thread_json(history, row->by, named->longest.last),
+		cause_json(row->kind, row->ns, culprit_json(history, row->by, named->longest.last),
 			   row->path, row->detail),
 		json_pack("{sI so so so sI so so}", "by_ns", (json_int_t)row->by_ns, "threads",
 			  json_of_count(row->thread_count), "count", json_of_count(row->count),
@@ -90,6 +105,61 @@ static json_t *time_json(const struct trace_history *history, const struct own_t
 	for (size_t i = 0; i < time->rows.count; i++)
 		json_list_add(&rows, row_json(history, &time->rows.items[i]));
 	return rows;
+}
+
+static struct workload workload_of_thread(const struct trace_history *history,
+					  const struct thread_history *thread)
+{
+	const struct cgroup *cgroup = thread ? cgroup_of(thread->thread) : NULL;
+
+	return cgroup ? workload_of(&history->replay->reader->names, cgroup->path)
+		      : (struct workload){ 0 };
+}
+
+struct group_total {
+	struct group_key {
+		const struct name *name;
+		uint64_t level, kind;
+	} key;
+	int64_t ns;
+};
+
+static void add_to_groups(const struct trace_history *history, struct map *totals,
+			  const struct workload *own, const struct time_part *part)
+{
+	struct workload other = workload_of_thread(history, part->key.by);
+
+	for (unsigned level = 0; level < WORKLOAD_LEVELS; level++) {
+		struct group_key key = { other.names[level], level, part->key.kind };
+		struct group_total *total =
+			key.name && key.name != own->names[level]
+				? diagnostics_put(history->diagnostics, totals, KEY_OF(key),
+						  LIMIT_GROUPS, "cgroups")
+				: NULL;
+
+		if (total)
+			*total = (struct group_total){ key, total->ns + part->ns };
+	}
+}
+
+static json_t *groups_json(const struct trace_history *history, const struct subject *subject,
+			   const struct own_time *time)
+{
+	struct workload own = workload_of_thread(history, subject->thread);
+	struct map totals = MAP_OF(struct group_total);
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < time->rows.count; i++)
+		for (size_t at = 0; at < time->rows.items[i].part_count; at++)
+			add_to_groups(history, &totals, &own, &time->rows.items[i].parts[at]);
+	MAP_FOR_EACH(struct group_total, total, &totals)
+		json_list_add(&list,
+			      json_pack("{ss so ss sI}", "type",
+					workload_level_name(total->key.level), "name",
+					json_of_name(total->key.name), "kind",
+					cause_name(total->key.kind), "ns", (json_int_t)total->ns));
+	map_clear(&totals, NULL);
+	return json_list_sorted(list, "ns");
 }
 
 static json_t *pieces_json(const struct trace_history *history, const struct critical_path *path)
@@ -256,10 +326,12 @@ json_t *subject_json(struct subjects *subjects, const struct subject *subject)
 	AUTO_FREE char *sentence = sentence_make(history, subject, &time, &path);
 	json_t *steps = steps_json(history, &path, &step_count);
 	json_t *result = json_joined(
-		head_json(history, subject),
-		json_pack("{so so so so so so so so}", "sentence",
+		json_joined(head_json(history, subject),
+			    thread_workload_json(history, subject->thread)),
+		json_pack("{so so so so so so so so so}", "sentence",
 			  sentence ? text_json(sentence) : NULL, "time", time_json(history, &time),
-			  "kinds", kinds_json(time.by_kind), "median",
+			  "kinds", kinds_json(time.by_kind), "groups",
+			  groups_json(history, subject, &time), "median",
 			  median_json(subjects, subject, &time), "critical_path_kinds",
 			  kinds_json(path.by_kind), "step_count", json_of_count(step_count),
 			  "steps", steps, "critical_path", pieces_json(history, &path)));

@@ -7,6 +7,7 @@
 #define MOST_ROWS 10
 #define MOST_STEPS 12
 #define MOST_DIFFERENCES 3
+#define MOST_GROUPS 3
 #define TIMELINE_CELLS 20
 
 static struct units_text time_in(const json_t *object, const char *key)
@@ -221,6 +222,23 @@ static void show_median(const struct terminal *terminal, const json_t *subject)
 	terminal_paragraph(terminal, INK_PLAIN, "  ", line.text);
 }
 
+static void show_groups(const struct terminal *terminal, const json_t *subject)
+{
+	const json_t *groups = json_object_get(subject, "groups");
+
+	for (size_t i = 0; i < MIN(json_array_size(groups), MOST_GROUPS); i++) {
+		const json_t *group = json_array_get(groups, i);
+		struct cell line = { 0 };
+
+		if (member_integer(group, "ns") < member_integer(subject, "duration_ns") / 20)
+			break;
+		cell_print(&line, "%s of %s by ", time_in(group, "ns").text,
+			   member_text(group, "kind"));
+		cell_group(&line, group);
+		terminal_paragraph(terminal, INK_PLAIN, "  ", line.text);
+	}
+}
+
 static void show_subject(const struct terminal *terminal, const json_t *subject)
 {
 	struct cell line = { 0 };
@@ -230,11 +248,16 @@ static void show_subject(const struct terminal *terminal, const json_t *subject)
 	line.text[0] = '\0';
 	cell_print(&line, "in ");
 	cell_task(&line, json_object_get(subject, "thread"));
+	if (*member_text(subject, "container"))
+		cell_print(&line, " of container %.12s", member_text(subject, "container"));
+	else if (*member_text(subject, "unit"))
+		cell_print(&line, " of %s", member_text(subject, "unit"));
 	cell_print(&line, ", from ");
 	cell_moment(&line, json_object_get(subject, "start_ns"));
 	terminal_paragraph(terminal, INK_DIM, "  ", line.text);
 	fputc('\n', terminal->out);
 	show_time(terminal, subject);
+	show_groups(terminal, subject);
 	if (member_integer(subject, "step_count") > 1)
 		show_path(terminal, subject);
 	show_median(terminal, subject);
