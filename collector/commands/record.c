@@ -10,7 +10,7 @@
 static const char usage[] =
 	"Usage: tracetap [record] [OPTIONS] -o FILE [EVENT...] [-- COMMAND...]\n"
 	"       tracetap [record] [OPTIONS] -o FILE -c CONFIG [-- COMMAND...]\n"
-	"       tracetap report|dump TRACE        read a trace in the terminal\n"
+	"       tracetap report|explain|dump TRACE   read a trace in the terminal\n"
 	"       tracetap check|encode CONFIG      try a config here, or make it binary\n"
 	"       tracetap recover -o FILE          write the last moments before a crash\n"
 	"       tracetap events [PATTERN]         list events and atrace categories\n"
@@ -24,7 +24,7 @@ static const char usage[] =
 	"Examples:\n"
 	"  tracetap -t 5s -o t.pftrace --report\n"
 	"  tracetap -t 10s -b 32mb -o t.pftrace sched freq irq/irq_handler_entry\n"
-	"  tracetap -o build.pftrace --report -- make -j8\n"
+	"  tracetap -o build.pftrace --explain -- make -j8\n"
 	"  tracetap -o files.pftrace --only-command --report pagecache -- ./service\n"
 	"  tracetap -o app.pftrace track_event -- ./app\n"
 	"  tracetap -c config.pbtxt -o t.pftrace\n"
@@ -44,6 +44,8 @@ static const char usage[] =
 	"      --exclude EVENT     leave out an event, or all that match a pattern\n"
 	"      --function PATTERN  record these kernel functions and what they call\n"
 	"  -a, --app NAME          switch on this program's ATRACE macros; * for all\n"
+	"      --explain           all that it takes to say why something was slow, and\n"
+	"                          say it afterwards\n"
 	"      --profile[=HZ]      sample the call stacks on the CPUs, 99 times a second\n"
 	"      --stacks            take the call stack of each thread that blocks\n"
 	"      --pid PID           only this process and its children\n"
@@ -110,9 +112,31 @@ static int refuse_without_output(const struct record_options *options)
 	return meant ? EXIT_FAILED : cli_misuse("record", "no output is named: add -o FILE");
 }
 
+static int print_explanation(char *path)
+{
+	return command_explain(2, (char *[]){ "explain", path, NULL });
+}
+
 static int print_report(char *path)
 {
 	return command_report(2, (char *[]){ "report", path, NULL });
+}
+
+static int print_both(char *path)
+{
+	int status = print_report(path);
+
+	putchar('\n');
+	return status ?: print_explanation(path);
+}
+
+static trace_printer printer_for(const struct record_options *options)
+{
+	/* In the background, or with the trace on stdout, there is nobody to tell. */
+	if (!options->explain || options->background || options->background_wait ||
+	    options->detach_key || record_options_write_to(options, STDOUT_FILENO))
+		return options->report ? print_report : NULL;
+	return options->report ? print_both : print_explanation;
 }
 
 static int record(struct record_options *options, struct readiness *readiness)
@@ -144,7 +168,7 @@ static int record(struct record_options *options, struct readiness *readiness)
 		if (side <= 0)
 			return side < 0 ? cli_fail(&err) : status;
 	}
-	return recorder_run(&request, options, readiness, options->report ? print_report : NULL);
+	return recorder_run(&request, options, readiness, printer_for(options));
 }
 
 int command_record(int argc, char **argv)

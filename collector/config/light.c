@@ -5,8 +5,8 @@
 
 static const char *const default_events[] = {
 	"sched/sched_switch",	    "sched/sched_waking",	"sched/sched_wakeup_new",
-	"sched/sched_process_exit", "sched/sched_process_free", "task/task_newtask",
-	"task/task_rename",
+	"sched/sched_migrate_task", "sched/sched_process_exit", "sched/sched_process_free",
+	"task/task_newtask",	    "task/task_rename",
 };
 
 /* Words that start like these give events with inode numbers, which are no use without paths. */

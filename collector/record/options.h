@@ -49,7 +49,7 @@ struct record_options {
 	bool background, background_wait;
 	const char *detach_key;
 	int notify_fd;
-	bool strict, verbose, quiet, report;
+	bool strict, verbose, quiet, report, explain;
 	bool no_guardrails, reset_guardrails;
 	bool wants_help, wants_version;
 

@@ -66,6 +66,31 @@ static void print_stack_sampling(FILE *out, const struct record_options *options
 			start);
 }
 
+static bool has_source(const TraceConfig *config, const char *name)
+{
+	for (size_t i = 0; i < config->n_data_sources; i++) {
+		const DataSourceConfig *source = config->data_sources[i]->config;
+
+		if (source && source->name && strcmp(source->name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void print_source(FILE *out, const TraceConfig *config, const char *name)
+{
+	if (!has_source(config, name))
+		fprintf(out, "data_sources { config { name: '%s' } }\n", name);
+}
+
+/* With the settings in apply_ftrace_flags, this is configs/explain.pbtxt. */
+static void print_explain(FILE *out, const TraceConfig *config)
+{
+	print_source(out, config, "linux.process_stats");
+	print_source(out, config, "linux.inode_file_map");
+	print_source(out, config, "tracetap.cgroups");
+}
+
 static void print_id(FILE *out, const char *field, struct optional_number id)
 {
 	if (id.is_set)
@@ -137,8 +162,8 @@ static int apply_ftrace_flags(TraceConfig *config, const struct record_options *
 {
 	DataSourceConfig *block = config_find_ftrace(config);
 
-	if (!options->lazy && !options->persistent && !options->filters.count &&
-	    !options->exclusions.count && !options->functions.count)
+	if (!options->lazy && !options->explain && !options->persistent &&
+	    !options->filters.count && !options->exclusions.count && !options->functions.count)
 		return 0;
 	if (!block) {
 		notes_add(notes, NOTE_WARNING, "%s has no effect without linux.ftrace",
@@ -150,6 +175,7 @@ static int apply_ftrace_flags(TraceConfig *config, const struct record_options *
 	FtraceConfig *ftrace = (FtraceConfig *)message_put_message(
 		&block->base, field_of(&block->base, "ftrace_config"));
 	if (!ftrace ||
+	    !append_all(ftrace, "atrace_categories", (char *[]){ "waits" }, options->explain) ||
 	    !append_all(ftrace, "persistent_instance", (char *const *)&options->persistent,
 			!!options->persistent) ||
 	    !append_all(ftrace, "event_filters", options->filters.items, options->filters.count) ||
@@ -158,6 +184,8 @@ static int apply_ftrace_flags(TraceConfig *config, const struct record_options *
 	    !append_all(ftrace, "function_graph_roots", options->functions.items,
 			options->functions.count))
 		return error_no_memory(err);
+	if (options->explain)
+		PROTO_SET(ftrace, blocked_stacks, true);
 	if (options->lazy)
 		PROTO_SET(ftrace, lazy, true);
 	if (options->functions.count)
@@ -187,9 +215,12 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 	print_streaming(out, options);
 	print_labels(out, options);
 	print_stack_sampling(out, options);
-	if ((options->trigger_on.count || options->filters.count || options->functions.count) &&
+	if ((options->explain || options->trigger_on.count || options->filters.count ||
+	     options->functions.count) &&
 	    !config_has_ftrace(*config))
 		fputs("data_sources { config { name: 'linux.ftrace' } }\n", out);
+	if (options->explain)
+		print_explain(out, *config);
 	if (print_compression(out, *config, options->compress, err) < 0)
 		return -err->code;
 	if (fflush(out) != 0 || ferror(out))

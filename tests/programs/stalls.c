@@ -1,5 +1,5 @@
 /*
- * stalls [NAME...]: plants stalls whose cause is known, each as a slice of that name, for
+ * stalls [all | NAME...]: plants stalls whose cause is known, each as a slice of that name, for
  * `tracetap explain` to find. It needs root, tracefs, and a current directory on a disk. Threads
  * are real-time, so that other load cannot add a larger cause. With no name it plants all that are
  * safe on a shared machine; what it cannot plant it names on stdout.
@@ -696,10 +696,12 @@ int main(int argc, char **argv)
 	MUST(sem_init(&ready, 0, 0));
 	MUST(sched_getaffinity(0, sizeof(all_cpus), &all_cpus));
 	set_priority(10);
-	for (size_t i = 0; argc == 1 && i < ARRAY_SIZE(stalls); i++)
-		if (!stalls[i].is_by_name_only)
+
+	bool wants_all = argc == 2 && strcmp(argv[1], "all") == 0;
+	for (size_t i = 0; i < ARRAY_SIZE(stalls); i++)
+		if (wants_all || (argc == 1 && !stalls[i].is_by_name_only))
 			plant(i);
-	for (int at = 1; at < argc; at++) {
+	for (int at = 1; !wants_all && at < argc; at++) {
 		size_t i = 0;
 
 		while (i < ARRAY_SIZE(stalls) && strcmp(stalls[i].name, argv[at]) != 0)
