@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "collector/commands/commands.h"
+#include "collector/commands/programs.h"
 
 /* Else a file that we open could take the number of stderr, and get our messages. */
 static void fill_standard_descriptors(void)
@@ -20,5 +20,5 @@ int main(int argc, char **argv)
 	fill_standard_descriptors();
 	/* A message reaches a shared log in one write. */
 	setvbuf(stderr, line, _IOLBF, sizeof(line));
-	return command_dispatch(argc, argv);
+	return program_dispatch(argc, argv);
 }

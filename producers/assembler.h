@@ -24,6 +24,8 @@ enum producer_loss {
 	LOSS_NOT_CHOSEN,
 	LOSS_NO_MEMORY,
 	LOSS_FLOOD,
+	LOSS_SLOW_RECORDING, /* the relay dropped chunks, to keep up for other recordings */
+	LOSS_NO_RELAY,
 	LOSS_NO_STATE, /* the packet is in the trace, but an importer will skip it */
 	LOSS_KINDS,
 };

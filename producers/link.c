@@ -2,25 +2,31 @@
 
 #include "base/cleanup.h"
 #include "base/socket.h"
-#include "protos/shared_memory.h"
 
 #define READ_SIZE (4 * KIB)
+#define LARGEST_READ (128 * KIB)
+#define MOST_KEPT_ROOM MIB
 #define MOST_UNSENT (4 * MIB)
 
 int link_open(struct ipc_link *link, struct loop *loop, int fd, struct error *err)
 {
+	link->loop = loop;
+	link->watched = EPOLLIN;
 	link->fd = fd;
 	link->received_fd = -1;
 	link->outgoing_fd = -1;
-	link->accepts_fd = true;
+	link->accepts_fd = !link->is_trusted;
+	link->read_size = READ_SIZE;
 	return watch_start(&link->watch, loop, fd, EPOLLIN, err);
 }
 
 void link_ready(struct ipc_link *link, uint32_t events)
 {
 	link->is_readable |= (events & ~EPOLLOUT) != 0;
-	if (events & EPOLLOUT)
-		link_send(link);
+	if (!link->awaits_room || !(events & ~EPOLLIN))
+		return;
+	link->awaits_room = false;
+	link_send(link);
 }
 
 void link_close(struct ipc_link *link)
@@ -47,7 +53,7 @@ void link_receive(struct ipc_link *link)
 
 	user_bytes_drop_front(input, link->input_taken);
 	link->input_taken = 0;
-	if (!user_bytes_reserve(input, link->account, READ_SIZE)) {
+	if (!user_bytes_reserve(input, link->account, link->read_size)) {
 		cut_off(link);
 		return;
 	}
@@ -60,6 +66,9 @@ void link_receive(struct ipc_link *link)
 	if (size <= 0)
 		return;
 	input->size += size;
+	link->bytes_received += size;
+	if (link->is_readable && link->is_trusted)
+		link->read_size = MIN(2 * link->read_size, LARGEST_READ);
 	if (link->received_fd >= 0)
 		link->accepts_fd = false;
 }
@@ -74,7 +83,8 @@ bool link_take_frame(struct ipc_link *link, struct span *frame)
 
 	const uint8_t *start = link->input.data + link->input_taken;
 	memcpy(&size, start, sizeof(size));
-	if (size > IPC_FRAME_LIMIT - IPC_FRAME_HEADER_SIZE) {
+	if (size >
+	    (link->is_trusted ? LINK_LARGEST_FRAME : IPC_FRAME_LIMIT - IPC_FRAME_HEADER_SIZE)) {
 		cut_off(link);
 		return false;
 	}
@@ -85,9 +95,24 @@ bool link_take_frame(struct ipc_link *link, struct span *frame)
 	return true;
 }
 
-void link_end_input(struct ipc_link *link)
+static void update_watch(struct ipc_link *link)
 {
-	shutdown(link->fd, SHUT_RD);
+	uint32_t events = (link->is_paused ? 0 : EPOLLIN) | (link->awaits_room ? EPOLLOUT : 0);
+	struct error err;
+
+	if (events == link->watched)
+		return;
+	link->watched = events;
+	if (!events) /* or a hang-up would still be reported, without end */
+		watch_cancel(&link->watch);
+	else if (watch_start(&link->watch, link->loop, link->fd, events, &err) < 0)
+		cut_off(link);
+}
+
+void link_pause(struct ipc_link *link, bool is_paused)
+{
+	link->is_paused = is_paused;
+	update_watch(link);
 }
 
 void link_queue(struct ipc_link *link, struct span head, struct span tail)
@@ -96,7 +121,7 @@ void link_queue(struct ipc_link *link, struct span head, struct span tail)
 
 	if (link->is_mute)
 		return;
-	if (link->output.size > MOST_UNSENT ||
+	if (link_backlog(link) > (link->most_unsent ?: MOST_UNSENT) ||
 	    !user_bytes_reserve(&link->output, link->account, sizeof(size) + size)) {
 		cut_off(link);
 		return;
@@ -109,15 +134,14 @@ void link_queue(struct ipc_link *link, struct span head, struct span tail)
 void link_queue_fd(struct ipc_link *link, int fd)
 {
 	link->outgoing_fd = fd;
-	link->outgoing_fd_at = link->output.size;
+	link->outgoing_fd_at = link_backlog(link);
 }
 
 static ssize_t send_some(struct ipc_link *link)
 {
-	bool has_fd = link->outgoing_fd >= 0;
-	bool is_fd_later = has_fd && link->outgoing_fd_at;
-	ssize_t sent = socket_send(link->fd, link->output.data,
-				   is_fd_later ? link->outgoing_fd_at : link->output.size,
+	bool is_fd_later = link->outgoing_fd >= 0 && link->outgoing_fd_at;
+	ssize_t sent = socket_send(link->fd, link->output.data + link->output_sent,
+				   is_fd_later ? link->outgoing_fd_at : link_backlog(link),
 				   is_fd_later ? -1 : link->outgoing_fd);
 
 	if (sent > 0 && !is_fd_later)
@@ -127,26 +151,32 @@ static ssize_t send_some(struct ipc_link *link)
 	return sent;
 }
 
+/* Only once most is sent, so that a long backlog is not moved at each send. */
+static void drop_sent(struct ipc_link *link)
+{
+	if (link->output_sent < link_backlog(link))
+		return;
+	user_bytes_drop_front(&link->output, link->output_sent);
+	link->output_sent = 0;
+	if (!link_backlog(link) && link->output.capacity > MOST_KEPT_ROOM)
+		user_bytes_clear(&link->output, link->account);
+}
+
 void link_send(struct ipc_link *link)
 {
-	struct error err;
-
-	while (link->output.size && !link->is_mute) {
+	while (link_backlog(link) && !link->awaits_room) {
 		ssize_t sent = send_some(link);
 
 		if (sent > 0) {
-			user_bytes_drop_front(&link->output, sent);
+			link->output_sent += sent;
 		} else if (errno == EAGAIN) {
-			break;
+			link->awaits_room = true;
 		} else { /* The peer has gone, but its last words are still to be read. */
 			link->is_mute = true;
-			link_end_input(link);
+			shutdown(link->fd, SHUT_RD);
 		}
 	}
-
-	bool awaits_room = link->output.size && !link->is_mute;
-	if (awaits_room != link->awaits_room &&
-	    watch_start(&link->watch, link->watch.loop, link->fd,
-			EPOLLIN | (awaits_room ? EPOLLOUT : 0), &err) == 0)
-		link->awaits_room = awaits_room;
+	link->awaits_room &= !link->is_mute;
+	drop_sent(link);
+	update_watch(link);
 }

@@ -3,27 +3,16 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
-#include "protos/shared_memory.h"
+#include "protos/waiting.h"
 
 #define ACCEPTS_PER_TURN 16
 #define RESUME_MS 1000
+#define LOCK_ATTEMPTS 200
+#define LOCK_PAUSE_US 1000
 
 static int new_socket(void)
 {
 	return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-}
-
-static int listen_on(int fd, const char *name)
-{
-	struct sockaddr_un address;
-	socklen_t size = producer_socket_address(&address, name);
-
-	if (!size)
-		return -ENAMETOOLONG;
-	if (bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, SOMAXCONN) < 0)
-		return -errno;
-	return 0;
 }
 
 static bool is_abandoned(const char *path)
@@ -44,46 +33,55 @@ static void remove_if_unchanged(const char *path, const struct stat *known)
 		unlink(path);
 }
 
-static int put_in_place(const char *draft, const char *path)
+/*
+ * Between bind() and listen() a socket looks abandoned, so recorders that start together take
+ * turns. Anyone can hold the abstract name that says whose turn it is, so the wait is short.
+ */
+static int take_turn(const char *path)
 {
-	struct stat old;
+	struct sockaddr_un address;
+	char name[64];
+	int fd = new_socket();
 
-	if (lstat(path, &old) == 0) {
-		if (!S_ISSOCK(old.st_mode))
-			return -ENOTSOCK;
-		if (is_abandoned(path))
-			remove_if_unchanged(path, &old);
-	}
-	if (link(draft, path) < 0)
-		return errno == EEXIST ? -EADDRINUSE : -errno;
-	return 0;
+	snprintf(name, sizeof(name), "@tracetap-binding-%" PRIx64, waiting_keys_of(path).directory);
+
+	socklen_t size = producer_socket_address(&address, name);
+	for (int i = 0; i < LOCK_ATTEMPTS && bind(fd, (struct sockaddr *)&address, size) < 0 &&
+			errno == EADDRINUSE;
+	     i++)
+		usleep(LOCK_PAUSE_US);
+	return fd;
 }
 
-/*
- * Programs connect the moment the path appears, and another recorder would take a socket that is
- * not yet listening for a stale one. So it is made ready under another name.
- */
-static int listen_on_path(struct socket_listener *listener, int fd)
+/* Bound under its own name, by which systemd-tmpfiles tells that it is in use. */
+static int listen_on(int fd, const char *name, mode_t mode, gid_t group)
 {
-	struct sockaddr_un draft;
-	const char *slash = strrchr(listener->name, '/');
-	int folder_length = slash ? slash + 1 - listener->name : 0;
-	size_t length = snprintf(draft.sun_path, sizeof(draft.sun_path), "%.*s.%08x", folder_length,
-				 listener->name, (unsigned)clock_boot_ns());
+	struct sockaddr_un address;
+	socklen_t size = producer_socket_address(&address, name);
+	bool is_path = name[0] != '@';
+	struct stat old;
 
-	if (MAX(length, strlen(listener->name)) >= sizeof(draft.sun_path))
+	if (!size)
 		return -ENAMETOOLONG;
 
-	int result = listen_on(fd, draft.sun_path);
-	if (result < 0)
-		return result;
-	if (fchmodat(AT_FDCWD, draft.sun_path, 0666, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    lstat(draft.sun_path, &listener->file) < 0)
-		result = -errno;
-	else
-		result = put_in_place(draft.sun_path, listener->name);
-	unlink(draft.sun_path);
-	return result;
+	AUTO_FD int turn = take_turn(name);
+	if (is_path && lstat(name, &old) == 0) {
+		if (!S_ISSOCK(old.st_mode))
+			return -ENOTSOCK;
+		if (is_abandoned(name))
+			remove_if_unchanged(name, &old);
+	}
+	if (bind(fd, (struct sockaddr *)&address, size) < 0)
+		return -errno;
+	if ((!is_path || ((group == (gid_t)-1 || lchown(name, (uid_t)-1, group) == 0) &&
+			  fchmodat(AT_FDCWD, name, mode, AT_SYMLINK_NOFOLLOW) == 0)) &&
+	    listen(fd, SOMAXCONN) == 0)
+		return 0;
+
+	int code = errno;
+	if (is_path)
+		unlink(name);
+	return -code;
 }
 
 static void resume(void *context)
@@ -125,20 +123,20 @@ static int explain(struct error *err, int code, const char *name)
 	return error_set(err, code, "listen on %s", name);
 }
 
-int listener_open(struct socket_listener *listener, struct loop *loop, const char *name,
-		  struct error *err)
+int listener_bind(const char *name, mode_t mode, gid_t group, struct error *err)
 {
 	AUTO_FD int fd = new_socket();
+	int result = fd < 0 ? -errno : listen_on(fd, name, mode, group);
 
-	if (fd < 0)
-		return explain(err, errno, name);
-	listener->name = name;
+	return result < 0 ? explain(err, -result, name) : fd_take(&fd);
+}
 
-	int result = name[0] == '@' ? listen_on(fd, name) : listen_on_path(listener, fd);
-	if (result < 0)
-		return explain(err, -result, name);
+int listener_open(struct socket_listener *listener, struct loop *loop, int fd, const char *name,
+		  struct error *err)
+{
+	listener->name = name && name[0] != '@' && lstat(name, &listener->file) == 0 ? name : NULL;
 	listener->loop = loop;
-	listener->fd = fd_take(&fd);
+	listener->fd = fd;
 	listener->watch = (struct watch){ .ready = accept_some, .context = listener };
 	listener->resume = (struct timer){ .fire = resume, .context = listener };
 	return watch_start(&listener->watch, loop, listener->fd, EPOLLIN, err);
@@ -150,7 +148,7 @@ void listener_close(struct socket_listener *listener)
 		return;
 	watch_cancel(&listener->watch);
 	timer_cancel(&listener->resume);
-	if (listener->name[0] != '@')
+	if (listener->name)
 		remove_if_unchanged(listener->name, &listener->file);
 	close(listener->fd);
 }

@@ -10,6 +10,7 @@
 #define TRACK_EVENT "track_event"
 #define FTRACE "linux.ftrace"
 #define STOCK_PROBES "perfetto.traced_probes"
+#define STOCK_PERF "traced_perf"
 #define DEFAULT_STOP_TIMEOUT_MS 5000
 #define LARGEST_CONFIG (IPC_FRAME_LIMIT - KIB)
 
@@ -43,6 +44,11 @@ static bool enables_atrace_tags(const DataSourceConfig *config)
 static bool has_filter(const TraceConfig__DataSource *block)
 {
 	return block->n_producer_name_filter || block->n_producer_name_regex_filter;
+}
+
+static bool is_optional(const struct source_env *env, const struct source_entry *entry)
+{
+	return env->options->track_event_is_optional && !strcmp(entry->config->name, TRACK_EVENT);
 }
 
 static bool is_wanted(const struct source_env *env, const struct source_entry *entry)
@@ -84,6 +90,24 @@ static bool has_filter_only_in_chrome_config(const DataSourceConfig *config)
 	       !(events && (events->n_enabled_categories || events->n_disabled_categories));
 }
 
+/*
+ * Perfetto's C SDK has every category off unless it is named, where the others have them on. This
+ * says outright what those take an empty config to mean.
+ */
+static void choose_default_categories(TrackEventConfig *events)
+{
+	static char *all[] = { "*" };
+	static char *costly[] = { "slow", "debug" };
+
+	if (events->n_enabled_categories || events->n_disabled_categories ||
+	    events->n_enabled_tags || events->n_disabled_tags)
+		return;
+	events->enabled_categories = all;
+	events->n_enabled_categories = ARRAY_SIZE(all);
+	events->disabled_tags = costly;
+	events->n_disabled_tags = ARRAY_SIZE(costly);
+}
+
 static int pack_config(struct offer *offer, const struct source_env *env, struct error *err)
 {
 	AUTO(chrome_categories_clear) struct chrome_categories categories = { 0 };
@@ -91,17 +115,20 @@ static int pack_config(struct offer *offer, const struct source_env *env, struct
 	TrackEventConfig events = TRACK_EVENT_CONFIG__INIT;
 
 	config.name = (char *)offer->name;
+	if (config.track_event_config)
+		events = *config.track_event_config;
 	set_service_fields(&config, env->trace_config, offer->entry->buffer);
 	if (has_filter_only_in_chrome_config(&config)) {
 		if (chrome_categories_read(&categories, config.chrome_config->trace_config, err) <
 		    0)
 			return error_wrap(err, "chrome_config.trace_config");
-		if (config.track_event_config)
-			events = *config.track_event_config;
 		events.enabled_categories = categories.enabled.items;
 		events.n_enabled_categories = categories.enabled.count;
 		events.disabled_categories = categories.disabled.items;
 		events.n_disabled_categories = categories.disabled.count;
+	}
+	if (!strcmp(config.name, TRACK_EVENT)) {
+		choose_default_categories(&events);
 		config.track_event_config = &events;
 	}
 
@@ -153,7 +180,7 @@ int offers_build(offer_list *offers, const struct source_env *env, struct error 
 			.entry = entry,
 			.name = entry->config->name,
 			.is_wanted = !is_spare && is_wanted(env, entry),
-			.is_required = !is_spare && !entry->is_built_in,
+			.is_required = !is_spare && !entry->is_built_in && !is_optional(env, entry),
 		};
 
 		if (add_offer(offers, offer, env, err) < 0)
@@ -194,7 +221,8 @@ bool offer_matches(const struct offer *offer, struct span source_name, const cha
 	if (!offer->config.size || !span_is(source_name, offer->name))
 		return false;
 	/* It would record everything a second time, and reset the top-level ftrace to do so. */
-	if (offer->entry->is_built_in && !strcmp(producer_name, STOCK_PROBES))
+	if (offer->entry->is_built_in &&
+	    (!strcmp(producer_name, STOCK_PROBES) || !strcmp(producer_name, STOCK_PERF)))
 		return false;
 	if (offer->is_for_chromium && !chrome_is_producer(producer_name))
 		return false;
@@ -238,6 +266,14 @@ void offers_mark_supplied(offer_list *offers, const struct offer *offer, const c
 		twin->expects_more |= chrome_is_producer(producer_name);
 		twin->names_heard = names_heard;
 	}
+}
+
+bool offers_are_optional(const offer_list *offers, const struct source_env *env)
+{
+	for (size_t i = 0; i < offers->count; i++)
+		if (offers->items[i].is_wanted && !is_optional(env, offers->items[i].entry))
+			return false;
+	return env->options->track_event_is_optional;
 }
 
 bool offers_lack_a_supplier(const offer_list *offers)

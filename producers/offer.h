@@ -27,6 +27,8 @@ bool offer_matches(const struct offer *offer, struct span source_name, const cha
 enum privilege offer_privilege(const struct offer *offer);
 /* Marks every offer of the same block. */
 void offers_mark_supplied(offer_list *offers, const struct offer *offer, const char *producer_name);
+/* Whether the user would not miss them. */
+bool offers_are_optional(const offer_list *offers, const struct source_env *env);
 /* Whether a wanted source, or a producer that its filter names, has yet to come. */
 bool offers_lack_a_supplier(const offer_list *offers);
 void offers_note_missing(const offer_list *offers, const struct source_env *env, bool has_listened);

@@ -1,11 +1,12 @@
 #include "producers/producer.h"
 
-#include "producers/reply.h"
+#include "producers/ipc.h"
+#include "producers/stream.h"
 
 #define MOST_INSTANCES 64
 #define CLEAR_DELAY_MS 50
 
-_Static_assert((MOST_INSTANCES + 2) * REPLY_NUMBER_ROOM <= REPLY_FIELDS_ROOM, "any flush fits");
+_Static_assert((MOST_INSTANCES + 2) * IPC_NUMBER_ROOM <= CHANNEL_MOST_HEAD, "any flush fits");
 
 #define FOR_EACH_INSTANCE(instance, producer)                                                      \
 	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */                                           \
@@ -14,87 +15,65 @@ _Static_assert((MOST_INSTANCES + 2) * REPLY_NUMBER_ROOM <= REPLY_FIELDS_ROOM, "a
 	     (instance)++)
 
 /* The command's fields are those from `fields` to `end`, then `tail`. */
-static void send_command(struct producer *producer, uint32_t number, const uint8_t *fields,
-			 const uint8_t *end, struct span tail)
+static void send_command(struct producer *producer, enum channel_message command,
+			 const uint8_t *fields, const uint8_t *end, struct span tail)
 {
-	reply_command(&producer->link, producer->command_request, number,
-		      span_of(fields, end - fields), tail);
-}
-
-/* For the commands whose only field is the first, and a number. */
-static void send_number(struct producer *producer, uint32_t command, uint64_t value)
-{
-	uint8_t fields[REPLY_NUMBER_ROOM];
-
-	send_command(producer, command, fields, wire_put_number(fields, 1, value),
-		     (struct span){ 0 });
+	channel_queue(&producer->link, command, span_of(fields, end - fields), tail);
 }
 
 /* SetupDataSource and StartDataSource have the same fields. */
-static void send_config(struct producer *producer, uint32_t command,
+static void send_config(struct producer *producer, enum channel_message command,
 			const struct source_instance *instance)
 {
-	uint8_t fields[2 * REPLY_NUMBER_ROOM];
+	uint8_t fields[2 * IPC_NUMBER_ROOM];
 	uint8_t *out = wire_put_number(
 		fields, FIELD_GetAsyncCommandResponse_StartDataSource_new_instance_id,
 		instance->id);
 
-	out = reply_put_length(out, FIELD_GetAsyncCommandResponse_StartDataSource_config,
-			       instance->offer->config.size);
+	out = ipc_put_length(out, FIELD_GetAsyncCommandResponse_StartDataSource_config,
+			     instance->offer->config.size);
 	send_command(producer, command, fields, out, instance->offer->config);
 }
 
-static struct memory_sizes configured_sizes(const struct producer *producer)
+/* If the relay has none to give, it ends the channel. */
+static void ask_for_memory(struct producer *producer)
 {
 	const TraceConfig *config = producer->service->source.env->trace_config;
+	const TraceConfig__ProducerConfig *own = NULL;
 
-	for (size_t i = 0; i < config->n_producers; i++) {
-		const TraceConfig__ProducerConfig *entry = config->producers[i];
-
-		if (entry->producer_name && !strcmp(entry->producer_name, producer->name))
-			return (struct memory_sizes){ (uint64_t)entry->shm_size_kb * KIB,
-						      (uint64_t)entry->page_size_kb * KIB };
-	}
-	return (struct memory_sizes){ 0 };
+	for (size_t i = 0; !own && i < config->n_producers; i++)
+		if (!strcmp(config->producers[i]->producer_name ?: "", producer->name))
+			own = config->producers[i];
+	channel_queue_pair(&producer->link, CHANNEL_MEMORY_SIZES,
+			   own ? (uint64_t)own->shm_size_kb * KIB : 0,
+			   own ? (uint64_t)own->page_size_kb * KIB : 0);
+	producer->has_memory = true;
 }
 
-static bool announce_memory(struct producer *producer)
+static void ask_for_scrape(struct producer *producer)
 {
-	struct shm_reader *reader = &producer->reader;
+	if (!producer->has_memory)
+		return;
+	channel_queue_bare(&producer->link, CHANNEL_SCRAPE);
+	producer->scrapes_due++;
+}
 
-	if (producer->has_memory_announced)
-		return true;
-	if (!reader->shm.base) {
-		struct shm shm = memory_choose_sizes(configured_sizes(producer), producer->hint,
-						     reader->account);
-		struct error err;
-		int fd = memory_create(&shm, reader->account, &err);
-
-		if (fd < 0) {
-			service_note(producer->service, NOTE_SHORTFALL,
-				     "program '%s' is not recorded: %s", producer->name, err.text);
-			return false;
-		}
-		reader->shm = shm;
-		link_queue_fd(&producer->link, fd);
-	}
-	send_number(producer, FIELD_GetAsyncCommandResponse_setup_tracing,
-		    reader->shm.page_size / KIB);
-	producer->has_memory_announced = true;
-	return true;
+static void finish(struct producer *producer)
+{
+	if (!producer->is_finishing)
+		channel_queue_bare(&producer->link, CHANNEL_FINISH);
+	producer->is_finishing = true;
 }
 
 static void set_up(struct producer *producer, struct source_instance *instance)
 {
-	if (!announce_memory(producer)) {
-		instance->state = INSTANCE_STOPPED;
-		return;
-	}
-	shm_reader_allow_buffer(&producer->reader, instance->offer->entry->buffer + 1);
+	if (!producer->has_memory)
+		ask_for_memory(producer);
+	chunk_reader_allow_buffer(&producer->reader, instance->offer->entry->buffer + 1);
 	producer->reader.privilege =
 		MAX(producer->reader.privilege, offer_privilege(instance->offer));
 	offers_mark_supplied(&producer->service->offers, instance->offer, producer->name);
-	send_config(producer, FIELD_GetAsyncCommandResponse_setup_data_source, instance);
+	send_config(producer, CHANNEL_SET_UP, instance);
 	instance->state = INSTANCE_SET_UP;
 }
 
@@ -104,8 +83,14 @@ static void stop(struct producer *producer, struct source_instance *instance)
 		return;
 
 	bool was_started = instance->state >= INSTANCE_STARTING;
+	uint8_t fields[IPC_NUMBER_ROOM];
 	if (instance->state != INSTANCE_NEW)
-		send_number(producer, FIELD_GetAsyncCommandResponse_stop_data_source, instance->id);
+		send_command(
+			producer, CHANNEL_STOP, fields,
+			wire_put_number(fields,
+					FIELD_GetAsyncCommandResponse_StopDataSource_instance_id,
+					instance->id),
+			(struct span){ 0 });
 	instance->state =
 		was_started && instance->notifies_stop ? INSTANCE_STOPPING : INSTANCE_STOPPED;
 }
@@ -125,20 +110,17 @@ void producer_catch_up(struct producer *producer)
 	FOR_EACH_INSTANCE(instance, producer) {
 		if (phase == SERVICE_STOPPING)
 			stop(producer, instance);
-		if (instance->state == INSTANCE_NEW && producer->command_request)
+		if (instance->state == INSTANCE_NEW && producer->takes_commands)
 			set_up(producer, instance);
 		if (instance->state == INSTANCE_SET_UP && phase == SERVICE_STARTED) {
-			send_config(producer, FIELD_GetAsyncCommandResponse_start_data_source,
-				    instance);
+			send_config(producer, CHANNEL_START, instance);
 			instance->state =
 				instance->notifies_start ? INSTANCE_STARTING : INSTANCE_STARTED;
 		}
 	}
 	if (phase == SERVICE_STOPPING &&
-	    (producer->is_stalled || !has_instance_in(producer, INSTANCE_STOPPING))) {
-		link_send(&producer->link);
-		link_end_input(&producer->link);
-	}
+	    (producer->is_stalled || !has_instance_in(producer, INSTANCE_STOPPING)))
+		finish(producer);
 }
 
 static bool is_running(const struct source_instance *instance)
@@ -148,7 +130,7 @@ static bool is_running(const struct source_instance *instance)
 
 void producer_flush(struct producer *producer, uint64_t flush_id, struct flush_flags flags)
 {
-	uint8_t fields[REPLY_FIELDS_ROOM];
+	uint8_t fields[CHANNEL_MOST_HEAD];
 	uint8_t *out = fields;
 
 	FOR_EACH_INSTANCE(instance, producer)
@@ -158,7 +140,7 @@ void producer_flush(struct producer *producer, uint64_t flush_id, struct flush_f
 					      instance->id);
 	producer->service->stats->flushes_missed += out != fields && producer->is_stalled;
 	if (out == fields || producer->is_stalled)
-		producer->wants_scrape = producer->reader.shm.base;
+		ask_for_scrape(producer);
 	else
 		producer->flush_awaited = flush_id;
 	/* One that is stalled has a flush to answer already, and is not sent a pile of them. */
@@ -167,8 +149,7 @@ void producer_flush(struct producer *producer, uint64_t flush_id, struct flush_f
 	out = wire_put_number(out, FIELD_GetAsyncCommandResponse_Flush_request_id, flush_id);
 	out = wire_put_number(out, FIELD_GetAsyncCommandResponse_Flush_flags,
 			      flush_flags_encode(flags));
-	send_command(producer, FIELD_GetAsyncCommandResponse_flush, fields, out,
-		     (struct span){ 0 });
+	send_command(producer, CHANNEL_FLUSH, fields, out, (struct span){ 0 });
 }
 
 void producer_flushed(struct producer *producer, uint64_t flush_id)
@@ -176,13 +157,13 @@ void producer_flushed(struct producer *producer, uint64_t flush_id)
 	producer->is_stalled = false;
 	if (producer->flush_awaited && flush_id >= producer->flush_awaited) {
 		producer->flush_awaited = 0;
-		producer->wants_scrape = true;
+		ask_for_scrape(producer);
 	}
 }
 
 void producer_clear_state(struct producer *producer)
 {
-	uint8_t fields[REPLY_FIELDS_ROOM];
+	uint8_t fields[CHANNEL_MOST_HEAD];
 	uint8_t *out = fields;
 
 	timer_cancel(&producer->clear_soon);
@@ -193,8 +174,7 @@ void producer_clear_state(struct producer *producer)
 				FIELD_GetAsyncCommandResponse_ClearIncrementalState_data_source_ids,
 				instance->id);
 	if (out != fields && !producer->link.awaits_room)
-		send_command(producer, FIELD_GetAsyncCommandResponse_clear_incremental_state,
-			     fields, out, (struct span){ 0 });
+		send_command(producer, CHANNEL_CLEAR, fields, out, (struct span){ 0 });
 }
 
 static void clear_now(void *context)
@@ -217,8 +197,9 @@ static void ask_for_clear(void *context)
 bool producer_is_awaited(const struct producer *producer)
 {
 	return producer->service->phase == SERVICE_STOPPING || producer->flush_awaited ||
-	       producer->wants_scrape || producer->job >= JOB_SCRAPE ||
-	       (producer->owes_start && has_instance_in(producer, INSTANCE_STARTING));
+	       producer->scrapes_due ||
+	       (producer->owes_start &&
+		(!producer->is_introduced || has_instance_in(producer, INSTANCE_STARTING)));
 }
 
 void producer_give_up(struct producer *producer)
@@ -229,13 +210,13 @@ void producer_give_up(struct producer *producer)
 	if (service->phase == SERVICE_STOPPING) {
 		if (!producer->is_stalled && has_instance_in(producer, INSTANCE_STOPPING))
 			missed = "stop within data_source_stop_timeout_ms";
-		link_end_input(&producer->link);
+		finish(producer);
 	} else if (producer->flush_awaited) {
 		missed = "answer a flush within flush_timeout_ms";
 		service->stats->flushes_missed++;
 		producer->flush_awaited = 0;
 		producer->is_stalled = true;
-		producer->wants_scrape = true;
+		ask_for_scrape(producer);
 	} else if (producer->owes_start && has_instance_in(producer, INSTANCE_STARTING)) {
 		service_note(service, NOTE_WARNING,
 			     "program '%s' is slow to start tracing; its events will begin later",
@@ -337,7 +318,9 @@ struct producer *producer_new(struct service *service, struct account *account, 
 	}
 	*producer = (struct producer){
 		.service = service,
-		.link = { .watch = { .ready = ready, .context = producer }, .account = account },
+		.link = { .watch = { .ready = ready, .context = producer },
+			  .account = account,
+			  .is_trusted = true },
 		.reader = { .service = service,
 			    .account = account,
 			    .origin = origin_begin(&service->origins, account, pid),
@@ -363,7 +346,10 @@ void producer_free(struct producer *producer)
 		stats->producers_connected -= producer->is_initialized;
 		stats->data_sources_registered -= producer->sources_registered;
 	}
-	shm_reader_finish(&producer->reader);
+	if (producer->has_memory && !producer->is_complete)
+		stream_count_loss(&producer->reader,
+				  producer->link.is_broken ? LOSS_NO_MEMORY : LOSS_NO_RELAY, 0);
+	chunk_reader_finish(&producer->reader);
 	if (producer->reader.origin)
 		origin_end(producer->reader.origin);
 	timer_cancel(&producer->clear_soon);

@@ -1,11 +1,7 @@
 /* One connected program: its data source instances, and the commands that drive them. */
 #pragma once
 
-#include <sys/socket.h>
-
-#include "producers/link.h"
-#include "producers/memory.h"
-#include "producers/shm_reader.h"
+#include "producers/chunk_reader.h"
 
 #define PRODUCER_NAME_SIZE 256
 
@@ -28,30 +24,20 @@ struct source_instance {
 	bool notifies_start, notifies_stop, handles_clear, skips_flush;
 };
 
-enum producer_job {
-	JOB_NONE,
-	JOB_COMMIT,
-	JOB_SCRAPE,
-	JOB_LAST_SCRAPE,
-};
-
 struct producer {
 	struct service *service;
-	struct ipc_link link;
-	struct shm_reader reader;
+	struct ipc_link link; /* its channel from the relay */
+	struct chunk_reader reader;
 	char name[PRODUCER_NAME_SIZE];
-	bool is_initialized, allows_scraping, has_memory_announced;
-	struct memory_sizes hint;
-	uint64_t command_request; /* the id that commands answer; 0 until they are asked for */
+	bool is_initialized, is_introduced, takes_commands, has_memory;
 	ARRAY(struct source_instance) instances;
 	uint64_t registrations, sources_registered;
 
-	enum producer_job job;
-	uint64_t commit_request; /* to answer when the commit is done, or 0 */
-	uint64_t commit_flush;	 /* that the commit answers, or 0 */
 	uint64_t flush_awaited;
 	bool is_stalled; /* it missed a flush and has answered none since: do not wait for it */
-	bool wants_scrape, owes_start;
+	bool owes_start, is_finishing;
+	bool is_complete; /* the relay has passed on all that there is */
+	unsigned scrapes_due;
 	struct timer clear_soon;
 
 	/* The scheduler's. */

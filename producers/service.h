@@ -21,8 +21,7 @@ struct service {
 	struct producer_stats *stats;
 	uint8_t suppliers[SERVICE_MOST_BUFFERS]; /* producers ever sent to each buffer, up to 2 */
 	uint64_t last_instance_id;
-	size_t note_count;
-	uint8_t *chunk_copy; /* SHM_MAX_PAGE_SIZE bytes, for the chunk being read */
+	size_t note_count, stray_trigger_count;
 };
 
 /* Whether more than one producer, or a built-in source too, may be writing there. */
@@ -30,3 +29,5 @@ bool service_shares_buffer(const struct service *service, unsigned buffer);
 /* notes_add for what producers cause, with a limit that keeps them from crowding out the rest. */
 void service_note(struct service *service, enum note_kind kind, const char *format, ...)
 	PRINTF_LIKE(3, 4);
+/* For a trigger that the config lacks. It may be meant for another recording. */
+void service_note_trigger(struct service *service, const char *producer_name, const char *name);

@@ -3,9 +3,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "producers/listener.h"
-#include "producers/port.h"
-#include "producers/waiting.h"
+#include "producers/membership.h"
+#include "producers/memory.h"
+#include "producers/messages.h"
 
 /* How long producers may have the loop before everything else gets a turn. */
 #define TURN_NS (2 * NS_PER_MS)
@@ -14,12 +14,12 @@
 
 struct producers {
 	struct service service;
-	struct socket_listener listener;
-	const char *socket_name;
+	struct membership membership;
 	TAILQ_HEAD(, producer) all, runnable;
 	struct timer turn;
 	uint64_t ticket; /* of the step that is pending, or 0 */
 	bool awaits_suppliers;
+	bool awaits_catching_up; /* with the programs that were connected before it started */
 	struct timer deadline;
 };
 
@@ -48,6 +48,8 @@ static bool is_waiting(const struct producers *producers)
 
 	if (producers->awaits_suppliers && offers_lack_a_supplier(&producers->service.offers))
 		return true;
+	if (producers->awaits_catching_up && producers->membership.is_joined)
+		return true;
 	TAILQ_FOREACH(producer, &producers->all, in_all)
 		if (producer_is_awaited(producer))
 			return true;
@@ -62,6 +64,8 @@ static void finish_step_if_done(struct producers *producers)
 	producers->awaits_suppliers = false;
 	source_finished(&producers->service.source, producers->ticket);
 	producers->ticket = 0;
+	if (producers->service.phase == SERVICE_STOPPING)
+		membership_leave(&producers->membership);
 }
 
 static void take_turn(void *context)
@@ -72,13 +76,13 @@ static void take_turn(void *context)
 
 	while ((producer = TAILQ_FIRST(&producers->runnable)) &&
 	       clock_ns(CLOCK_MONOTONIC) < end_ns) {
-		enum port_progress progress = port_work(producer);
+		enum link_progress progress = messages_work(producer);
 
 		TAILQ_REMOVE(&producers->runnable, producer, in_runnable);
-		producer->is_runnable = progress == PORT_BUSY;
-		if (progress == PORT_BUSY) {
+		producer->is_runnable = progress == LINK_BUSY;
+		if (progress == LINK_BUSY) {
 			TAILQ_INSERT_TAIL(&producers->runnable, producer, in_runnable);
-		} else if (progress == PORT_CLOSED) {
+		} else if (progress == LINK_CLOSED) {
 			TAILQ_REMOVE(&producers->all, producer, in_all);
 			producer_free(producer);
 		}
@@ -116,28 +120,54 @@ static struct account *admit(struct service *service, uid_t uid)
 	return account;
 }
 
-static void on_accepted(void *context, int accepted)
+static void add_producer(struct producers *producers, const struct relay_notice *notice, int *fd)
 {
-	struct producers *producers = context;
 	struct service *service = &producers->service;
-	AUTO_FD int fd = accepted;
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
+	struct account *account = admit(service, notice->uid);
 
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
-		return;
-
-	struct account *account = admit(service, peer.uid);
 	if (!account)
 		return;
 
 	struct producer *producer =
-		producer_new(service, account, fd_take(&fd), peer.pid, on_ready);
-	if (producer)
-		TAILQ_INSERT_TAIL(&producers->all, producer, in_all);
-	else
+		producer_new(service, account, fd_take(fd), notice->pid, on_ready);
+	if (!producer) {
+		service_note(
+			service, NOTE_SHORTFALL,
+			"some programs of user %u are not recorded: out of memory or descriptors",
+			notice->uid);
+		return;
+	}
+	producer->owes_start = producers->awaits_catching_up;
+	TAILQ_INSERT_TAIL(&producers->all, producer, in_all);
+}
+
+static void on_notice(void *context, const struct relay_notice *notice, int *fd)
+{
+	struct producers *producers = context;
+	struct service *service = &producers->service;
+
+	if (notice->kind == NOTICE_PROGRAM && service->phase != SERVICE_STOPPING) {
+		add_producer(producers, notice, fd);
+	} else if (notice->kind == NOTICE_SHORTFALL) {
+		service_note(service, NOTE_SHORTFALL, "%.*s", (int)sizeof(notice->text),
+			     notice->text);
+	} else if (notice->kind == NOTICE_MISSED) {
+		writer_count_lost(service->source.env->writer, 0, COUNT_AT_LEAST, NULL);
 		service_note(service, NOTE_SHORTFALL,
-			     "some programs of user %u are not recorded: out of memory", peer.uid);
+			     "some programs are not recorded: they came and went while this "
+			     "recording was stalled");
+	} else if (notice->kind == NOTICE_CAUGHT_UP) {
+		producers->awaits_catching_up = false;
+		finish_step_if_done(producers);
+	}
+}
+
+static void on_no_relay(void *context, const struct error *err)
+{
+	struct service *service = &((struct producers *)context)->service;
+
+	service_note(service, NOTE_SHORTFALL, "for a while, programs could not connect: %s",
+		     err->text);
 }
 
 static void on_deadline(void *context)
@@ -145,7 +175,7 @@ static void on_deadline(void *context)
 	struct producers *producers = context;
 	struct producer *producer;
 
-	producers->awaits_suppliers = false;
+	producers->awaits_suppliers = producers->awaits_catching_up = false;
 	TAILQ_FOREACH(producer, &producers->all, in_all) {
 		producer_give_up(producer);
 		schedule(producers, producer);
@@ -173,16 +203,15 @@ static void producers_destroy(struct source *source)
 	struct producers *producers = producers_of(source);
 	struct producer *producer;
 
-	listener_close(&producers->listener);
 	while ((producer = TAILQ_FIRST(&producers->all))) {
 		TAILQ_REMOVE(&producers->all, producer, in_all);
 		producer_free(producer);
 	}
+	membership_release(&producers->membership);
 	timer_cancel(&producers->turn);
 	timer_cancel(&producers->deadline);
 	origins_clear(&producers->service.origins);
 	offers_clear(&producers->service.offers);
-	free(producers->service.chunk_copy);
 	free(producers);
 }
 
@@ -240,8 +269,7 @@ static struct source *producers_create(const struct source_env *env, struct erro
 	}
 	*producers = (struct producers){
 		.service.source.env = env,
-		.listener = { .accepted = on_accepted, .context = producers },
-		.socket_name = producer_socket_path(),
+		.membership = { producer_socket_path(), on_notice, on_no_relay, producers },
 		.all = TAILQ_HEAD_INITIALIZER(producers->all),
 		.runnable = TAILQ_HEAD_INITIALIZER(producers->runnable),
 		.turn = { .fire = take_turn, .context = producers },
@@ -260,7 +288,7 @@ static void producers_explain(struct source *source, FILE *out)
 	const offer_list *offers = &producers->service.offers;
 
 	fputs("  listens for programs on ", out);
-	text_print_escaped(out, span_of_text(producers->socket_name));
+	text_print_escaped(out, span_of_text(producers->membership.socket_name));
 	for (size_t i = 0; i < offers->count; i++) {
 		const struct offer *offer = &offers->items[i];
 
@@ -280,22 +308,20 @@ static int producers_prepare(struct source *source, struct source_step step, str
 	struct service *service = &producers->service;
 	const struct source_env *env = source->env;
 
-	service->chunk_copy = malloc(SHM_MAX_PAGE_SIZE);
-	if (!service->chunk_copy)
-		return error_no_memory(err);
 	service->stats = writer_producer_stats(env->writer);
 	user_limits_init(&service->user_limits);
 	origins_init(&service->origins, env->writer, env->notes);
-	if (listener_open(&producers->listener, env->loop, producers->socket_name, err) < 0) {
+	if (membership_join(&producers->membership, env->loop, err) < 0) {
 		struct error cause = *err;
 
 		offers_note_missing(&service->offers, env, false);
+		if (offers_are_optional(&service->offers, env))
+			return error_say(err, ENODEV, "%s", "");
 		return error_say(err, ENODEV,
 				 "%s; for programs to connect, set " PRODUCER_SOCKET_VARIABLE
 				 " to another path for them and for tracetap",
 				 cause.text);
 	}
-	waiting_programs_call(producers->socket_name);
 	producers->awaits_suppliers = env->options->wait_for_producers_ms;
 	return await(producers, step.ticket, env->options->wait_for_producers_ms);
 }
@@ -305,6 +331,8 @@ static void enter_phase(struct producers *producers, enum service_phase phase)
 	struct producer *producer;
 
 	producers->service.phase = phase;
+	producers->awaits_catching_up =
+		phase == SERVICE_STARTED && !producers->membership.is_caught_up;
 	producers->awaits_suppliers = false;
 	TAILQ_FOREACH(producer, &producers->all, in_all) {
 		producer->owes_start = phase == SERVICE_STARTED;
@@ -357,7 +385,6 @@ static enum source_progress producers_stop(struct source *source, struct source_
 {
 	struct producers *producers = producers_of(source);
 
-	listener_close(&producers->listener);
 	offers_note_missing(&producers->service.offers, source->env, true);
 	enter_phase(producers, SERVICE_STOPPING);
 	return await(producers, step.ticket, time_for_answers_ms(step));

@@ -8,14 +8,22 @@ static const char *const loss_texts[LOSS_KINDS] = {
 	[LOSS_NOT_CHOSEN] = "its packets bear on the whole trace; name it in producer_name_filter",
 	[LOSS_NO_MEMORY] = "it needed more memory than one user's programs may hold",
 	[LOSS_FLOOD] = "it took most of a buffer that others share; raise the buffer's size_kb",
+	[LOSS_SLOW_RECORDING] = "this recording fell behind it while another kept up",
+	[LOSS_NO_RELAY] = RELAY_PROGRAM " ended, and it had to connect again",
 	[LOSS_NO_STATE] = "they rely on names and times that were lost before them",
 };
 
-/* How many events a gap held is unknown, so it counts as one. */
-void stream_count_loss(struct shm_reader *reader, enum producer_loss cause)
+void stream_count_loss(struct chunk_reader *reader, enum producer_loss cause, uint64_t events)
 {
-	reader->service->stats->packets_lost++;
-	sequence_count_lost(&reader->origin->sequence, 1);
+	bool is_exact = cause == LOSS_FORBIDDEN || cause == LOSS_NOT_CHOSEN ||
+			cause == LOSS_FLOOD || cause == LOSS_NO_STATE;
+
+	reader->service->stats->packets_lost += events ?: 1;
+	writer_count_lost(reader->origin->sequence.writer, events,
+			  is_exact ? COUNT_EXACT : COUNT_AT_LEAST, NULL);
+	/* The gaps that it leaves are no sign of a crash, and their events have been counted. */
+	if (cause == LOSS_SLOW_RECORDING)
+		reader->noted_losses |= 1U << LOSS_MISSING_PART;
 	if (reader->noted_losses & 1U << cause)
 		return;
 	reader->noted_losses |= 1U << cause;
@@ -23,10 +31,10 @@ void stream_count_loss(struct shm_reader *reader, enum producer_loss cause)
 		     reader->producer_name, loss_texts[cause]);
 }
 
-static void lose(struct packet_stream *stream, enum producer_loss cause)
+static void lose(struct packet_stream *stream, enum producer_loss cause, uint64_t events)
 {
 	stream->thread->sequence.follows_loss = true;
-	stream_count_loss(stream->reader, cause);
+	stream_count_loss(stream->reader, cause, events);
 }
 
 static void on_lost(struct assembler *assembler, enum producer_loss cause)
@@ -34,7 +42,15 @@ static void on_lost(struct assembler *assembler, enum producer_loss cause)
 	struct packet_stream *stream = CONTAINER_OF(assembler, struct packet_stream, assembler);
 
 	stream->reader->service->stats->abi_violations += cause == LOSS_MALFORMED;
-	lose(stream, cause);
+	lose(stream, cause,
+	     cause != LOSS_MISSING_PART ||
+		     !(stream->reader->noted_losses & 1U << LOSS_SLOW_RECORDING));
+}
+
+/* One that only names things is no event, but any other payload is the like of one. */
+static uint64_t events_in(const struct producer_packet *packet)
+{
+	return packet_is_event(packet) || !packet_has_state(packet);
 }
 
 static bool is_flooding(const struct packet_stream *stream, size_t size)
@@ -68,13 +84,17 @@ static void write_packet(struct packet_stream *stream, const struct producer_pac
 	bool is_unreadable = packet->needs_state && !is_valid;
 
 	if (packet->follows_loss && !packet->is_first && !sequence->follows_loss)
-		stream_count_loss(stream->reader, LOSS_PRODUCER_FULL);
+		stream_count_loss(stream->reader, LOSS_PRODUCER_FULL, 1);
 	if (packet->follows_loss) /* the producer's own mark says more than ours */
 		sequence->follows_loss = false;
-	if (!thread_write(stream->thread, packet, bytes, packet_is_event(packet) && !is_unreadable))
+	if (!thread_write(stream->thread, packet, bytes,
+			  packet_is_event(packet) && !is_unreadable)) {
+		writer_count_lost(sequence->writer, packet_is_event(packet) && is_unreadable,
+				  COUNT_EXACT, NULL);
 		return;
+	}
 	if (is_unreadable && packet_is_event(packet))
-		stream_count_loss(stream->reader, LOSS_NO_STATE);
+		stream_count_loss(stream->reader, LOSS_NO_STATE, 1);
 	/* The importer skips the sequence from a loss to the next clear, so have that come soon. */
 	if (is_unreadable || (stream->has_valid_state && !is_valid))
 		origin->ask_for_clear(origin->context);
@@ -94,9 +114,9 @@ static void reject(struct packet_stream *stream, const struct producer_packet *p
 	stream->reader->service->stats->invalid_packets++;
 	if (verdict != VERDICT_NOT_CHOSEN || packet_has_state(packet) ||
 	    (packet->has_timestamp && stream->thread->counts_deltas))
-		lose(stream, causes[verdict]);
+		lose(stream, causes[verdict], 1);
 	else
-		stream_count_loss(stream->reader, causes[verdict]);
+		stream_count_loss(stream->reader, causes[verdict], 1);
 }
 
 static void on_packet(struct assembler *assembler, struct span bytes)
@@ -113,7 +133,7 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 		return;
 	}
 	if (is_flooding(stream, bytes.size)) {
-		lose(stream, LOSS_FLOOD);
+		lose(stream, LOSS_FLOOD, events_in(&packet));
 		return;
 	}
 	write_packet(stream, &packet, bytes);
@@ -133,7 +153,7 @@ static uint32_t on_run(struct assembler *assembler, struct span *fragments, uint
 	return count;
 }
 
-bool stream_open(struct packet_stream *stream, struct shm_reader *reader, unsigned buffer)
+bool stream_open(struct packet_stream *stream, struct chunk_reader *reader, unsigned buffer)
 {
 	*stream = (struct packet_stream){
 		.assembler = { .run = on_run,

@@ -1,11 +1,11 @@
 /* One writer's way into a buffer: its packets are checked, and its losses marked and counted. */
 #pragma once
 
-#include "producers/shm_reader.h"
+#include "producers/chunk_reader.h"
 
 struct packet_stream {
 	struct assembler assembler;
-	struct shm_reader *reader;
+	struct chunk_reader *reader;
 	struct producer_thread *thread;
 	struct validator validator;
 	TAILQ_ENTRY(packet_stream) in_ended;
@@ -13,7 +13,7 @@ struct packet_stream {
 	bool has_valid_state; /* as the importer will see it */
 };
 
-bool stream_open(struct packet_stream *stream, struct shm_reader *reader, unsigned buffer);
+bool stream_open(struct packet_stream *stream, struct chunk_reader *reader, unsigned buffer);
 void stream_close(struct packet_stream *stream);
-/* For data that cannot be put down to any one writer. */
-void stream_count_loss(struct shm_reader *reader, enum producer_loss cause);
+/* `events` is a lower bound, unless the cause is one that drops whole packets. */
+void stream_count_loss(struct chunk_reader *reader, enum producer_loss cause, uint64_t events);

@@ -31,9 +31,10 @@ struct source_options {
 	char *const *trigger_on; /* --trigger-on EVENT:FILTER */
 	size_t trigger_on_count;
 	uint64_t wait_for_producers_ms;
-	bool rotates;		  /* the recording is cut into pieces */
-	bool report_task_changes; /* a source's wants_task_changes said yes */
-	bool report_inodes;	  /* a source has wants_inodes */
+	bool track_event_is_optional; /* nobody asked for it, so nothing is said if it is not had */
+	bool rotates;		      /* the recording is cut into pieces */
+	bool report_task_changes;     /* a source's wants_task_changes said yes */
+	bool report_inodes;	      /* a source has wants_inodes */
 };
 
 struct trigger_request {

@@ -1,5 +1,5 @@
 /* A producer's shared memory: any chunks, patches and packets, through a ring that wraps. */
-#include "base/cleanup.h"
+#include "producers/relay/chunks.h"
 #include "tests/fuzz/producer_stage.h"
 
 #define PAGES 4
@@ -7,17 +7,18 @@
 
 struct player {
 	struct stage stage;
-	struct shm_reader reader;
 	uint32_t next_chunk_ids[WRITERS];
 };
 
-static void do_job(struct shm_reader *reader)
+static void scrape(struct stage *stage)
 {
-	while (shm_reader_work(reader))
-		continue;
+	struct relay_channel *channel = LIST_FIRST(&stage->program->channels);
+
+	channel->scrapes_asked++;
+	stage_run(stage);
 }
 
-static void commit(struct shm_reader *reader, uint32_t page, uint32_t index)
+static void commit(struct stage *stage, uint32_t page, uint32_t index)
 {
 	uint8_t request[16];
 	uint8_t *move = wire_begin(request, FIELD_CommitDataRequest_chunks_to_move, 1);
@@ -26,19 +27,18 @@ static void commit(struct shm_reader *reader, uint32_t page, uint32_t index)
 	out = wire_put_number(out, FIELD_CommitDataRequest_ChunksToMove_chunk, index);
 	out = wire_put_number(out, FIELD_CommitDataRequest_ChunksToMove_target_buffer, 1);
 	wire_end(move, out, 1);
-	shm_reader_commit(reader, span_of(request, out - request));
-	do_job(reader);
+	send_call(stage->program_fd, 0x80 | METHOD_COMMIT, span_of(request, out - request));
 }
 
 /* With `is_plain`, the chunk is in order and holds one whole packet. */
 static void write_chunk(struct player *player, struct span *script, uint8_t step, bool is_plain)
 {
-	struct shm_reader *reader = &player->reader;
+	struct stage *stage = &player->stage;
 	unsigned writer = step / 8 % WRITERS;
 	struct shm_chunk_header header = { player->next_chunk_ids[writer]++, 1 + writer, 1 };
 	struct shm_chunk chunk;
 
-	if (!shm_chunk_claim(&reader->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
+	if (!shm_chunk_claim(&stage->program->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
 		return;
 	if (!is_plain) {
 		header.chunk_id += (uint32_t)take_byte(script) - 128;
@@ -52,19 +52,19 @@ static void write_chunk(struct player *player, struct span *script, uint8_t step
 		memcpy(is_plain ? wire_put_varint(out, bytes.size) : out, bytes.data, bytes.size);
 	shm_chunk_set_header(&chunk, header);
 	if (is_plain || step & 64)
-		shm_chunk_complete(&reader->shm, &chunk);
+		shm_chunk_complete(&stage->program->shm, &chunk);
 	if (is_plain || step & 128)
-		commit(reader, chunk.page, chunk.index);
+		commit(stage, chunk.page, chunk.index);
 }
 
 /* A clear, then events laid out as libtracetap's are, so that they are offered to a run. */
 static void write_events(struct player *player, struct span *script, uint8_t step)
 {
-	struct shm_reader *reader = &player->reader;
+	struct stage *stage = &player->stage;
 	struct shm_chunk_header header = { player->next_chunk_ids[0]++, 1, 1 };
 	struct shm_chunk chunk;
 
-	if (!shm_chunk_claim(&reader->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
+	if (!shm_chunk_claim(&stage->program->shm, step / 16 % PAGES, SHM_14_CHUNKS, &chunk))
 		return;
 
 	uint8_t *start = shm_chunk_payload(&chunk);
@@ -81,37 +81,33 @@ static void write_events(struct player *player, struct span *script, uint8_t ste
 		wire_end(packet, out, 1);
 	}
 	shm_chunk_set_header(&chunk, header);
-	if (step & 8) {
-		shm_reader_scrape(reader, false);
-		do_job(reader);
-	}
-	shm_chunk_complete(&reader->shm, &chunk);
-	commit(reader, chunk.page, chunk.index);
+	if (step & 8)
+		scrape(stage);
+	shm_chunk_complete(&stage->program->shm, &chunk);
+	commit(stage, chunk.page, chunk.index);
 }
 
 static void play_step(struct player *player, struct span *script)
 {
-	struct shm_reader *reader = &player->reader;
+	struct stage *stage = &player->stage;
 	uint8_t step = take_byte(script);
 
 	switch (step % 8) {
 	case 0:
-		stage_scribble(&reader->shm, script);
+		stage_scribble(&stage->program->shm, script);
 		break;
 	case 1:
-		shm_reader_commit(reader, take_sized(script));
-		do_job(reader);
+		send_call(stage->program_fd, 0x80 | METHOD_COMMIT, take_sized(script));
 		break;
 	case 2:
-		shm_reader_scrape(reader, false);
-		do_job(reader);
+		scrape(stage);
 		stage_snapshot(&player->stage);
 		break;
 	case 3:
 		if (step & 8)
-			shm_reader_add_writer(reader, step / 16, 1);
+			chunks_add_writer(stage->program, step / 16, 1);
 		else
-			shm_reader_end_writer(reader, step / 16);
+			chunks_end_writer(stage->program, step / 16);
 		break;
 	case 4:
 		write_events(player, script, step);
@@ -121,42 +117,18 @@ static void play_step(struct player *player, struct span *script)
 	}
 }
 
-static void ignore_request(void *context)
-{
-	(void)context;
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct player player;
-	struct service *service = &player.stage.service;
-	struct shm_reader *reader = &player.reader;
 	struct span script = span_of(data, size);
-	struct error err;
 
 	uint8_t choice = take_byte(&script);
 	stage_open(&player.stage, choice % 8 ? BUFFER_RING : BUFFER_DISCARD,
 		   256 << choice / 64 * 2);
 	memset(player.next_chunk_ids, 0, sizeof(player.next_chunk_ids));
-
-	struct account *account = account_connect(&service->user_limits, STAGE_UID);
-	*reader = (struct shm_reader){
-		.service = service,
-		.account = account,
-		.origin = origin_begin(&service->origins, account, 1),
-		.producer_name = "fuzz",
-		.shm = { .size = PAGES * SHM_MIN_PAGE_SIZE, .page_size = SHM_MIN_PAGE_SIZE },
-	};
-	AUTO_FD int fd = memory_create(&reader->shm, account, &err);
-	reader->origin->ask_for_clear = ignore_request;
-	shm_reader_allow_buffer(reader, 1);
-	while (script.size)
+	send_greeting(player.stage.program_fd);
+	for (stage_run(&player.stage); script.size; stage_run(&player.stage))
 		play_step(&player, &script);
-	shm_reader_scrape(reader, true);
-	do_job(reader);
-	shm_reader_finish(reader);
-	origin_end(reader->origin);
-	account_disconnect(account);
 	stage_close(&player.stage);
 	return 0;
 }

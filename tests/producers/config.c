@@ -1,7 +1,10 @@
 /* What a config and the command line ask of the service. */
 #include "tests/producers/client.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+
+#include "producers/listener.h"
 
 #define TEST_MESSAGE                                                                    \
 	"data_sources { config { name: 'tracetap.test' for_testing { message_count: 1 " \
@@ -128,7 +131,13 @@ TEST_LOOP(lockdown_turns_other_users_away, 2)
 		recorder_start(TRACETAP, _i ? OFFER("") "lockdown_mode: LOCKDOWN_SET"
 					    : OFFER("") "lockdown_mode: LOCKDOWN_CLEAR");
 
-	ck_assert_int_eq(!client_bind(socket_connect_as(NOBODY)), _i);
+	InitializeConnectionRequest request = INITIALIZE_CONNECTION_REQUEST__INIT;
+	struct client *other = client_bind(socket_connect_as(NOBODY));
+
+	client_initialize(other, &request, -1);
+	client_register(other, (DataSourceDescriptor){ .name = SOURCE });
+	ck_assert_int_eq(client_has_command(other), !_i);
+	client_close(other);
 	ck_assert(is_offered("own", SOURCE));
 	ck_assert_int_eq(strstr(recorder_stop(&recorder), "user 65534 are turned away") != NULL,
 			 _i);
@@ -164,7 +173,18 @@ TEST_LOOP(socket_of_another_service_is_left_alone, 2)
 	if (_i)
 		setenv(PRODUCER_SOCKET_VARIABLE, test_format("@%s", socket_path()), 1);
 
-	struct recorder first = recorder_start_to(TRACETAP, OFFER(""), "first");
+	struct error err;
+	int other = listener_bind(socket_path(), 0666, (gid_t)-1, &err);
+
+	assert_ok(other, err);
+	if (fork() == 0) {
+		/* As traced does to a service that it does not know. */
+		fcntl(other, F_SETFL, 0);
+		for (int i = 0, fd; i < 4 && (fd = accept(other, NULL, NULL)) >= 0; i++)
+			send(fd, "\x06\0\0\0\x10\x01\x22\x02\x08\x00", 10, MSG_NOSIGNAL);
+		pause();
+	}
+
 	struct recorder second = recorder_start(TRACETAP, TEST_MESSAGE OFFER(""));
 	const char *summary = recorder_stop(&second);
 
@@ -176,20 +196,16 @@ TEST_LOOP(socket_of_another_service_is_left_alone, 2)
 	struct outcome alone = shell("tracetap -c alone.pbtxt -o alone");
 	ck_assert_int_eq(alone.status, 1);
 	assert_contains(alone.err, "another tracing service is using");
-
-	struct client *client = client_join("app");
-	client_write_value(client, 1);
-	assert_lacks(client_finish(client, &first), "warning");
-	ck_assert_str_eq(values_in("first"), "1 ");
+	close(socket_connect_as(geteuid()));
 }
 
 TEST(stale_socket_is_replaced_but_a_file_is_not)
 {
-	struct recorder recorder = recorder_start(TRACETAP, OFFER(""));
+	struct error err;
 
-	kill(recorder.service, SIGKILL);
-	job_wait(&recorder.job);
-	recorder = recorder_start(TRACETAP, OFFER(""));
+	ck_assert_int_eq(close(listener_bind(socket_path(), 0666, (gid_t)-1, &err)), 0);
+
+	struct recorder recorder = recorder_start(TRACETAP, OFFER(""));
 	ck_assert(is_offered("app", SOURCE));
 	recorder_stop(&recorder);
 

@@ -173,7 +173,7 @@ static const struct {
 	{ "track_event", "producer_name_filter: 'app'", "1 2 4 " },
 	{ "org.chromium.trace_metadata2", "", "1 2 4 " },
 	{ "example.machine", "producer_name_regex_filter: 'a.*'", "1 2 3 4 " },
-	{ "linux.perf", "", "1 2 3 4 " },
+	{ "android.heapprofd", "", "1 2 3 4 " },
 };
 
 /* No value has a "!": a packet that nothing relies on is dropped without harm to its sequence. */

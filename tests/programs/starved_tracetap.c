@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "collector/commands/commands.h"
+#include "collector/commands/programs.h"
 
 static atomic_ulong allocations;
 static unsigned long first_failure, failure_count;
@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 	first_failure = strtoul(getenv("STARVE_FROM") ?: "0", NULL, 10);
 	failure_count = strtoul(getenv("STARVE_COUNT") ?: "0", NULL, 10);
 
-	int status = command_dispatch(argc, argv);
+	int status = program_dispatch(argc, argv);
 	fprintf(stderr, "allocations: %lu\n", (unsigned long)allocations);
 	return status;
 }

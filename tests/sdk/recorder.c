@@ -51,7 +51,9 @@ struct recorder recorder_launch(const char *config, const char *options)
 	write_config(config);
 
 	struct job job = job_start("tracetap %s -c config.pbtxt -o " TRACE, options);
-	await_file(getenv("PERFETTO_PRODUCER_SOCK_NAME") ?: "");
+	test_wait_until(
+		shell("grep -q \" 00010000 .* $PERFETTO_PRODUCER_SOCK_NAME$\" /proc/net/unix")
+			.status == 0);
 	return (struct recorder){ TRACETAP, job, job.pid };
 }
 
@@ -174,6 +176,20 @@ const char *events_in(const char *path)
 	}
 	fclose(out);
 	return test_keep(text);
+}
+
+long summary_number(const char *summary, const char *words)
+{
+	const char *at = strstr(summary, words);
+	long number = 0;
+
+	ck_assert_msg(at, "no \"%s\" in: %.1500s", words, summary);
+	for (long place = 1; at > summary && strchr("0123456789,", *--at);)
+		if (*at != ',') {
+			number += (*at - '0') * place;
+			place *= 10;
+		}
+	return number;
 }
 
 size_t count_in(const char *text, const char *part)

@@ -45,6 +45,8 @@ const char *actor_finish(struct job *actor); /* expects exit 0, and returns stde
 
 /* "category/name " for each begin and instant, in file order, by the sequences' own state. */
 const char *events_in(const char *path);
+/* The number, which may hold commas, just before these words of a summary. */
+long summary_number(const char *summary, const char *words);
 size_t count_in(const char *text, const char *part);
 /* How many packets say that some were dropped before them, other than a sequence's first. */
 size_t gaps_in(const char *path);

@@ -1,0 +1,5 @@
+/* The programs that the one file is, by the name that it was called. */
+#pragma once
+
+/* Runs that program, or else tracetap's command. Returns the exit status. */
+int program_dispatch(int argc, char **argv);
