@@ -20,6 +20,8 @@ bool fast_path_learn(struct fast_path *fast_path, const struct producer_packet *
 {
 	struct event_summary event;
 
+	if (packet->clears_state)
+		memset(fast_path->recent_tracks, 0, sizeof(fast_path->recent_tracks));
 	switch (packet->payload_field) {
 	case FIELD_TracePacket_track_event:
 		event = event_summarise(packet->payload);

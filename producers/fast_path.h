@@ -12,7 +12,8 @@
 /* One producer's. All zero at first. */
 struct fast_path {
 	bool has_sums; /* it has described a counter whose deltas add up */
-	/* Used since the last descriptor, so a further use need not mark them as recent. */
+	/* Used since the last descriptor or clear, so a further use need not mark them as recent.
+	 */
 	uint64_t recent_tracks[FAST_PATH_RECENT_TRACKS];
 };
 

@@ -5,17 +5,51 @@
 #include "base/clock.h"
 
 #define MOST_TRACK_BYTES (4 * MIB)
+/* So many stay in any case, for programs that describe their few tracks only once. */
+#define KEPT_TRACK_BYTES (32 * KIB)
 #define INTERNED_WORTH_CLEARING MIB
 #define MOST_ENDED_THREADS 32768
 #define MANY_ENDED_THREADS 1024 /* for one producer */
 #define LEAST_SWEEP 16
 
-static void trim_tracks(struct origin *origin)
+static bool is_current(const struct track_set *tracks, struct track_user user)
+{
+	const struct origin *origin = CONTAINER_OF(tracks, struct origin, tracks);
+	const struct producer_thread *thread =
+		map_find(&origin->origins->threads, &user.sequence_id, sizeof(user.sequence_id));
+
+	return thread && thread->clears == user.clears;
+}
+
+static void use_tracks_as(const struct producer_thread *thread)
+{
+	thread->origin->tracks.user = (struct track_user){ thread->sequence.id, thread->clears };
+}
+
+/* Events on a sequence's default track do not name it. */
+static void use_default_tracks(struct origin *origin)
 {
 	struct producer_thread *thread;
 
-	LIST_FOREACH(thread, &origin->threads, in_origin)
+	LIST_FOREACH(thread, &origin->threads, in_origin) {
+		use_tracks_as(thread);
 		tracks_use(&origin->tracks, thread->state.default_track);
+	}
+}
+
+static void forget_unused_tracks(struct origin *origin)
+{
+	if (origin->tracks.bytes <= KEPT_TRACK_BYTES)
+		return;
+	use_default_tracks(origin);
+	tracks_forget_unused(&origin->tracks, KEPT_TRACK_BYTES);
+}
+
+static void trim_tracks(struct origin *origin)
+{
+	forget_unused_tracks(origin);
+	if (origin->tracks.bytes <= MOST_TRACK_BYTES / 2)
+		return;
 	tracks_trim(&origin->tracks, MOST_TRACK_BYTES / 2);
 	/* One of them may yet be used again. After a clear, it is described again first. */
 	if (origin->ask_for_clear)
@@ -41,6 +75,8 @@ static void retire(void *context, uint32_t sequence_id, struct span bytes)
 		return;
 
 	struct origin *origin = thread->origin;
+	thread->clears += packet.clears_state;
+	use_tracks_as(thread);
 	origins->is_incomplete |= !state_fold(&thread->state, &origin->tracks, &packet);
 	if (origin->tracks.bytes > MOST_TRACK_BYTES)
 		trim_tracks(origin);
@@ -120,8 +156,10 @@ void origins_introduce(struct origins *origins)
 	struct origin *origin;
 
 	sweep(origins);
-	LIST_FOREACH(origin, &origins->all, in_origins)
+	LIST_FOREACH(origin, &origins->all, in_origins) {
+		forget_unused_tracks(origin);
 		tracks_write(&origin->tracks, &origin->sequence, origin->newest_nested_ns);
+	}
 	MAP_FOR_EACH(struct producer_thread, thread, &origins->threads)
 		state_write(&thread->state, &thread->origin->tracks, &thread->sequence);
 	if (origins->is_incomplete)
@@ -149,6 +187,7 @@ struct origin *origin_begin(struct origins *origins, struct account *account, in
 	}
 	origin->origins = origins;
 	origin->tracks.account = account;
+	origin->tracks.is_current = is_current;
 	origin->pid = pid;
 	sequence_init_as(&origin->sequence, origins->writer, 0, account->uid, pid);
 	LIST_INSERT_HEAD(&origins->all, origin, in_origins);

@@ -45,6 +45,7 @@ struct producer_thread {
 	struct buffer *buffer;
 	struct buffer_share *share;
 	uint64_t last_position; /* see buffer_position */
+	uint32_t clears;	/* of its state, among the packets that have been folded in */
 	int32_t nested_tid;
 	bool has_ended, has_asked_for_clear, counts_deltas;
 	struct sequence_state state;

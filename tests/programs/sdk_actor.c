@@ -298,6 +298,18 @@ static void names(const char *count)
 	}
 }
 
+/* Each has a track of its own, which is used again a little later. */
+static void jobs(const char *count)
+{
+	for (long job = 1; job <= atol(count); job++) {
+		struct tracetap_track track = { .name = "Jobs", .id = job };
+
+		TRACETAP_INSTANT(plain, "job", tracetap_on(&track));
+		track.id = job > 100 ? job - 100 : job;
+		TRACETAP_INSTANT(plain, "job", tracetap_on(&track));
+	}
+}
+
 static void begin(const char *name)
 {
 	TRACETAP_BEGIN(plain, name);
@@ -406,6 +418,7 @@ static const struct {
 	{ "turns", threads_in_turn },
 	{ "slices", slices },
 	{ "names", names },
+	{ "jobs", jobs },
 	{ "spin", spin_until },
 	{ "late", start_late },
 	{ "alarms", interrupted_slices },
