@@ -29,7 +29,7 @@ VERSION := $(shell sed -n 's/.*VERSION "\(.*\)"/\1/p' base/version.h)
 
 # A data source's folder is known by its source.h, as is trace/.
 MODULES := base protos kernel $(patsubst %/source.h,%,$(wildcard */source.h)) report collector
-LIBRARIES := libtracefs libtraceevent libprotobuf-c libdeflate libzstd zlib jansson libdw libelf liblzma
+LIBRARIES := libpcre2-8 libtracefs libtraceevent libprotobuf-c libdeflate libzstd zlib jansson libdw libelf liblzma
 # Of the libraries that pkg-config does not know.
 LIBRARY_HEADERS := uthash.h unistr.h libiberty/demangle.h
 

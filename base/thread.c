@@ -1,6 +1,7 @@
 #include "base/thread.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 
@@ -36,4 +37,29 @@ bool thread_join_within(pthread_t thread, uint64_t wait_ns)
 		return true;
 	pthread_detach(thread);
 	return false;
+}
+
+static bool keeps_priorities; /* set before any thread starts */
+
+void thread_keep_priorities(void)
+{
+	keeps_priorities = true;
+}
+
+void thread_lower_priority(int niceness)
+{
+	/* On Linux these apply to the calling thread alone. */
+	if (!keeps_priorities)
+		setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), niceness));
+}
+
+bool thread_make_real_time(pthread_t thread)
+{
+	struct sched_param parameter = { .sched_priority = 1 };
+	int policy = SCHED_OTHER;
+
+	if (!keeps_priorities)
+		return pthread_setschedparam(thread, SCHED_FIFO, &parameter) == 0;
+	pthread_getschedparam(thread, &policy, &parameter);
+	return policy == SCHED_FIFO || policy == SCHED_RR;
 }

@@ -1,7 +1,5 @@
 #include "base/worker.h"
 
-#include <sys/resource.h>
-
 #include "base/cleanup.h"
 #include "base/thread.h"
 
@@ -39,8 +37,7 @@ static void *work(void *context)
 {
 	struct worker *worker = context;
 
-	/* On Linux these apply to the calling thread alone. */
-	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), WORKER_NICE));
+	thread_lower_priority(WORKER_NICE);
 	pthread_mutex_lock(&worker->lock);
 	while (worker->state == WORKER_RUNNING || !worker->is_closed) {
 		if (worker->state != WORKER_RUNNING) {

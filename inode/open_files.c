@@ -1,5 +1,6 @@
 #include "inode/open_files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -59,6 +60,24 @@ static bool matches(struct lead *lead, const char *link, const struct statx *fil
 	return true;
 }
 
+static bool look_at(const char *link, struct statx *file)
+{
+	struct stat status;
+
+	/* Cached attributes do, so a dead file server is never asked. */
+	if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, file) == 0)
+		return true;
+	/* Before Linux 4.11, the C library's stand-in refuses that flag. Old sandboxes say EPERM.
+	 */
+	if ((errno != EINVAL && errno != ENOSYS && errno != EPERM) || stat(link, &status) < 0)
+		return false;
+	*file = (struct statx){ .stx_ino = status.st_ino,
+				.stx_mode = status.st_mode,
+				.stx_dev_major = major(status.st_dev),
+				.stx_dev_minor = minor(status.st_dev) };
+	return true;
+}
+
 static void try_link(struct hunt *hunt, const char *link)
 {
 	struct lead wanted = { .question.tid = hunt->leads->question.tid };
@@ -66,8 +85,7 @@ static void try_link(struct hunt *hunt, const char *link)
 	char path[PATH_MAX];
 	bool is_unlinked;
 
-	/* Cached attributes do, so a dead file server is never asked. */
-	if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file) < 0)
+	if (!look_at(link, &file))
 		return;
 	wanted.question.key.inode = file.stx_ino;
 	struct lead *lead =
@@ -81,8 +99,7 @@ static void try_link(struct hunt *hunt, const char *link)
 
 		/* The descriptor may have been reused between the two looks. */
 		if (lead->state == INODE_NAMED || !matches(lead, link, &file) ||
-		    !path_read_link(AT_FDCWD, link, path, &is_unlinked) ||
-		    statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &again) < 0 ||
+		    !path_read_link(AT_FDCWD, link, path, &is_unlinked) || !look_at(link, &again) ||
 		    again.stx_ino != file.stx_ino)
 			continue;
 		hunt->sink->named(hunt->sink, lead->question.key, path, file.stx_mode);

@@ -33,28 +33,27 @@ struct exec_listener {
 	bool has_missed, is_closed;
 };
 
-static void post(struct exec_listener *exec_listener, struct fact *fact)
+static void post(struct exec_listener *listener, struct fact *fact)
 {
 	size_t size = sizeof(*fact) + (fact->command ? fact->command->size : 0);
 
-	pthread_mutex_lock(&exec_listener->lock);
-	if (exec_listener->is_closed || exec_listener->bytes > MAX_BYTES) {
-		exec_listener->has_missed = true;
+	pthread_mutex_lock(&listener->lock);
+	if (listener->is_closed || listener->bytes > MAX_BYTES) {
+		listener->has_missed = true;
 		fact_release(fact);
 	} else {
-		if (exec_listener->bytes < WAKE_AT_BYTES &&
-		    exec_listener->bytes + size >= WAKE_AT_BYTES)
-			waker_wake(&exec_listener->waker);
-		exec_listener->bytes += size;
-		fact_list_add(&exec_listener->facts, fact);
+		if (listener->bytes < WAKE_AT_BYTES && listener->bytes + size >= WAKE_AT_BYTES)
+			waker_wake(&listener->waker);
+		listener->bytes += size;
+		fact_list_add(&listener->facts, fact);
 	}
-	pthread_mutex_unlock(&exec_listener->lock);
+	pthread_mutex_unlock(&listener->lock);
 }
 
 /* Returns whether it was already there. */
-static bool remember(struct exec_listener *exec_listener, int32_t pid)
+static bool remember(struct exec_listener *listener, int32_t pid)
 {
-	int32_t *slot = &exec_listener->recent[pid % RECENT_PIDS];
+	int32_t *slot = &listener->recent[pid % RECENT_PIDS];
 	bool was_there = *slot == pid;
 
 	*slot = pid;
@@ -62,84 +61,79 @@ static bool remember(struct exec_listener *exec_listener, int32_t pid)
 }
 
 /* Returns its parent, or 0. */
-static int32_t catch_program(struct exec_listener *exec_listener, int32_t pid)
+static int32_t catch_program(struct exec_listener *listener, int32_t pid)
 {
 	struct fact fact;
 
-	if (!proc_read_new_program(exec_listener->proc_root, pid, exec_listener->parts, &fact))
+	if (!proc_read_new_program(listener->proc_root, pid, listener->parts, &fact))
 		return 0;
-	remember(exec_listener, pid);
-	post(exec_listener, &fact);
+	remember(listener, pid);
+	post(listener, &fact);
 	return fact.ppid;
 }
 
 /* A parent that is older than the recording may end with its child, before any lookup. */
-static void catch_parent(struct exec_listener *exec_listener, int32_t pid)
+static void catch_parent(struct exec_listener *listener, int32_t pid)
 {
 	struct fact fact;
 
-	if (pid > 0 && !remember(exec_listener, pid) &&
-	    proc_read_task(exec_listener->proc_root, pid, exec_listener->parts, &fact))
-		post(exec_listener, &fact);
+	if (pid > 0 && !remember(listener, pid) &&
+	    proc_read_task(listener->proc_root, pid, listener->parts, &fact))
+		post(listener, &fact);
 }
 
 /* Returns whether more execs are waiting. */
-static bool catch_batch(struct exec_listener *exec_listener)
+static bool catch_batch(struct exec_listener *listener)
 {
 	struct fact execs[CONNECTOR_BATCH];
 	bool has_overflowed = false;
-	size_t count = connector_receive(exec_listener->exec_fd, execs, &has_overflowed);
+	size_t count = connector_receive(listener->exec_fd, execs, &has_overflowed);
 
 	for (size_t i = 0; i < count; i++)
-		execs[i].ppid = catch_program(exec_listener, execs[i].tgid);
+		execs[i].ppid = catch_program(listener, execs[i].tgid);
 	for (size_t i = 0; i < count; i++)
-		catch_parent(exec_listener, execs[i].ppid);
+		catch_parent(listener, execs[i].ppid);
 	if (has_overflowed) {
-		pthread_mutex_lock(&exec_listener->lock);
-		exec_listener->has_missed = true;
-		pthread_mutex_unlock(&exec_listener->lock);
+		pthread_mutex_lock(&listener->lock);
+		listener->has_missed = true;
+		pthread_mutex_unlock(&listener->lock);
 	}
 	return count == CONNECTOR_BATCH;
 }
 
 static void *catch_execs(void *context)
 {
-	struct exec_listener *exec_listener = context;
-	struct pollfd fds[] = { { exec_listener->exec_fd, POLLIN },
-				{ exec_listener->stop_fd, POLLIN } };
+	struct exec_listener *listener = context;
+	struct pollfd fds[] = { { listener->exec_fd, POLLIN }, { listener->stop_fd, POLLIN } };
 	const struct timespec rest = { .tv_nsec = NS_PER_MS };
 
 	while (TEMP_FAILURE_RETRY(poll(fds, ARRAY_SIZE(fds), -1)) > 0 && !fds[1].revents) {
 		/* In a storm of execs, a real-time thread that never rested would own its CPU. */
-		if (catch_batch(exec_listener))
+		if (catch_batch(listener))
 			nanosleep(&rest, NULL);
 	}
 	return NULL;
 }
 
-static int start(struct exec_listener *exec_listener, int proc_root, struct loop *loop,
+static int start(struct exec_listener *listener, int proc_root, struct loop *loop,
 		 struct error *err)
 {
-	const struct sched_param lowest = { .sched_priority = 1 };
-
-	exec_listener->lifecycle_fd = connector_open(CONNECTOR_LIFECYCLE, err);
-	if (exec_listener->lifecycle_fd < 0)
+	listener->lifecycle_fd = connector_open(CONNECTOR_LIFECYCLE, err);
+	if (listener->lifecycle_fd < 0)
 		return -err->code;
-	exec_listener->exec_fd = connector_open(CONNECTOR_EXECS, err);
-	if (exec_listener->exec_fd < 0)
+	listener->exec_fd = connector_open(CONNECTOR_EXECS, err);
+	if (listener->exec_fd < 0)
 		return -err->code;
-	exec_listener->proc_root = fcntl(proc_root, F_DUPFD_CLOEXEC, 0);
-	exec_listener->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (exec_listener->proc_root < 0 || exec_listener->stop_fd < 0)
+	listener->proc_root = fcntl(proc_root, F_DUPFD_CLOEXEC, 0);
+	listener->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (listener->proc_root < 0 || listener->stop_fd < 0)
 		return error_set(err, errno, "watch for new programs");
-	if (waker_start(&exec_listener->waker, loop, err) < 0 ||
-	    thread_start(&exec_listener->thread, "tracetap-exec", catch_execs, exec_listener, err) <
-		    0)
+	if (waker_start(&listener->waker, loop, err) < 0 ||
+	    thread_start(&listener->thread, "tracetap-exec", catch_execs, listener, err) < 0)
 		return -err->code;
-	exec_listener->has_thread = true;
+	listener->has_thread = true;
 	/* The fair scheduler would let a busy CPU finish its slice, which outlasts the process. */
-	exec_listener->is_real_time =
-		!pthread_setschedparam(exec_listener->thread, SCHED_FIFO, &lowest);
+	listener->is_real_time = thread_make_real_time(listener->thread);
 	return 0;
 }
 
@@ -147,13 +141,13 @@ struct exec_listener *exec_listener_new(int proc_root, unsigned parts, struct lo
 					void (*piled_up)(void *context), void *context,
 					struct error *err)
 {
-	struct exec_listener *exec_listener = malloc(sizeof(*exec_listener));
+	struct exec_listener *listener = malloc(sizeof(*listener));
 
-	if (!exec_listener) {
+	if (!listener) {
 		error_no_memory(err);
 		return NULL;
 	}
-	*exec_listener = (struct exec_listener){
+	*listener = (struct exec_listener){
 		.lifecycle_fd = -1,
 		.proc_root = -1,
 		.exec_fd = -1,
@@ -162,69 +156,69 @@ struct exec_listener *exec_listener_new(int proc_root, unsigned parts, struct lo
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.waker = { .woken = piled_up, .context = context },
 	};
-	if (start(exec_listener, proc_root, loop, err) < 0) {
-		exec_listener_free(exec_listener);
+	if (start(listener, proc_root, loop, err) < 0) {
+		exec_listener_free(listener);
 		return NULL;
 	}
-	return exec_listener;
+	return listener;
 }
 
-static bool stop_thread(struct exec_listener *exec_listener)
+static bool stop_thread(struct exec_listener *listener)
 {
-	eventfd_write(exec_listener->stop_fd, 1);
-	return thread_join_within(exec_listener->thread, STOP_WAIT_NS);
+	eventfd_write(listener->stop_fd, 1);
+	return thread_join_within(listener->thread, STOP_WAIT_NS);
 }
 
-void exec_listener_free(struct exec_listener *exec_listener)
+void exec_listener_free(struct exec_listener *listener)
 {
-	if (!exec_listener)
+	if (!listener)
 		return;
-	pthread_mutex_lock(&exec_listener->lock);
-	exec_listener->is_closed = true;
-	waker_cancel(&exec_listener->waker);
-	fact_list_clear(&exec_listener->facts);
-	pthread_mutex_unlock(&exec_listener->lock);
-	connector_close(exec_listener->lifecycle_fd);
+	pthread_mutex_lock(&listener->lock);
+	listener->is_closed = true;
+	waker_cancel(&listener->waker);
+	fact_list_clear(&listener->facts);
+	pthread_mutex_unlock(&listener->lock);
+	connector_close(listener->lifecycle_fd);
 	/* A thread that hangs on a stuck process keeps the rest until the program ends. */
-	if (exec_listener->has_thread && !stop_thread(exec_listener))
+	if (listener->has_thread && !stop_thread(listener))
 		return;
-	connector_close(exec_listener->exec_fd);
-	fd_cleanup(&exec_listener->proc_root);
-	fd_cleanup(&exec_listener->stop_fd);
-	free(exec_listener);
+	connector_close(listener->exec_fd);
+	fd_cleanup(&listener->proc_root);
+	fd_cleanup(&listener->stop_fd);
+	free(listener);
 }
 
-void exec_listener_collect(struct exec_listener *exec_listener, fact_list *facts)
+void exec_listener_collect(struct exec_listener *listener, fact_list *facts)
 {
 	bool has_overflowed = false; /* the tracepoints tell the same */
 	size_t count = CONNECTOR_BATCH;
 
-	pthread_mutex_lock(&exec_listener->lock);
-	fact_list caught = exec_listener->facts;
-	exec_listener->facts = (fact_list){ 0 };
-	exec_listener->bytes = 0;
-	pthread_mutex_unlock(&exec_listener->lock);
+	pthread_mutex_lock(&listener->lock);
+	fact_list caught = listener->facts;
+	listener->facts = (fact_list){ 0 };
+	listener->bytes = 0;
+	pthread_mutex_unlock(&listener->lock);
 	fact_list_take(facts, &caught);
 	fact_list_clear(&caught);
 
 	for (int i = 0; i < MAX_BATCHES_PER_COLLECTION && count == CONNECTOR_BATCH; i++) {
 		if (!ARRAY_RESERVE(facts, CONNECTOR_BATCH))
 			return;
-		count = connector_receive(exec_listener->lifecycle_fd, facts->items + facts->count,
+		count = connector_receive(listener->lifecycle_fd, facts->items + facts->count,
 					  &has_overflowed);
 		facts->count += count;
 	}
 }
 
-bool exec_listener_has_missed_execs(struct exec_listener *exec_listener)
+bool exec_listener_has_missed_execs(struct exec_listener *listener)
 {
-	pthread_mutex_lock(&exec_listener->lock);
-	bool has_missed = exec_listener->has_missed;
-	pthread_mutex_unlock(&exec_listener->lock);
+	pthread_mutex_lock(&listener->lock);
+	bool has_missed = listener->has_missed;
+	pthread_mutex_unlock(&listener->lock);
 	return has_missed;
 }
 
-bool exec_listener_is_real_time(const struct exec_listener *exec_listener)
+bool exec_listener_is_real_time(const struct exec_listener *listener)
 {
-	return exec_listener->is_real_time;
+	return listener->is_real_time;
 }

@@ -13,9 +13,9 @@ struct exec_listener;
 struct exec_listener *exec_listener_new(int proc_root, unsigned parts, struct loop *loop,
 					void (*piled_up)(void *context), void *context,
 					struct error *err);
-void exec_listener_free(struct exec_listener *exec_listener); /* NULL is fine */
+void exec_listener_free(struct exec_listener *listener); /* NULL is fine */
 /* Adds all that was learnt since the last call. Never blocks. */
-void exec_listener_collect(struct exec_listener *exec_listener, fact_list *facts);
+void exec_listener_collect(struct exec_listener *listener, fact_list *facts);
 
-bool exec_listener_has_missed_execs(struct exec_listener *exec_listener);
-bool exec_listener_is_real_time(const struct exec_listener *exec_listener);
+bool exec_listener_has_missed_execs(struct exec_listener *listener);
+bool exec_listener_is_real_time(const struct exec_listener *listener);

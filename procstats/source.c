@@ -367,7 +367,8 @@ static enum source_progress stop(struct source *source, struct source_step step)
 			  "have a name but no arguments%s",
 			  exec_listener_is_real_time(self->exec_listener)
 				  ? ""
-				  : "; allow tracetap real-time priority (CAP_SYS_NICE)");
+				  : "; allow tracetap real-time priority (CAP_SYS_NICE, and no "
+				    "lower --priority)");
 	settle(self);
 	halt(self);
 	namer_stop_waiting(&self->namer);

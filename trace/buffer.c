@@ -227,7 +227,7 @@ struct block *buffer_pop_overwritten(struct buffer *buffer)
 	bool has_closed_block = buffer->oldest != buffer->newest;
 	struct ring_lane *lane = choose_lane(
 		buffer, has_closed_block && queued >> buffer->is_stretched > buffer->ceiling / 2);
-	if (!lane && !has_closed_block)
+	if (buffer->policy != BUFFER_RING || (!lane && !has_closed_block))
 		return NULL;
 
 	return count_overwritten(buffer, lane ? pop_lane(buffer, lane, lane->oldest->opened_ns)

@@ -472,6 +472,15 @@ void writer_drop_sealed(struct writer *writer, unsigned index)
 	buffer_seal(buffer, false);
 }
 
+void writer_set_ceiling(struct writer *writer, unsigned index, size_t ceiling)
+{
+	struct buffer *buffer = &writer->buffers[index];
+
+	buffer->ceiling = ceiling;
+	for (struct block *block; (block = buffer_pop_overwritten(buffer));)
+		drop_block(writer, block);
+}
+
 void writer_capture_begin(struct writer *writer)
 {
 	writer->is_capturing = true;

@@ -149,6 +149,8 @@ struct intern_table *writer_adopt_intern_table(struct writer *writer, struct int
 void writer_on_filled(struct writer *writer, void (*filled)(void *context), void *context);
 /* Removes a buffer's oldest block for output, retiring its packets if `retire`. */
 struct block_slice writer_take(struct writer *writer, unsigned buffer, bool retire);
+/* A ring that holds more gives up its oldest blocks at once. */
+void writer_set_ceiling(struct writer *writer, unsigned buffer, size_t ceiling);
 /* See buffer_seal. */
 void writer_drop_sealed(struct writer *writer, unsigned buffer);
 /* Overrides the horizon, which otherwise follows the oldest events in the buffers. */

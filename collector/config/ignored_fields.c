@@ -58,22 +58,13 @@ static void note_buffer(const TraceConfig *config, const TraceConfig__BufferConf
 		"fill_policy DISCARD", "with write_into_file");
 }
 
-static bool has_settings(const DataSourceConfig *source, const char *name)
-{
-	const ProtobufCFieldDescriptor *field =
-		protobuf_c_message_descriptor_get_field_by_name(source->base.descriptor, name);
-
-	return *(void *const *)((const char *)source + field->offset);
-}
-
 static void note_misplaced_settings(const DataSourceConfig *source, struct notes *notes)
 {
 	for (const struct source_row *row = source_table; row < source_table + source_table_size;
 	     row++) {
 		const char *owner = row->type->name ?: "track_event";
 
-		if (row->settings && has_settings(source, row->settings) &&
-		    strcmp(source->name, owner) != 0)
+		if (source_row_is_configured(row, source) && strcmp(source->name, owner) != 0)
 			notes_add(notes, NOTE_WARNING,
 				  "%s has no effect on %s; give %s a data_sources block of its own",
 				  row->settings, source->name, owner);

@@ -52,6 +52,16 @@ static bool is_binary_config(struct span input)
 	return is;
 }
 
+/* No text config starts with a brace, and no binary one that is all text. */
+static bool is_json(struct span input)
+{
+	size_t at = span_starts_with(input, "\xef\xbb\xbf") ? 3 : 0;
+
+	while (at < input.size && isspace(input.data[at]))
+		at++;
+	return at < input.size && input.data[at] == '{' && !has_control_byte(input);
+}
+
 static int refuse_size(const char *origin, struct error *err)
 {
 	return error_say(err, EFBIG, "%s: a config may have at most %zu MiB", origin,
@@ -63,6 +73,12 @@ static int parse(TraceConfig *config, struct span input, enum config_syntax synt
 {
 	if (input.size > CONFIG_MAX_SIZE)
 		return refuse_size(origin, err);
+	if (is_json(input))
+		return error_say(
+			err, EINVAL,
+			"%s: this config looks like JSON; give it in protobuf's text format, "
+			"as in: buffers { size_kb: 4096 } duration_ms: 5000",
+			origin);
 	if (syntax == CONFIG_BINARY && input.size && !has_control_byte(input))
 		return error_say(err, EINVAL, "%s: this config is text, not binary; add --txt",
 				 origin);

@@ -64,7 +64,8 @@ static int resolve_buffer(const TraceConfig *config, const DataSourceConfig *sou
 	int index = find_buffer(config, name);
 	if (index < 0)
 		return error_say(err, EINVAL, "target_buffer_name: no buffer is called '%s'", name);
-	if (source->has_target_buffer && source->target_buffer != (unsigned)index)
+	/* Tools write the default of 0 whether or not it was set. */
+	if (source->target_buffer && source->target_buffer != (unsigned)index)
 		return error_say(err, EINVAL, "target_buffer is %u, but '%s' is buffer %d",
 				 source->target_buffer, name, index);
 	return index;
@@ -118,6 +119,19 @@ static struct suggestion nearest_built_in(const char *name)
 	return nearest;
 }
 
+/* The source whose name this is but for the "linux." in front, or NULL. */
+static const struct source_row *find_unprefixed(const char *name)
+{
+	for (size_t i = 0; i < source_table_size; i++) {
+		const char *dot = strchr(source_table[i].type->name ?: "", '.');
+
+		if (dot && strcasecmp(dot + 1, name) == 0 &&
+		    span_starts_with(span_of_text(source_table[i].type->name), "linux."))
+			return &source_table[i];
+	}
+	return NULL;
+}
+
 static int add_entry(struct plan *plan, TraceConfig__DataSource *block, struct notes *notes,
 		     struct error *err)
 {
@@ -134,12 +148,21 @@ static int add_entry(struct plan *plan, TraceConfig__DataSource *block, struct n
 
 	struct suggestion nearest = nearest_built_in(source->name);
 	bool is_known = nearest.best && strcmp(nearest.best, source->name) == 0;
-	if (nearest.best && !is_known && nearest.distance <= 2) {
+	const struct source_row *unprefixed = find_unprefixed(source->name);
+	const char *meant =
+		nearest.best && !is_known && nearest.distance <= 2 ? nearest.best : NULL;
+	if (unprefixed && source_row_is_configured(unprefixed, source))
+		meant = unprefixed->type->name;
+	if (meant) {
 		notes_add(notes, NOTE_SHORTFALL, "there is no data source %s; did you mean %s?",
-			  source->name, nearest.best);
+			  source->name, meant);
 		plan->has_dropped_entries = true;
 		return 0;
 	}
+	if (unprefixed)
+		notes_add(notes, NOTE_WARNING,
+			  "only a program can offer a data source called %s; did you mean %s?",
+			  source->name, unprefixed->type->name);
 	if (!is_for_this_machine(block)) {
 		notes_add(notes, NOTE_SHORTFALL,
 			  "%s is left out: its machine_name_filter is for another machine",
@@ -178,7 +201,7 @@ static int add_entries(struct plan *plan, struct notes *notes, struct error *err
 }
 
 static int check_trigger(const TraceConfig__TriggerConfig *triggers, size_t index,
-			 struct error *err)
+			 struct notes *notes, struct error *err)
 {
 	const TraceConfig__TriggerConfig__Trigger *trigger = triggers->triggers[index];
 
@@ -188,16 +211,17 @@ static int check_trigger(const TraceConfig__TriggerConfig *triggers, size_t inde
 		if (strcmp(triggers->triggers[i]->name, trigger->name) == 0)
 			return error_say(err, EINVAL, "two triggers are called '%s'",
 					 trigger->name);
-	if (!(trigger->skip_probability >= 0 && trigger->skip_probability <= 1))
-		return error_say(err, EINVAL, "trigger '%s': skip_probability must be from 0 to 1",
-				 trigger->name);
+	if (trigger->skip_probability > 1)
+		notes_add(notes, NOTE_WARNING,
+			  "trigger '%s' never fires: its skip_probability is above 1",
+			  trigger->name);
 	if (trigger->producer_name_regex &&
 	    pattern_matches(trigger->producer_name_regex, "", err) < 0)
 		return error_wrap(err, "trigger '%s'", trigger->name);
 	return 0;
 }
 
-static int choose_trigger_mode(struct plan *plan, struct error *err)
+static int choose_trigger_mode(struct plan *plan, struct notes *notes, struct error *err)
 {
 	const TraceConfig__TriggerConfig *triggers = plan->config->trigger_config;
 
@@ -207,7 +231,7 @@ static int choose_trigger_mode(struct plan *plan, struct error *err)
 		return error_say(err, EINVAL, "trigger_config needs 1 to %d triggers",
 				 MOST_TRIGGERS);
 	for (size_t i = 0; i < triggers->n_triggers; i++)
-		if (check_trigger(triggers, i, err) < 0)
+		if (check_trigger(triggers, i, notes, err) < 0)
 			return -err->code;
 
 	switch ((int)triggers->trigger_mode) {
@@ -246,7 +270,7 @@ static int apply_guardrails(struct plan *plan, struct error *err)
 		MAX(GUARDRAIL_BUFFERS_KB, overrides ? overrides->max_tracing_buffer_size_kb : 0);
 	uint32_t timeout_ms =
 		config->trigger_config ? config->trigger_config->trigger_timeout_ms : 0;
-	uint64_t total_kb = total_buffer_size(config) / KIB;
+	uint64_t total_kb = plan->buffers_size / KIB;
 
 	if (total_kb > allowed_kb)
 		return error_say(
@@ -297,7 +321,7 @@ static void recognise_detached_ring(TraceConfig *config, struct plan *plan, stru
 	uint64_t period_ms = config->file_write_period_ms;
 
 	if (!plan->streams || period_ms < PLAN_RING_PERIOD_MS ||
-	    (plan->size_limit && plan->size_limit < 2 * total_buffer_size(config)))
+	    (plan->size_limit && plan->size_limit < 2 * plan->buffers_size))
 		return;
 	if (period_ms < (plan->duration_ms ?: 2 * GUARDRAIL_DURATION_MS))
 		notes_add(notes, NOTE_WARNING,
@@ -331,6 +355,7 @@ int plan_make(struct plan *plan, TraceConfig *config, bool ignore_guardrails, st
 		.write_period_ms = MAX(config->file_write_period_ms ?: DEFAULT_WRITE_PERIOD_MS,
 				       SHORTEST_WRITE_PERIOD_MS),
 		.size_limit = config->write_into_file ? config->max_file_size_bytes : 0,
+		.buffers_size = total_buffer_size(config),
 		.flush_timeout_ms = config->flush_timeout_ms ?: DEFAULT_TIMEOUT_MS,
 		.stop_timeout_ms = config->data_source_stop_timeout_ms ?: DEFAULT_TIMEOUT_MS,
 		.compression = choose_compression(config),
@@ -338,8 +363,8 @@ int plan_make(struct plan *plan, TraceConfig *config, bool ignore_guardrails, st
 	bool is_guarded = config->enable_extra_guardrails && !ignore_guardrails;
 
 	if (check_buffers(config, err) < 0 || check_size_limit(plan, err) < 0 ||
-	    choose_trigger_mode(plan, err) < 0 || (is_guarded && apply_guardrails(plan, err) < 0) ||
-	    add_entries(plan, notes, err) < 0)
+	    choose_trigger_mode(plan, notes, err) < 0 ||
+	    (is_guarded && apply_guardrails(plan, err) < 0) || add_entries(plan, notes, err) < 0)
 		return error_wrap(err, "config");
 	recognise_detached_ring(config, plan, notes);
 	ignored_fields_note(plan, notes);

@@ -23,7 +23,8 @@ struct plan {
 	uint64_t duration_ms; /* 0: until stopped */
 	bool streams;
 	uint32_t write_period_ms;
-	uint64_t size_limit; /* of the file; 0 is none */
+	uint64_t buffers_size; /* all together */
+	uint64_t size_limit;   /* of the file; 0 is none */
 	uint32_t flush_timeout_ms, stop_timeout_ms;
 	struct compression compression;
 	enum trigger_mode trigger_mode;

@@ -39,3 +39,13 @@ const struct source_row source_table[] = {
 const size_t source_table_size = ARRAY_SIZE(source_table);
 
 _Static_assert(ARRAY_SIZE(source_table) <= SOURCE_TABLE_MOST_ROWS, "raise the limit");
+
+bool source_row_is_configured(const struct source_row *row, const DataSourceConfig *config)
+{
+	const ProtobufCFieldDescriptor *field =
+		row->settings ? protobuf_c_message_descriptor_get_field_by_name(
+					config->base.descriptor, row->settings)
+			      : NULL;
+
+	return field && *(void *const *)((const char *)config + field->offset);
+}

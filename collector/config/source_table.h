@@ -15,3 +15,6 @@ struct source_row {
 /* In the order of flushing: ftrace's read mentions the pids and inodes that the others name. */
 extern const struct source_row source_table[];
 extern const size_t source_table_size;
+
+/* Whether the block has the row's settings field. */
+bool source_row_is_configured(const struct source_row *row, const DataSourceConfig *config);

@@ -1,8 +1,10 @@
 #include "collector/output/target.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/cleanup.h"
 #include "base/span.h"
@@ -87,6 +89,10 @@ int target_prepare(struct target *target, const char *path, bool no_clobber, str
 
 	/* Only trying tells. Nothing stays behind, should the recording be killed. */
 	int result = target_open(target, err);
+	struct statfs system;
+	target->is_in_memory =
+		fstatfs(target->fd, &system) == 0 &&
+		((uint32_t)system.f_type == TMPFS_MAGIC || (uint32_t)system.f_type == RAMFS_MAGIC);
 	target_close(target, false);
 	target->was_tried = true;
 	return result;

@@ -20,6 +20,7 @@ struct target {
 	bool no_clobber;
 	bool was_tried; /* its directory did exist, and is made again if it has gone */
 	bool was_truncated;
+	bool is_in_memory; /* on tmpfs or ramfs, as target_prepare found */
 };
 
 #define TARGET_INIT ((struct target){ .fd = -1 })

@@ -15,7 +15,6 @@ static void setup_buffers(const struct files *files)
 	struct writer *writer = files->env->writer;
 	uint64_t file_limit = files->options->rotate_size ?: config->max_file_size_bytes;
 	uint64_t limit = MIN(file_limit ?: UINT64_MAX, plan->daily_budget ?: UINT64_MAX);
-	uint64_t total = 0;
 
 	for (size_t i = 0; i < config->n_buffers; i++) {
 		struct buffer *buffer = writer_buffer(writer, i);
@@ -30,11 +29,21 @@ static void setup_buffers(const struct files *files)
 		/* A file ends between two blocks, so a limit is met to within one. */
 		if (plan->streams)
 			buffer->block_target = MIN(buffer->block_target, MAX(limit / 32, 128));
-		total += buffer->ceiling;
 	}
 	/* Past this, names come from the sources' tables when a file is finished. */
 	writer_names(writer)->ceiling =
-		plan->streams ? STREAMED_NAMES_CEILING : MIN(total, SIZE_MAX) / 2;
+		plan->streams ? STREAMED_NAMES_CEILING : MIN(plan->buffers_size, SIZE_MAX) / 2;
+}
+
+static void on_part_changed(void *context)
+{
+	struct files *files = context;
+
+	/* A failed snapshot is the recording's failure only if it leaves it with no file at all. */
+	if (files->is_only_snapshots && !files->snapshots.first && !files->snapshots.saved.files &&
+	    !files->failure.code)
+		files->failure = files->snapshots.failure;
+	tell_of_change(files->listener);
 }
 
 void files_init(struct files *files, struct metadata *metadata, const struct file_options *options,
@@ -47,7 +56,8 @@ void files_init(struct files *files, struct metadata *metadata, const struct fil
 		.listener = listener,
 		.target = TARGET_INIT,
 	};
-	snapshots_init(&files->snapshots, metadata, listener);
+	snapshots_init(&files->snapshots, metadata,
+		       (struct change_listener){ on_part_changed, files });
 	setup_buffers(files);
 }
 
@@ -115,11 +125,6 @@ static void end(void *context, const struct error *failure)
 	tell_of_change(files->listener);
 }
 
-static void on_stream_changed(void *context)
-{
-	tell_of_change(((struct files *)context)->listener);
-}
-
 int files_open(struct files *files, uint64_t duration_ms, struct error *err)
 {
 	struct stream_options options = {
@@ -129,7 +134,7 @@ int files_open(struct files *files, uint64_t duration_ms, struct error *err)
 		.rotate_time_ms = files->options->rotate_time_ms,
 		.duration_ms = duration_ms,
 		.ended = end,
-		.changed = on_stream_changed,
+		.changed = on_part_changed,
 		.context = files,
 	};
 
@@ -142,6 +147,16 @@ int files_open(struct files *files, uint64_t duration_ms, struct error *err)
 bool files_are_open(const struct files *files)
 {
 	return !files->stream || stream_is_open(files->stream);
+}
+
+void files_spare_memory(struct files *files)
+{
+	if (!files->stream || !files->target.is_in_memory || files->is_full)
+		return;
+	notes_add(files->env->notes, NOTE_SHORTFALL,
+		  "the recording ended early: memory ran out, and the trace is on a file system in "
+		  "memory; write it to a disk, or bound it with -s or --keep");
+	files->is_full = true;
 }
 
 struct stream_flush {
@@ -220,6 +235,8 @@ void files_finish(struct files *files, bool writes_buffers)
 		stream_finish(files->stream);
 	else if (writes_buffers && write_buffers(files, &err) < 0)
 		end(files, &err);
+	files->is_only_snapshots = !files->stream && !writes_buffers;
+	on_part_changed(files);
 }
 
 bool files_need_sources(const struct files *files)

@@ -19,7 +19,7 @@ struct files {
 	struct change_listener listener;
 	struct target target;
 	struct series series;
-	bool writes_to_series;
+	bool writes_to_series, is_only_snapshots;
 	struct stream *stream; /* NULL unless the recording streams */
 	struct output *output; /* of the buffers, while they are written at the end */
 	struct saved saved;
@@ -41,6 +41,9 @@ bool files_are_open(const struct files *files);
 /* Flushes the sources, and tells `waiter` once a streamed file has it all. Not if it fails. */
 int files_flush(struct files *files, struct flush_flags flags, struct completion *waiter,
 		struct error *err);
+
+/* Memory has run out: a stream that grows in it, on tmpfs, is full. */
+void files_spare_memory(struct files *files);
 
 /* After the sources have stopped. They are needed for as long as files_need_sources. */
 void files_finish(struct files *files, bool writes_buffers);

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "collector/session/loss_report.h"
+#include "collector/session/memory_guard.h"
 #include "collector/session/schedule.h"
 #include "collector/session/trigger_actions.h"
 
@@ -29,6 +30,7 @@ struct session {
 	struct files files;
 	struct trigger_actions actions;
 	struct schedule schedule;
+	struct memory_guard memory;
 
 	enum session_phase phase;
 	struct timer advance_timer;
@@ -115,6 +117,7 @@ static enum session_phase go_live(struct session *session)
 	    (hooks->live && hooks->live(hooks->context, &err) < 0) ||
 	    files_open(&session->files, duration_ms, &err) < 0)
 		return fail_to_start(session, &err);
+	memory_guard_start(&session->memory);
 	return PHASE_OPENING;
 }
 
@@ -128,6 +131,7 @@ static enum session_phase announce(struct session *session)
 
 static enum session_phase flush_for_stop(struct session *session)
 {
+	memory_guard_cancel(&session->memory);
 	schedule_cancel(&session->schedule);
 	trigger_actions_stop(&session->actions);
 	snapshots_hurry(&session->files.snapshots);
@@ -162,6 +166,8 @@ static enum session_phase next_phase(struct session *session)
 	enum session_phase phase = session->phase;
 	bool is_busy = sources_are_busy(&session->sources);
 
+	if (session->memory.is_exhausted && phase == PHASE_RECORDING)
+		files_spare_memory(&session->files);
 	if (session->files.failure.code)
 		fail(session, &session->files.failure);
 	if (!session->wants_stop &&
@@ -200,6 +206,7 @@ static void halt(struct session *session)
 {
 	session->phase = PHASE_ENDED;
 	timer_cancel(&session->advance_timer);
+	memory_guard_cancel(&session->memory);
 	schedule_cancel(&session->schedule);
 	trigger_actions_stop(&session->actions);
 	sources_destroy(&session->sources);
@@ -274,7 +281,8 @@ struct session *session_new(const struct session_options *options, struct loop *
 	files_init(&session->files, &session->metadata, &options->files, listener);
 	schedule_init(&session->schedule, &session->metadata, listener);
 	trigger_actions_init(&session->actions, &session->metadata, on_snapshot_trigger, listener);
-	if (sources_create(&session->sources, &session->env, &options->sources, source_listener,
+	if (memory_guard_init(&session->memory, &session->env, listener, err) == 0 &&
+	    sources_create(&session->sources, &session->env, &options->sources, source_listener,
 			   err) == 0)
 		return TAKE(session);
 	session_free(TAKE(session), err, NULL);

@@ -96,9 +96,10 @@ static void finish(struct snapshot *snapshot, const struct error *failure)
 		link = &(*link)->next;
 	*link = snapshot->next;
 	end_transfer(snapshot, !failure);
-	if (failure && snapshot->is_of_series)
-		notes_add(owner->env->notes, NOTE_SHORTFALL, "a snapshot failed: %s",
-			  failure->text);
+	if (failure && snapshot->is_of_series) {
+		error_say(&owner->failure, failure->code, "a snapshot failed: %s", failure->text);
+		notes_add(owner->env->notes, NOTE_SHORTFALL, "%s", owner->failure.text);
+	}
 	if (failure)
 		completion_finish(&snapshot->waiters, failure, NULL);
 	else

@@ -26,6 +26,7 @@ struct snapshots {
 	struct timer review;
 	uint64_t stopping_ns; /* since when, or 0 */
 	struct saved saved;
+	struct error failure; /* the latest of the series; code 0 if none */
 };
 
 void snapshots_init(struct snapshots *snapshots, struct metadata *metadata,

@@ -1,7 +1,6 @@
 #include "perf/sampling/thread.h"
 
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -183,8 +182,7 @@ static void *run(void *context)
 	struct sampling_thread *self = context;
 	bool is_after_task = false;
 
-	/* On Linux these apply to the calling thread alone. */
-	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), SAMPLING_NICE));
+	thread_lower_priority(SAMPLING_NICE);
 	MAP_FOR_EACH(int32_t, pid, &self->events.threads)
 		record_interpreter_visit_sleeper(&self->interpreter, *pid,
 						 (int32_t)load32(map_key(pid).data),

@@ -116,7 +116,7 @@ static const struct {
 	{ BUFFER SOURCE("target_buffer: 1"), "target_buffer is 1, but the buffers are 0 to 0" },
 	{ BUFFER SOURCE("target_buffer_name: 'b'"), "no buffer is called 'b'" },
 	{ BUFFER
-	  "buffers { size_kb: 64 name: 'b' }" SOURCE("target_buffer: 0 target_buffer_name: 'b'"),
+	  "buffers { size_kb: 64 name: 'b' }" SOURCE("target_buffer: 2 target_buffer_name: 'b'"),
 	  "but 'b' is buffer 1" },
 	{ "buffers: [{ size_kb: 64 name: 'b' }, { size_kb: 64 name: 'b' }]" SOURCE(""),
 	  "two buffers are called 'b'" },

@@ -1,0 +1,15 @@
+/* How much memory this process can take without harm to others. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Under the tightest limit: the machine's, or that of a cgroup that the process is in. */
+struct memory_room {
+	uint64_t total, available;  /* bytes; page cache counts as available */
+	uint64_t machine_available; /* the kernel's ring buffers are charged to no cgroup */
+	const char *limit;	    /* names it, for messages */
+};
+
+/* `root` is "" outside tests. What cannot be read limits nothing. */
+struct memory_room memory_measure(const char *root);
