@@ -14,7 +14,7 @@ _tracetap_options() {
 		--save-all-for-bugreport --detach --attach --stop --is_detached' ;;
 	check) echo '--txt --txt-lossy --strict' ;;
 	encode) echo '--txt --txt-lossy' ;;
-	report) echo '--json --pid --children --from --to --top --wide' ;;
+	report) echo '--json --folded --pid --children --from --to --top --wide' ;;
 	dump) echo '--json --pid --children --from --to --event --tid --comm' ;;
 	recover) echo '-o --out' ;;
 	list) echo '--json' ;;
@@ -51,6 +51,7 @@ _tracetap_value() {
 	case $prev in
 	-c | --config | -o | --out) _filedir ;;
 	--compress) _tracetap_offer < <(printf '%s\n' zstd deflate none) ;;
+	--folded) _tracetap_offer < <(printf '%s\n' cpu blocked) ;;
 	--trigger-on | --filter | --exclude) _tracetap_events ;;
 	--clone | --clone-by-name) _tracetap_recordings ;;
 	--name | --pid)

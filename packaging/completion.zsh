@@ -120,6 +120,7 @@ _tracetap() {
 	events) _arguments $help ':pattern:_tracetap_events' ;;
 	report)
 		_arguments $help $reading '--top=[rows in each table; 0 shows all]:number:' \
+			'--folded=[print call stacks for flame graph tools]:stacks:(cpu blocked)' \
 			'--wide[do not cut names and paths to fit]'
 		;;
 	dump)

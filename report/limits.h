@@ -27,6 +27,11 @@
 #define LIMIT_GROUPS 100000 /* slice names, counters, system calls */
 #define LIMIT_OPEN_SLICES 1000000
 #define LIMIT_SLICE_DEPTH 512
+#define LIMIT_FUNCTIONS 2000000
+#define LIMIT_STACK_DEPTH 1024
+#define LIMIT_STACK_FRAMES 64000000 /* in all distinct stacks */
+#define LIMIT_STACK_PARTS 8000000
+#define LIMIT_TIMEBASES 64
 #define LIMIT_TRIGGERS 1000
 #define LIMIT_KINDS_OF_WAIT 4000000 /* that differ in waker, function or file */
 

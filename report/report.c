@@ -2,7 +2,9 @@
 
 #include "report/explain/explanation.h"
 #include "report/show/explanation.h"
+#include "report/show/folded.h"
 #include "report/show/sections.h"
+#include "report/summary/functions.h"
 #include "report/summary/summary.h"
 
 #define USUAL_ROWS 10
@@ -16,6 +18,7 @@ static void cut_lists(json_t *summary, size_t top)
 	json_object_foreach(summary, key, list)
 		if (strcmp(key, "processes") != 0)
 			json_list_cut(list, top);
+	functions_json_cut(json_object_get(summary, "functions"), top);
 }
 
 struct indented_output {
@@ -81,10 +84,14 @@ int report_print(struct reader *reader, const struct report_options *options, FI
 		 struct error *err)
 {
 	size_t rows = options->top ?: USUAL_ROWS;
-	struct summary *summary = summary_new(reader, &options->focus, MIN(rows, LIMIT_WORST));
+	struct summary *summary =
+		options->folded ? NULL
+				: summary_new(reader, &options->focus, MIN(rows, LIMIT_WORST));
 	const json_t *shown = summary && !options->as_json ? summary_json(summary, rows) : NULL;
 
-	if (shown)
+	if (options->folded)
+		folded_print(reader, &options->focus, options->folded, out);
+	else if (shown)
 		sections_print(&(struct terminal){ out, options->width, options->has_colour },
 			       shown, options->top);
 	else if (summary && options->as_json)

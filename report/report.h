@@ -23,7 +23,8 @@ struct report_options {
 	const char *slice;
 	bool as_json;
 	/* These are for report_print alone. */
-	size_t top; /* 0: the usual number of rows */
+	const char *folded; /* the profile to print as folded stacks instead, or NULL */
+	size_t top;	    /* 0: the usual number of rows */
 	size_t width;
 	bool has_colour;
 };

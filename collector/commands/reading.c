@@ -75,6 +75,7 @@ enum option_id {
 	OPTION_JSON,
 	OPTION_TOP,
 	OPTION_WIDE,
+	OPTION_FOLDED,
 	OPTION_TID,
 	OPTION_COMM,
 	OPTION_EVENT,
@@ -93,6 +94,7 @@ static const struct {
 	[OPTION_JSON] = { "json", no_argument, READING_JSON },
 	[OPTION_TOP] = { "top", required_argument, READING_TOP },
 	[OPTION_WIDE] = { "wide", no_argument, READING_WIDE },
+	[OPTION_FOLDED] = { "folded", required_argument, READING_FOLDED },
 	[OPTION_TID] = { "tid", required_argument, READING_TID },
 	[OPTION_COMM] = { "comm", required_argument, READING_COMM },
 	[OPTION_EVENT] = { "event", required_argument, READING_EVENT },
@@ -118,6 +120,9 @@ static int apply_option(enum option_id option, struct report_options *options, s
 		return parse_top(optarg, &options->top, err);
 	case OPTION_WIDE:
 		options->width = REPORT_ANY_WIDTH;
+		break;
+	case OPTION_FOLDED:
+		options->folded = optarg;
 		break;
 	case OPTION_TID:
 		return parse_ids("tid", "thread", &options->tids, err);
@@ -176,6 +181,8 @@ int reading_parse_options(const struct reading_command *command, int argc, char 
 	}
 	if (options->focus.with_children && !options->focus.pids.count)
 		return cli_misuse(command->name, "--children needs --pid");
+	if (options->folded && (options->as_json || options->top))
+		return cli_misuse(command->name, "--folded prints all stacks in a form of its own");
 	return READING_GO_ON;
 }
 

@@ -14,6 +14,7 @@ enum reading_option {
 	READING_COMM = 1 << 6,
 	READING_EVENT = 1 << 7,
 	READING_SLICE = 1 << 8,
+	READING_FOLDED = 1 << 9,
 };
 
 #define READING_GO_ON (-1)

@@ -6,6 +6,7 @@
 #include "report/dump/filter.h"
 #include "report/dump/interrupts.h"
 #include "report/dump/line.h"
+#include "report/dump/sample.h"
 #include "report/replay/marker.h"
 #include "report/replay/nesting.h"
 #include "report/replay/syscall_names.h"
@@ -25,6 +26,7 @@ struct dump {
 	struct syscall_names syscall_names;
 	struct state_codes codes;
 	struct dump_line line;
+	struct sample_fields sample;
 	const struct name *call;		    /* of the current step */
 	char state[16], devices[DEVICE_FIELDS][32]; /* texts of the current line */
 	uint8_t marker[8 * KIB];
@@ -309,6 +311,9 @@ static void describe(struct dump *dump, const struct step *step)
 		add_number(dump, "ppid", step->process->parent_pid);
 		add_name(dump, "cmdline", step->process->command_line);
 		break;
+	case EVENT_SAMPLE:
+		sample_fields_add(&dump->sample, &dump->line, step->event);
+		break;
 	case EVENT_TRIGGER:
 		add_text(dump, "name", step->event->payload);
 		break;
@@ -367,6 +372,7 @@ int dump_print(struct reader *reader, const struct report_options *options, FILE
 			     .syscall_names = { reader },
 			     .codes = state_codes_of(&reader->facts) };
 
+	sample_fields_init(&dump.sample, &reader->diagnostics, options->as_json);
 	nesting_init(&dump.nesting, &reader->diagnostics);
 	interrupt_nesting_init(&dump.interrupts, &reader->types);
 	dump_filter_init(&dump.filter, options, dump.replay);
@@ -378,6 +384,7 @@ int dump_print(struct reader *reader, const struct report_options *options, FILE
 	}
 	dump_filter_clear(&dump.filter);
 	interrupt_nesting_clear(&dump.interrupts);
+	sample_fields_clear(&dump.sample);
 	nesting_clear(&dump.nesting);
 	replay_free(dump.replay);
 	*err = reader->diagnostics.failure;

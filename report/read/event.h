@@ -12,6 +12,7 @@ enum event_kind {
 	EVENT_PROCESS, /* the payload is a ProcessTree.Process */
 	EVENT_THREAD,  /* the payload is a ProcessTree.Thread */
 	EVENT_CGROUPS, /* the payload is a Cgroups */
+	EVENT_SAMPLE,  /* the payload is a struct trace_sample */
 	EVENT_TRIGGER, /* the payload is its name */
 };
 

@@ -120,6 +120,7 @@ static void read_attribute(struct facts *facts, struct span attribute)
 	struct span key = message_bytes(&fields, FIELD_TraceAttributes_Attribute_key);
 	struct span text = message_bytes(&fields, FIELD_TraceAttributes_Attribute_string_value);
 	uint64_t number = message_number(&fields, FIELD_TraceAttributes_Attribute_long_value);
+	facts->is_piece |= span_is(key, "tracetap.series");
 	if (span_is(key, "tracetap.command_pid"))
 		facts->command_pid = (int32_t)number;
 	facts->may_have_lost_more |= span_is(key, "tracetap.events_lost_at_least");

@@ -50,6 +50,7 @@ struct facts {
 	struct buffer_losses buffers;
 	int32_t command_pid;	    /* of what tracetap ran, or 0 */
 	struct pid_set traced_pids; /* the kernel filtered by these */
+	bool is_piece;		    /* of a rotating recording */
 	bool keeps_old_events;	    /* the kernel's buffer was not emptied at the start */
 };
 

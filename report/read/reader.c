@@ -196,6 +196,11 @@ static void read_timed_packet(struct reader *reader, const struct parsed_packet 
 	case PACKET(sys_stats):
 		polled_read_system(&reader->batches, bytes, time);
 		break;
+	case PACKET(perf_sample):
+	case PACKET(stack_sample):
+		stack_table_read_sample(&reader->stacks, packet->sequence, &packet->payload, time,
+					packet->fields.whole.size);
+		break;
 	case PACKET(inode_file_map):
 		path_table_read(&reader->paths, bytes);
 		break;
@@ -267,6 +272,7 @@ static bool read_packet(void *context, struct span bytes, uint64_t offset)
 	packet.sequence = sequences_enter(&reader->sequences, fields);
 	if (!packet.sequence)
 		return is_known;
+	stack_table_learn(&reader->stacks, packet.sequence, fields);
 	facts_read_packet(&reader->facts,
 			  (uint32_t)message_number(fields, PACKET(trusted_packet_sequence_id)),
 			  packet.payload.number, packet.payload.bytes, bytes.size);
@@ -282,6 +288,18 @@ static bool read_packet(void *context, struct span bytes, uint64_t offset)
 	else
 		read_timed_packet(reader, &packet);
 	return is_known;
+}
+
+/* A block is dated by its end. Its start counts, unless the file lacks the rest of that time. */
+static void cover_blocks(struct reader *reader)
+{
+	struct clock_time from = reader->stacks.earliest_block;
+
+	if (from.time && !reader->facts.is_piece &&
+	    !reader->facts.recorder_counts[RECORDER_OVERWRITTEN] &&
+	    clock_map_convert(&reader->clocks, from.clock, &from.time))
+		reader->covered.first =
+			MIN(reader->covered.first, MAX(from.time, reader->started_at));
 }
 
 static void settle_times(struct reader *reader)
@@ -302,6 +320,7 @@ static void settle_times(struct reader *reader)
 	kernel->first = MAX(kernel->first, reader->started_at);
 	if (kernel->first <= kernel->last)
 		period_widen(&reader->covered, *kernel);
+	cover_blocks(reader);
 	if (reader->covered.first > reader->covered.last)
 		reader->covered = (struct period){ reader->started_at, reader->started_at };
 }
@@ -323,6 +342,7 @@ void reader_warn_of_omissions(struct reader *reader)
 	warn_of(reader, "damaged packets left out", reader_count_damage(reader));
 	warn_of(reader, "packets skipped because the state that they build on was lost",
 		reader->sequences.skipped);
+	warn_of(reader, "samples whose call stacks the trace lacks", reader->stacks.undefined);
 	warn_of(reader, "packets of other machines left out", reader->foreign_packets);
 	warn_of(reader, "batches of events left out because no snapshot has their clock",
 		reader->batches.unplaced);
@@ -345,6 +365,7 @@ struct reader *reader_open(int fd, const struct reader_options *options, struct 
 	tracks_init(&reader->tracks, &reader->names);
 	path_table_init(&reader->paths, &reader->names);
 	translations_init(&reader->translations, &reader->names);
+	stack_table_init(&reader->stacks, &reader->batches, &reader->names);
 	facts_init(&reader->facts, &reader->names);
 	reader->sequences.wants_details = options->wants_details;
 	reader->diagnostics.progress.show = options->show_progress;
@@ -371,6 +392,7 @@ void reader_free(struct reader *reader)
 	translations_clear(&reader->translations);
 	free(reader->joined.items);
 	facts_clear(&reader->facts);
+	stack_table_clear(&reader->stacks);
 	path_table_clear(&reader->paths);
 	tracks_clear(&reader->tracks);
 	batches_clear(&reader->batches);

@@ -9,6 +9,7 @@
 #include "report/read/facts.h"
 #include "report/read/inode_paths.h"
 #include "report/read/input.h"
+#include "report/read/stacks.h"
 #include "report/read/track_event.h"
 #include "report/read/translations.h"
 
@@ -27,6 +28,7 @@ struct reader {
 	struct track_table tracks;
 	struct path_table paths;
 	struct translations translations;
+	struct stack_table stacks;
 	struct facts facts;
 	struct input_totals totals;
 	unsigned replay_count;

@@ -27,6 +27,7 @@ static void forget_interned(struct sequence_state *sequence)
 		map_count(&sequence->interned) + map_count(&sequence->counters);
 	map_clear(&sequence->interned, NULL);
 	map_clear(&sequence->counters, NULL);
+	map_clear(&sequence->stack_parts, NULL);
 	free(sequence->symbols.items);
 	memset(&sequence->symbols, 0, sizeof(sequence->symbols));
 	sequence->has_references = false;

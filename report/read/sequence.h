@@ -37,8 +37,10 @@ struct sequence_state {
 	bool is_valid; /* cleared, and nothing was lost since */
 	bool has_gap;  /* something was lost since it was last cleared */
 	struct packet_defaults defaults;
-	struct map interned; /* of const struct name *, by kind and id */
-	struct map counters; /* the sums of incremental ones, by track */
+	struct map interned;		 /* of const struct name *, by kind and id */
+	struct map stack_parts;		 /* the stack table's, likewise */
+	struct trace_timebase *timebase; /* of its samples; may be NULL */
+	struct map counters;		 /* the sums of incremental ones, by track */
 	ARRAY(struct kernel_symbol) symbols;
 	ARRAY(struct private_clock) clocks;
 	/* From the last thread descriptor. The thread outlasts a clear and a loss. */

@@ -335,6 +335,14 @@ static void follow_mark(struct replay *replay, struct step *step)
 	}
 }
 
+static void follow_sample(struct replay *replay, struct step *step)
+{
+	struct trace_sample sample = trace_sample_of(step->event);
+
+	if (sample.pid > 0 && sample.tid > 0)
+		step->thread = task_table_latest_thread_in(&replay->tasks, sample.tid, sample.pid);
+}
+
 /* Tracks without events still name their threads and processes. */
 static void finish(struct replay *replay)
 {
@@ -390,6 +398,8 @@ const struct step *replay_next(struct replay *replay)
 		follow_kernel_event(replay, step);
 	else if (event->kind == EVENT_MARK)
 		follow_mark(replay, step);
+	else if (event->kind == EVENT_SAMPLE)
+		follow_sample(replay, step);
 	else if (event->kind == EVENT_PROCESS)
 		follow_process_entry(replay, step);
 	else if (event->kind == EVENT_THREAD)

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "report/show/cells.h"
 #include "report/show/charts.h"
+#include "report/show/functions.h"
 
 #define MANY_ROWS 10
 #define FEW_ROWS 5
@@ -419,6 +420,15 @@ static void print_questions(const struct page *page)
 		print_wait_question(page, wait);
 }
 
+static bool has_functions(const struct page *page)
+{
+	const json_t *functions = part(page, "functions");
+
+	return json_is_object(json_object_get(functions, "cpu")) ||
+	       json_is_object(json_object_get(functions, "blocked")) ||
+	       json_array_size(json_object_get(functions, "events"));
+}
+
 static void print_hints(const struct page *page)
 {
 	const struct {
@@ -428,6 +438,8 @@ static void print_hints(const struct page *page)
 		{ has_switches(page), "  CPU time      ", "sched/sched_switch" },
 		{ member_integer(part(page, "wakeups"), "count") > 0, "  Latency       ",
 		  "sched/sched_switch and sched/sched_waking" },
+		{ has_functions(page), "  Functions     ",
+		  "--profile on the CPU, --stacks when blocked" },
 		{ json_array_size(part(page, "files")), "  Files         ",
 		  "pagecache or ext4/*; in a config, add linux.inode_file_map" },
 		{ json_array_size(part(page, "slices")), "  Slices        ",
@@ -458,6 +470,7 @@ void sections_print(const struct terminal *terminal, const json_t *summary, size
 		print_wakeups(&page);
 	if (member_integer(part(&page, "preemptions"), "count"))
 		print_preemptions(&page);
+	function_sections_print(terminal, part(&page, "functions"), top);
 	for (size_t i = 0; i < ARRAY_SIZE(last_sections); i++)
 		print_list(&page, &last_sections[i],
 			   json_array_size(part(&page, last_sections[i].key)));

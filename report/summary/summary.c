@@ -9,6 +9,7 @@
 #include "report/summary/command_tree.h"
 #include "report/summary/counter_totals.h"
 #include "report/summary/file_activity.h"
+#include "report/summary/functions.h"
 #include "report/summary/process_list.h"
 #include "report/summary/slice_totals.h"
 #include "report/summary/trust.h"
@@ -24,6 +25,7 @@ struct summary {
 	struct file_activity files;
 	struct slice_totals slices;
 	struct counter_totals counters;
+	struct profiles profiles;
 	json_t *triggers, *result;
 	uint64_t event_count;
 	bool has_births;
@@ -73,6 +75,8 @@ static void take_step(struct summary *summary, const struct step *step)
 		slice_totals_take_kernel(&summary->slices, step);
 	} else if (event->kind == EVENT_LOST) {
 		waits_lose(&summary->waits, step);
+	} else if (event->kind == EVENT_SAMPLE) {
+		profiles_take(&summary->profiles, step);
 	} else if (event->kind == EVENT_TRIGGER) {
 		take_trigger(summary, event);
 	}
@@ -103,7 +107,9 @@ static void add_packet_kinds(struct reader *reader, json_t **list)
 
 		memcpy(&number, map_key(tally).data, sizeof(number));
 		if (!number || number == FIELD_TracePacket_ftrace_events ||
-		    number == FIELD_TracePacket_track_event)
+		    number == FIELD_TracePacket_track_event ||
+		    number == FIELD_TracePacket_perf_sample ||
+		    number == FIELD_TracePacket_stack_sample)
 			continue;
 
 		const ProtobufCFieldDescriptor *field =
@@ -176,17 +182,19 @@ static json_t *describe(struct summary *summary, size_t worst)
 	cpu_loads_finish(&summary->loads);
 	waits_finish(&summary->waits, &summary->replay->tasks);
 	task_table_total(&summary->replay->tasks);
+	profiles_finish(&summary->profiles);
 	cgroup_inherit_late(&summary->replay->tasks);
 
 	uint64_t unnamed_files = file_activity_finish(&summary->files);
 	json_t *commands = command_list_json(&summary->focus, summary->has_births);
 	json_t *trust = trust_json(summary->replay, unnamed_files);
-	return json_pack("{so so so so so so so so so so so so so so so}", "trace",
+	return json_pack("{so so so so so so so so so so so so so so so so}", "trace",
 			 trace_json(summary), "focus", focus_json(&summary->focus), "trust", trust,
 			 "load", cpu_loads_json(&summary->loads), "tree",
 			 command_tree_json(&summary->focus, &summary->replay->tasks, worst),
 			 "processes", process_list_json(&summary->focus), "commands", commands,
-			 "groups", workload_list_json(&summary->focus), "wakeups",
+			 "groups", workload_list_json(&summary->focus), "functions",
+			 functions_json(&summary->profiles, worst), "wakeups",
 			 wakeups_json(&summary->waits), "preemptions",
 			 preemptions_json(&summary->waits), "files", json_array(), "slices",
 			 slice_list_json(&summary->slices), "counters",
@@ -203,6 +211,7 @@ static void summarise(struct summary *summary, size_t worst)
 	file_activity_init(&summary->files, &summary->focus);
 	slice_totals_init(&summary->slices, &summary->focus);
 	counter_totals_init(&summary->counters, &summary->focus);
+	profiles_init(&summary->profiles, &summary->focus);
 	summary->triggers = json_array();
 	for (const struct step *step; (step = replay_next(summary->replay));)
 		take_step(summary, step);
@@ -237,6 +246,7 @@ void summary_free(struct summary *summary)
 {
 	if (!summary)
 		return;
+	profiles_clear(&summary->profiles);
 	json_decref(summary->result);
 	file_activity_clear(&summary->files);
 	replay_free(summary->replay);
@@ -258,4 +268,9 @@ json_t *summary_json(struct summary *summary, size_t file_rows)
 json_t *summary_file_json(const struct summary *summary, size_t rank)
 {
 	return file_activity_json(&summary->files, rank);
+}
+
+const struct profiles *summary_profiles(const struct summary *summary)
+{
+	return &summary->profiles;
 }

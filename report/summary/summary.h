@@ -3,6 +3,7 @@
 
 #include "report/focus.h"
 #include "report/json_values.h"
+#include "report/summary/profiles.h"
 
 struct summary;
 
@@ -16,3 +17,5 @@ void summary_free(struct summary *summary); /* NULL is fine */
  */
 json_t *summary_json(struct summary *summary, size_t file_rows);
 json_t *summary_file_json(const struct summary *summary, size_t rank);
+/* Every distinct stack of every thread in the focus. */
+const struct profiles *summary_profiles(const struct summary *summary);

@@ -15,6 +15,7 @@ static const struct {
 	uint32_t packets[2];
 } known_sources[] = {
 	{ "linux.ftrace", { PACKET(ftrace_events) } },
+	{ "linux.perf", { PACKET(perf_sample), PACKET(stack_sample) } },
 	{ "linux.process_stats", { PACKET(process_tree), PACKET(process_stats) } },
 	{ "linux.inode_file_map", { PACKET(inode_file_map) } },
 	{ "linux.sys_stats", { PACKET(sys_stats) } },
@@ -185,6 +186,9 @@ static void say_losses(const struct reader *reader, json_t **problems, json_t **
 	say_count(problems, "packets that could not be completed", buffers->failed_patches, "");
 	say_count(problems, "invalid packets that the recorder dropped", buffers->invalid_packets,
 		  "");
+	if (!counts[RECORDER_LOST])
+		say_count(problems, "samples that the kernel lost", reader->stacks.records_lost,
+			  "; raise ring_buffer_pages");
 	say_count(problems, "flushes that failed", buffers->failed_flushes, "");
 	if (buffers->has_final_flush_failed && !buffers->failed_flushes)
 		say(problems, "the last flush failed, so the end may lack events");
