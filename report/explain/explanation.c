@@ -35,8 +35,9 @@ static bool read_history(struct explanation *explanation, bool wants_subjects)
 	return !replay->reader->diagnostics.failure.code;
 }
 
-static json_t *advice_json(const struct trace_history *history)
+static json_t *advice_json(const struct subjects *subjects)
 {
+	const struct trace_history *history = subjects->history;
 	json_t *advice = json_array();
 	const char *text = NULL;
 
@@ -52,6 +53,10 @@ static json_t *advice_json(const struct trace_history *history)
 		       "it was for. Record with --explain, or with configs/explain.pbtxt.";
 	if (text)
 		json_list_add(&advice, json_string(text));
+	if (subjects->is_last_resort)
+		json_list_add(&advice, json_string("The trace has no recorded command and no "
+						   "slices of threads, so these are its busiest "
+						   "threads. Choose others with --pid or --tid."));
 	if (history->replay->reader->facts.traced_pids.count)
 		json_list_add(
 			&advice,
@@ -99,11 +104,11 @@ static json_t *explain_subjects(struct explanation *explanation)
 	json_t *list = json_array();
 	for (size_t i = 0; i < subjects->chosen.count; i++)
 		json_list_add(&list, subject_json(subjects, &subjects->chosen.items[i]));
-	return json_pack(
-		"{s{sI sI} so so so so}", "trace", "start_ts", (json_int_t)reader->covered.first,
-		"duration_ns", (json_int_t)(reader->covered.last - reader->covered.first), "trust",
-		trust_json(explanation->replay, 0), "advice", advice_json(&explanation->history),
-		"slowest_slices", slice_names_json(subjects), "subjects", list);
+	return json_pack("{s{sI sI} so so so so}", "trace", "start_ts",
+			 (json_int_t)reader->covered.first, "duration_ns",
+			 (json_int_t)(reader->covered.last - reader->covered.first), "trust",
+			 trust_json(explanation->replay, 0), "advice", advice_json(subjects),
+			 "slowest_slices", slice_names_json(subjects), "subjects", list);
 }
 
 struct program_total {

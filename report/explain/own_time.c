@@ -56,14 +56,6 @@ struct ranked_part {
 	size_t row, order;
 };
 
-/* Without the number that tells a pool's threads apart, as in "worker-3" and "kworker/1:0". */
-static struct span without_number(struct span name)
-{
-	while (name.size > 1 && strchr("0123456789:", name.data[name.size - 1]))
-		name.size--;
-	return name;
-}
-
 static struct row_key row_key_of(struct trace_history *history, const struct time_part *part)
 {
 	struct name_pool *names = &history->replay->reader->names;
@@ -78,8 +70,6 @@ static struct row_key row_key_of(struct trace_history *history, const struct tim
 	if (by)
 		key.by = history_name_at(history, by, part->longest.last)
 				 ?: name_format(names, "%d", by->thread->tid);
-	if (by && key.kind == CAUSE_CPU_WAIT)
-		key.by = name_of(names, without_number(name_span(key.by)));
 	return key;
 }
 

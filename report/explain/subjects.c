@@ -222,7 +222,9 @@ static void choose_threads(struct subjects *subjects, struct period period, size
 	for (size_t i = 0; i < tasks->threads.count; i++) {
 		const struct thread *thread = tasks->threads.items[i];
 
-		if (!thread->was_active || !is_chosen(subjects, thread))
+		if (!thread->was_active || !is_chosen(subjects, thread) ||
+		    (!names_threads(subjects->options) &&
+		     span_starts_with(name_span(thread->name), "tracetap")))
 			continue;
 
 		struct subject subject = thread_subject(history, history_of(history, thread),
@@ -252,7 +254,8 @@ static bool find_command(struct subjects *subjects, struct period period, struct
 	for (size_t i = 0; pid && i < history->threads.count; i++) {
 		struct thread_history *thread = history->threads.items[i];
 
-		if (!thread || thread->thread->tid != pid || !thread->stretches.count)
+		if (!thread || thread->thread->tid != pid || !thread->stretches.count ||
+		    !history_is_traced(history, thread))
 			continue;
 
 		/* It is held back until events are live, which is none of its own time. */
@@ -317,8 +320,7 @@ static void refuse_for_slices(struct subjects *subjects)
 	else
 		diagnostics_refuse(
 			diagnostics, ENOENT,
-			"it has no recorded command and no slices; choose what to explain "
-			"with --pid or --tid");
+			"it has no slices and no scheduling events; record with --explain");
 }
 
 void subjects_choose(struct subjects *subjects, struct period period, size_t most)
@@ -337,6 +339,9 @@ void subjects_choose(struct subjects *subjects, struct period period, size_t mos
 			refuse_for_threads(subjects);
 	} else if (!options->slice && find_command(subjects, period, &command)) {
 		choose(subjects, command);
+	} else if (!options->slice && !subjects->slices.count && subjects->history->has_switches) {
+		choose_threads(subjects, period, most);
+		subjects->is_last_resort = true;
 	} else {
 		choose_slices(subjects, period, most);
 		if (!subjects->chosen.count)

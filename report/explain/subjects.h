@@ -29,6 +29,7 @@ struct subjects {
 	ARRAY(struct subject) slices; /* slowest first, once chosen */
 	uint64_t threadless_slices;
 	ARRAY(struct subject) chosen;
+	bool is_last_resort; /* they are merely the busiest threads */
 };
 
 void subjects_init(struct subjects *subjects, struct trace_history *history,

@@ -1,0 +1,95 @@
+#include "tests/live/planted.h"
+
+#include <fnmatch.h>
+
+/* The kind, culprit and path of the largest row, then the path's longest thread. */
+static const char *const expected[][2] = {
+	{ "spin", "running - - stalls" },
+	{ "preempted", "cpu_wait hog - stalls" },
+	{ "late_wakeup", "cpu_wait hog - stalls" },
+	{ "throttled", "throttled - /tracetap-stalls-* stalls" },
+	{ "interrupt", "interrupt - - stalls" },
+	{ "mutex", "lock refresher - refresher" },
+	{ "condition", "lock computer - computer" },
+	{ "flock", "lock locker /*/whole.lock locker" },
+	{ "range_lock", "lock locker /*/range.lock locker" },
+	{ "inode_lock", "lock extender - extender" },
+	{ "chain", "lock client - server" },
+	{ "pipe", "pipe producer - producer" },
+	{ "pipe_epoll", "pipe producer - producer" },
+	{ "full_pipe", "pipe consumer - consumer" },
+	{ "unix_socket", "network server - server" },
+	{ "unix_poll", "network server - server" },
+	{ "tcp", "network server - server" },
+	{ "tcp_epoll", "network server - server" },
+	{ "eventfd", "other notifier - notifier" },
+	{ "terminal", "other typist - typist" },
+	{ "child", "child slow-child - slow-child" },
+	{ "sleep", "timer - - stalls" },
+	{ "poll_timeout", "timer - - stalls" },
+	{ "futex_timeout", "timer - - stalls" },
+	{ "fsync", "disk * /*/journal.log *" },
+	{ "direct_read", "disk * /*/direct.dat *" },
+	{ "cold_read", "disk * /*/cold.dat *" },
+	{ "page_fault", "page_fault * /*/mapped.dat *" },
+	{ "memory", "memory - - stalls" },
+};
+
+/* One line for each slice, slowest first. */
+static const char *explain_all(const char *trace)
+{
+	return shell_ok("tracetap explain --json --slice '*' --top 0 %s | jq -j '.subjects[] | "
+			"\"\\n\\(.name): \\(.time[0] | \"\\(.kind) \\(.by.name // \"-\") "
+			"\\(.path // \"-\")\") \\(.steps | max_by(.ns).thread.name);\\(.kinds)\"'",
+			trace);
+}
+
+static void assert_line(const char *lines, size_t index)
+{
+	const char *start = test_format("\n%s: ", expected[index][0]);
+	const char *line = strstr(lines, start);
+
+	ck_assert_msg(line, "there is no slice %s", expected[index][0]);
+	line += strlen(start);
+	ck_assert_msg(fnmatch(expected[index][1],
+			      test_format("%.*s", (int)strcspn(line, ";"), line), 0) == 0,
+		      "%s is not '%s' but %.*s", expected[index][0], expected[index][1],
+		      (int)strcspn(line, "\n"), line);
+}
+
+void planted_assert(const char *trace, const char *stall)
+{
+	size_t i = 0;
+
+	while (strcmp(expected[i][0], stall) != 0)
+		ck_assert_uint_lt(++i, ARRAY_SIZE(expected));
+	assert_line(explain_all(trace), i);
+}
+
+void planted_stalls_check(const char *arguments, bool is_beside_load)
+{
+	struct job load = { 0 };
+
+	if (shell("chrt -f 1 true").status)
+		test_skip("real-time priorities are refused here");
+	/* Like a build: more processes than CPUs, which come and go. */
+	if (is_beside_load)
+		load = job_start(
+			"sh -c 'for i in $(seq $(($(nproc) + 1))); do while [ ! -e done ]; do "
+			"seq 300000 | sort >/dev/null; done & done; wait'");
+
+	struct outcome outcome =
+		shell("tracetap -q --explain -o t.pftrace -- stalls %s", arguments);
+	test_write_file("done", "");
+	if (is_beside_load)
+		job_wait(&load);
+	ck_assert_msg(outcome.status == 0, "%s", outcome.err);
+
+	const char *lines = explain_all("t.pftrace");
+	const char *unplanted = strstr(outcome.out, "cannot plant ");
+	for (size_t i = 0; i < ARRAY_SIZE(expected) - !*arguments; i++)
+		if (!strstr(outcome.out, test_format("cannot plant %s:", expected[i][0])))
+			assert_line(lines, i);
+	if (unplanted)
+		test_skip("%.*s", (int)strcspn(unplanted, "\n"), unplanted);
+}

@@ -1,0 +1,11 @@
+/* What `tracetap explain` must say of the stalls that tests/programs/stalls.c plants. */
+#pragma once
+
+#include "tests/support/shell.h"
+#include "tests/support/test.h"
+#include "tests/support/trace_file.h"
+
+/* The largest row of the slowest such slice has the right kind, culprit and path. */
+void planted_assert(const char *trace, const char *stall);
+/* Records `stalls ARGUMENTS`, and asserts that for each. What cannot be planted is a skip. */
+void planted_stalls_check(const char *arguments, bool is_beside_load);
