@@ -18,6 +18,7 @@ void sample_batch_clear(struct sample_batch *batch)
 		call_stack_release(batch->samples.items[i].stack);
 	free(batch->samples.items);
 	free(batch->counts.items);
+	free(batch->sleepers.items);
 	free(batch->unnamed.items);
 	*batch = (struct sample_batch){ 0 };
 }

@@ -40,6 +40,7 @@ struct sample_batch {
 	struct sample_batch *next;
 	ARRAY(struct profile_sample) samples;
 	ARRAY(uint64_t) counts;
+	ARRAY(int32_t) sleepers; /* that were found asleep, and whose samples are yet to come */
 	/* No frame is in a sample before it has been here. */
 	ARRAY(struct unnamed_frame) unnamed;
 	struct sampling_losses losses;

@@ -204,6 +204,13 @@ static bool is_excused(const PerfEventConfig *config, const struct error *err)
 	return err->code == ENODEV || (config->ignore_open_failure && err->code != EINVAL);
 }
 
+static void note_excused(const PerfEventConfig *config, struct notes *notes,
+			 const struct error *err)
+{
+	notes_add(notes, config->ignore_open_failure ? NOTE_WARNING : NOTE_SHORTFALL,
+		  "linux.perf: %s", err->text);
+}
+
 static int plan_followers(struct sampler_settings *sampler, int cpu, int leader_fd,
 			  struct notes *notes, struct error *err)
 {
@@ -220,7 +227,7 @@ static int plan_followers(struct sampler_settings *sampler, int cpu, int leader_
 		if (fd >= 0)
 			sampler->follower_events[sampler->follower_count++] = config->followers[i];
 		else if (is_excused(config, err))
-			notes_add(notes, NOTE_SHORTFALL, "linux.perf: %s", err->text);
+			note_excused(config, notes, err);
 		else
 			return fd;
 	}
@@ -339,8 +346,9 @@ static int plan_all(struct perf_settings *settings, const struct source_env *env
 		int result = plan_sampler(&sampler, settings->cpu_count, env->notes, err);
 
 		if (result < 0 && is_excused(sampler.config, err)) {
-			notes_add(env->notes, NOTE_SHORTFALL, "linux.perf: %s", err->text);
-			absent = *err;
+			note_excused(sampler.config, env->notes, err);
+			if (!sampler.config->ignore_open_failure)
+				absent = *err;
 		} else if (result < 0 || adopt_sampler(settings, &sampler, dice, err) < 0) {
 			return -err->code;
 		}

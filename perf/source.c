@@ -59,6 +59,9 @@ static void report_threads(struct perf_source *self, const struct sample_batch *
 	int32_t tids[TIDS_AT_ONCE];
 	struct seen seen = { .tids = tids };
 
+	if (batch->sleepers.count)
+		host->seen(host, &(struct seen){ .tids = batch->sleepers.items,
+						 .tid_count = batch->sleepers.count });
 	for (size_t i = 0; i < batch->samples.count; i++) {
 		int32_t tid = batch->samples.items[i].tid;
 		size_t at = 0;
@@ -165,8 +168,10 @@ static int prepare(struct source *source, struct source_step step, struct error 
 	self->naming = frame_naming_new(source->env->loop, write_batch, self, err);
 	self->sampling =
 		self->naming ? sampling_thread_new(settings, &self->has_batches, err) : NULL;
-	if (!self->sampling && is_optional)
-		err->code = ENODEV;
+	if (!self->sampling && is_optional) {
+		notes_add(source->env->notes, NOTE_WARNING, "linux.perf: %s", err->text);
+		return error_say(err, ENODEV, "%s", "");
+	}
 	return self->sampling ? SOURCE_DONE : -err->code;
 }
 

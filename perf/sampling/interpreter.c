@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "perf/sampling/record_clock.h"
 #include "perf/sampling/sleeping_stack.h"
 
 struct record_identity {
@@ -334,9 +335,8 @@ void record_interpreter_poll(struct record_interpreter *self, uint8_t sampler, i
 	if (read(fd, reading, sizeof(reading)) == (ssize_t)((1 + count) * sizeof(uint64_t)) &&
 	    has_room(self))
 		add_sample(self,
-			   (struct profile_sample){ .time_ns = clock_ns(CLOCK_MONOTONIC),
-						    .cpu = cpu,
-						    .sampler = sampler },
+			   (struct profile_sample){
+				   .time_ns = record_clock_ns(), .cpu = cpu, .sampler = sampler },
 			   reading + 1, count);
 }
 
@@ -354,5 +354,5 @@ void record_interpreter_visit_sleeper(struct record_interpreter *self, int32_t p
 			: NULL;
 
 	if (stack)
-		sleepers_add_found(&self->sleepers, &thread, stack, clock_ns(CLOCK_MONOTONIC));
+		sleepers_add_found(&self->sleepers, &thread, stack, record_clock_ns());
 }

@@ -10,7 +10,7 @@ struct record_interpreter {
 	const struct perf_settings *settings;
 	struct sample_batch batch;
 	size_t room;		 /* how many samples the batch may have; its owner sets this */
-	uint64_t boot_offset_ns; /* CLOCK_BOOTTIME less CLOCK_MONOTONIC; likewise */
+	uint64_t boot_offset_ns; /* CLOCK_BOOTTIME less the records' clock; likewise */
 	int32_t own_pid;
 	struct address_spaces spaces;
 	struct process_scope scopes[MOST_SAMPLERS];

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "perf/sampling/record_clock.h"
 #include "perf/sampling/sleeping_stack.h"
 
 #define EXITING_NS (2 * NS_PER_S)
@@ -102,6 +103,7 @@ void sleepers_add_found(struct sleepers *sleepers, const struct sample_record *t
 	if (sleeper) {
 		sleeper->read_stack = stack;
 		sleeper->read_ns = read_ns;
+		(void)ARRAY_PUSH(&sleepers->batch->sleepers, thread->tid);
 	}
 }
 
@@ -180,7 +182,7 @@ void sleepers_deepen(struct sleepers *sleepers, struct stack_walker *walker, uin
 			continue;
 		sleeper->read_stack =
 			sleeping_stack_extend(walker, sleeper->stack, &thread, sleeper->cursor);
-		sleeper->read_ns = clock_ns(CLOCK_MONOTONIC);
+		sleeper->read_ns = record_clock_ns();
 		free(TAKE(sleeper->cursor));
 		sleepers->cut_count--;
 		done++;

@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "perf/sampling/event_set.h"
 #include "perf/sampling/interpreter.h"
+#include "perf/sampling/record_clock.h"
 
 /* Behind the loop, which drains ftrace, and ahead of the threads that only work on files. */
 #define SAMPLING_NICE (-15)
@@ -42,13 +43,24 @@ struct sampling_thread {
 };
 
 /* It changes only when the machine has been suspended. */
-static void measure_boot_offset(struct record_interpreter *interpreter)
+static void measure_boot_offset(struct record_interpreter *interpreter, bool is_first)
 {
-	uint64_t before = clock_ns(CLOCK_MONOTONIC);
-	uint64_t offset = clock_boot_ns() - before;
-	uint64_t slack = clock_ns(CLOCK_MONOTONIC) - before;
+	uint64_t offset = 0;
+	uint64_t slack = UINT64_MAX;
 
-	if (offset > interpreter->boot_offset_ns + slack + LEAST_CLOCK_JUMP_NS)
+	/* The quickest of three, since a preemption between the clocks would pass for an offset. */
+	for (int attempt = 0; attempt < (is_first ? 3 : 1); attempt++) {
+		uint64_t before = record_clock_ns();
+		uint64_t boot = clock_boot_ns();
+		uint64_t took = record_clock_ns() - before;
+
+		if (took < slack) {
+			slack = took;
+			offset = boot - before;
+		}
+	}
+	if (is_first || (int64_t)(offset - interpreter->boot_offset_ns) >
+				(int64_t)(slack + LEAST_CLOCK_JUMP_NS))
 		interpreter->boot_offset_ns = offset - slack / 2;
 }
 
@@ -67,6 +79,7 @@ static void hand_over(struct sampling_thread *self, uint64_t flush_ticket)
 	struct sample_batch *current = &self->interpreter.batch;
 
 	if (!flush_ticket && !current->samples.count && !current->unnamed.count &&
+	    !current->sleepers.count &&
 	    memcmp(&current->losses, &no_losses, sizeof(no_losses)) == 0)
 		return;
 
@@ -124,7 +137,7 @@ static void do_round(struct sampling_thread *self, struct flush_request request,
 	uint64_t period_ns = self->events.settings->read_period_ms * NS_PER_MS;
 	bool is_due = request.ticket || now_ns >= self->hand_over_ns;
 
-	measure_boot_offset(interpreter);
+	measure_boot_offset(interpreter, false);
 	update_room(self);
 
 	unsigned untold =
@@ -150,7 +163,7 @@ static bool wait_until(struct sampling_thread *self, uint64_t due_ns, bool ignor
 {
 	struct event_set *events = &self->events;
 	size_t first_of_tasks = events->poll_count - events->task_poll_count;
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t now_ns = record_clock_ns();
 	uint64_t wait_ns =
 		MIN(due_ns - MIN(due_ns, now_ns), ignores_tasks ? TASK_PAUSE_NS : UINT64_MAX);
 	struct timespec wait = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
@@ -195,7 +208,7 @@ static void *run(void *context)
 			break;
 
 		/* Once they are off, a thread can wake unseen. */
-		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+		uint64_t now_ns = record_clock_ns();
 		if (is_last)
 			event_set_switch(&self->events, false);
 		do_round(self, request, now_ns);
@@ -235,8 +248,9 @@ struct sampling_thread *sampling_thread_new(const struct perf_settings *settings
 
 int sampling_thread_start(struct sampling_thread *self, struct error *err)
 {
+	measure_boot_offset(&self->interpreter, true);
 	event_set_switch(&self->events, true);
-	self->started_ns = clock_ns(CLOCK_MONOTONIC);
+	self->started_ns = record_clock_ns();
 	self->housekeeping_ns = self->started_ns + HOUSEKEEPING_NS;
 	self->is_started = thread_start(&self->thread, "tracetap-stacks", run, self, err) == 0;
 	return self->is_started ? 0 : -err->code;

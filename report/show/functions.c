@@ -80,6 +80,17 @@ static void print_paths(const struct terminal *terminal, const json_t *paths, si
 	}
 }
 
+/* Those without self time are mostly the way from a thread's start, which the paths show. */
+static size_t count_usual_rows(const json_t *functions)
+{
+	size_t count = 0;
+
+	while (count < USUAL_FUNCTIONS &&
+	       member_integer(json_array_get(functions, count), "self_samples"))
+		count++;
+	return count;
+}
+
 static void print_profile(const struct terminal *terminal, const char *title, const json_t *profile,
 			  size_t top)
 {
@@ -102,7 +113,7 @@ static void print_profile(const struct terminal *terminal, const char *title, co
 		cell_print(&detail, ", %s cut short", units_count(cut).text);
 	terminal_heading(terminal, title, detail.text);
 	terminal_table(terminal, has_time ? time_columns : sample_columns, functions,
-		       top ?: USUAL_FUNCTIONS);
+		       top ?: count_usual_rows(functions));
 	print_paths(terminal, json_object_get(profile, "paths"), top ?: USUAL_PATHS);
 }
 
