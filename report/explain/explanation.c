@@ -1,5 +1,6 @@
 #include "report/explain/explanation.h"
 
+#include "report/explain/code_places.h"
 #include "report/explain/evidence.h"
 #include "report/explain/pieces.h"
 #include "report/explain/subject_json.h"
@@ -23,7 +24,9 @@ static bool read_history(struct explanation *explanation, bool wants_subjects)
 	evidence_init(&evidence, &explanation->history);
 	for (const struct step *step; (step = replay_next(replay));) {
 		evidence_take(&evidence, step);
-		if (wants_subjects && !event_is_compact(step->event))
+		if (wants_subjects && step->event->kind == EVENT_SAMPLE)
+			history_take_sample(&explanation->history, step);
+		else if (wants_subjects && !event_is_compact(step->event))
 			subjects_take(&explanation->subjects, step);
 	}
 	evidence_finish(&evidence);
@@ -186,6 +189,7 @@ static json_t *analyse(struct reader *reader, const struct report_options *optio
 		result = describe(&explanation);
 		subjects_clear(&explanation.subjects);
 	}
+	history_clear_samples(&explanation.history);
 	trace_history_clear(&explanation.history);
 	replay_free(explanation.replay);
 	if (diagnostics_check_memory(&reader->diagnostics, result) &&

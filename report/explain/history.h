@@ -152,6 +152,7 @@ struct trace_history {
 	ARRAY(struct refill) refills;
 	ARRAY(struct period) losses; /* apart and in order */
 	struct map wait_indexes, label_indexes;
+	struct map samples; /* see code_places.h */
 	uint64_t visits;
 	bool has_switches, has_wakings, has_stacks;
 };

@@ -1,6 +1,7 @@
 #include "report/explain/subject_json.h"
 
 #include "base/cleanup.h"
+#include "report/explain/code_places.h"
 #include "report/explain/sentence.h"
 #include "report/workload.h"
 
@@ -324,15 +325,17 @@ json_t *subject_json(struct subjects *subjects, const struct subject *subject)
 	critical_path_init(&path, history, subject->thread, subject->period);
 
 	AUTO_FREE char *sentence = sentence_make(history, subject, &time, &path);
+	json_t *rows = time_json(history, &time);
+	code_places_add(rows, history, subject->thread, subject->period, &time);
+
 	json_t *steps = steps_json(history, &path, &step_count);
 	json_t *result = json_joined(
 		json_joined(head_json(history, subject),
 			    thread_workload_json(history, subject->thread)),
 		json_pack("{so so so so so so so so so}", "sentence",
-			  sentence ? text_json(sentence) : NULL, "time", time_json(history, &time),
-			  "kinds", kinds_json(time.by_kind), "groups",
-			  groups_json(history, subject, &time), "median",
-			  median_json(subjects, subject, &time), "critical_path_kinds",
+			  sentence ? text_json(sentence) : NULL, "time", rows, "kinds",
+			  kinds_json(time.by_kind), "groups", groups_json(history, subject, &time),
+			  "median", median_json(subjects, subject, &time), "critical_path_kinds",
 			  kinds_json(path.by_kind), "step_count", json_of_count(step_count),
 			  "steps", steps, "critical_path", pieces_json(history, &path)));
 	critical_path_clear(&path);

@@ -108,6 +108,34 @@ static const struct column step_columns[] = {
 	{ 0 },
 };
 
+static void show_code_places(const struct terminal *terminal, const json_t *rows)
+{
+	bool is_first = true;
+
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		const json_t *row = json_array_get(rows, i);
+		const json_t *code = json_object_get(row, "code");
+		double share = json_real_value(json_object_get(code, "share"));
+		struct cell line = { 0 };
+		char label[64];
+
+		if (!json_is_object(code) || json_real_value(json_object_get(row, "share")) < 0.01)
+			continue;
+		if (is_first)
+			fputc('\n', terminal->out);
+		is_first = false;
+		snprintf(label, sizeof(label),
+			 "  %s %s: ", units_time(member_integer(row, "ns")).text,
+			 member_text(row, "kind"));
+		if (share < 0.9)
+			cell_print(&line, "%.0f%% ", share * 100);
+		cell_print(&line, "in %s", member_text(code, "function"));
+		if (*member_text(code, "caller"))
+			cell_print(&line, ", called by %s", member_text(code, "caller"));
+		terminal_paragraph(terminal, INK_PLAIN, label, line.text);
+	}
+}
+
 static void show_time(const struct terminal *terminal, const json_t *subject)
 {
 	const json_t *time = json_object_get(subject, "time");
@@ -131,6 +159,7 @@ static void show_time(const struct terminal *terminal, const json_t *subject)
 										     "duration_ns"),
 					       "kind", "(the rest)"));
 	terminal_table(terminal, time_columns, rows, SIZE_MAX);
+	show_code_places(terminal, rows);
 	json_decref(rows);
 }
 

@@ -20,6 +20,8 @@ static const struct section {
 	  "data_sources { config { name: 'linux.ftrace' ftrace_config { ftrace_events: "
 	  "'sched_switch'",
 	  "} } }", true },
+	{ &perf_event_config__descriptor,
+	  "data_sources { config { name: 'linux.perf' perf_event_config {", "} } }", true },
 	{ &inode_file_config__descriptor },
 	{ &sys_stats_config__descriptor },
 	{ &system_info_config__descriptor },
@@ -27,7 +29,7 @@ static const struct section {
 	{ &track_event_config__descriptor },
 };
 
-#define SECTIONS_WITH_IDLE_FIELDS 4
+#define SECTIONS_WITH_IDLE_FIELDS 5
 
 /* The text of the second column, by each `name` in the first. */
 static struct map rows_of(const struct section *section)
