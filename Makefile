@@ -51,7 +51,8 @@ programs_of = $(patsubst %.c,$(BUILD)/%,$(1))
 
 PROTOS := $(wildcard protos/*.proto)
 GENERATED := $(PROTOS:%.proto=$(GEN)/%.pb-c.h) $(GEN)/protos/numbers.h \
-	$(patsubst %.tsv,$(GEN)/%.inc,$(wildcard protos/*.tsv))
+	$(patsubst %.tsv,$(GEN)/%.inc,$(wildcard protos/*.tsv)) \
+	$(patsubst %,$(GEN)/%.inc,$(wildcard report/*/*.html report/*/*.css report/*/*.js))
 CORE_SOURCES := $(filter-out collector/main.c,$(call sources_in,$(MODULES)))
 CORE_OBJECTS := $(call objects_of,$(CORE_SOURCES)) $(PROTOS:%.proto=$(BUILD)/%.pb-c.o)
 SDK_OBJECTS := $(call objects_of,$(wildcard sdk/*.c))
@@ -92,6 +93,11 @@ $(GEN)/protos/numbers.h: protos/numbers.awk $(PROTOS)
 $(GEN)/%.inc: %.tsv
 	@mkdir -p $(@D)
 	sed -e '/^#/d' -e 's/.*/"&\\n"/' $< >$@
+
+# So does each part of a web page, without its indentation.
+$(GEN)/report/%.inc: report/%
+	@mkdir -p $(@D)
+	sed -e 's/^\t*//' -e 's/[\\"?]/\\&/g' -e 's/.*/"&\\n"/' $< >$@
 
 # The program and the SDK
 

@@ -17,6 +17,7 @@ _tracetap_options() {
 	report) echo '--json --folded --pid --children --from --to --top --wide' ;;
 	dump) echo '--json --pid --children --from --to --event --tid --comm' ;;
 	recover) echo '-o --out' ;;
+	open) echo '--from --to' ;;
 	list) echo '--json' ;;
 	snapshot) echo '-o --out --no-clobber --name --pid' ;;
 	flush | trigger | stop) echo '--name --pid' ;;
@@ -72,7 +73,7 @@ _tracetap_value() {
 _tracetap() {
 	# shellcheck disable=SC2034
 	local cur prev words cword split command=record i
-	local commands=(record check encode events report dump list flush snapshot trigger stop recover)
+	local commands=(record check encode events report dump open list flush snapshot trigger stop recover)
 	_init_completion -s || return
 
 	[[ $cword == 1 || " ${commands[*]} " != *" ${words[1]} "* ]] || command=${words[1]}
@@ -96,7 +97,7 @@ _tracetap() {
 		_tracetap_events
 		;;
 	events) _tracetap_events ;;
-	check | encode | report | dump) _filedir ;;
+	check | encode | report | dump | open) _filedir ;;
 	flush | snapshot | stop) _tracetap_recordings ;;
 	trigger) [[ $prev == trigger ]] || _tracetap_recordings ;;
 	esac

@@ -80,6 +80,7 @@ _tracetap() {
 		'report:summarise a trace'
 		'dump:print the events of a trace'
 		'recover:write the last moments before a crash'
+		'open:open a trace in the Perfetto UI'
 		'list:list the running recordings'
 		'flush:write out what a streaming recording holds'
 		'snapshot:save the ring of a running recording'
@@ -96,12 +97,15 @@ _tracetap() {
 		'--no-clobber[refuse to replace a file]'
 	)
 	local -a which=({--name=,--pid=}'[which recording]:recording:_tracetap_recordings')
+	local -a period=(
+		'--from=[start at this time]:time (1.5s, -2s):'
+		'--to=[end at this time]:time (1.5s, -2s):'
+	)
 	local -a reading=(
 		'--json[print JSON]'
 		'*--pid=[only these processes]:pids:'
 		'--children[with --pid, their descendants too]'
-		'--from=[start at this time]:time (1.5s, -2s):'
-		'--to=[end at this time]:time (1.5s, -2s):'
+		$period
 		':trace:_files'
 	)
 
@@ -127,6 +131,7 @@ _tracetap() {
 		_arguments $help $reading '*--event=[only these events]:pattern:' \
 			'*--tid=[only these threads]:tids:' '*--comm=[only threads of this name]:pattern:'
 		;;
+	open) _arguments $help $period ':trace:_files' ;;
 	list) _arguments $help '--json[print JSON]' ;;
 	snapshot) _arguments $help $which $output ':recording:_tracetap_recordings' ;;
 	trigger) _arguments $help $which ':trigger:' ':recording:_tracetap_recordings' ;;

@@ -181,20 +181,22 @@ int reading_parse_options(const struct reading_command *command, int argc, char 
 	}
 	if (options->focus.with_children && !options->focus.pids.count)
 		return cli_misuse(command->name, "--children needs --pid");
+	if (command->takes_two && argc - optind != 2)
+		return cli_misuse(command->name, "give two traces, not %d", argc - optind);
+	if (!command->takes_two && argc - optind > 1)
+		return cli_misuse(command->name, "give one trace, not %d", argc - optind);
+	if (optind == argc && isatty(STDIN_FILENO))
+		return cli_misuse(command->name, "name the trace to read");
+	options->path = optind < argc ? argv[optind] : "-";
 	if (options->folded && (options->as_json || options->top))
 		return cli_misuse(command->name, "--folded prints all stacks in a form of its own");
 	return READING_GO_ON;
 }
 
-int reading_open(struct opened_trace *trace, const char *path,
-		 const struct reading_command *command, const struct report_options *options,
-		 struct error *err)
+int reading_open(struct opened_trace *trace, const char *path, struct error *err)
 {
-	struct reader_options wishes = options->reader;
 	bool is_stdin = strcmp(path, "-") == 0;
 
-	wishes.wants_details |= command->wants_details;
-	wishes.show_progress = isatty(STDERR_FILENO) ? cli_show_live_line : NULL;
 	*trace = (struct opened_trace){ is_stdin ? "stdin" : path,
 					is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 						 : open(path, O_RDONLY | O_CLOEXEC) };
@@ -203,6 +205,16 @@ int reading_open(struct opened_trace *trace, const char *path,
 				 errno == EACCES
 					 ? "; a trace is readable only by the user who recorded it"
 					 : "");
+	return 0;
+}
+
+int reading_start(struct opened_trace *trace, const struct reading_command *command,
+		  const struct report_options *options, struct error *err)
+{
+	struct reader_options wishes = options->reader;
+
+	wishes.wants_details |= command->wants_details;
+	wishes.show_progress = isatty(STDERR_FILENO) ? cli_show_live_line : NULL;
 	trace->reader = reader_open(trace->fd, &wishes, err);
 	return trace->reader ? 0 : error_wrap(err, "%s", trace->name);
 }
@@ -226,13 +238,9 @@ int reading_command_run(const struct reading_command *command, int argc, char **
 
 	if (status != READING_GO_ON)
 		return status;
-	if (argc - optind > 1)
-		return cli_misuse(command->name, "give one trace, not %d", argc - optind);
-	if (optind == argc && isatty(STDIN_FILENO))
-		return cli_misuse(command->name, "name the trace to read");
-	options.path = optind < argc ? argv[optind] : "-";
 
-	int result = reading_open(&trace, options.path, command, &options, &err);
+	int result = reading_open(&trace, options.path, &err)
+			     ?: reading_start(&trace, command, &options, &err);
 	if (result == 0 && command->print(trace.reader, &options, stdout, &err) < 0)
 		result = error_wrap(&err, "%s", trace.name);
 	reading_close(&trace);

@@ -27,6 +27,7 @@ struct reading_command {
 	const char *usage; /* without --pid, --children, --from, --to and --help */
 	unsigned options;
 	bool wants_details;
+	bool takes_two; /* traces */
 	trace_printer print;
 };
 
@@ -44,7 +45,8 @@ struct opened_trace {
 };
 
 /* `path` may be "-". Close the trace after a failure too; that prints its warnings. */
-int reading_open(struct opened_trace *trace, const char *path,
-		 const struct reading_command *command, const struct report_options *options,
-		 struct error *err);
+int reading_open(struct opened_trace *trace, const char *path, struct error *err);
+/* Reads it through once, which makes `reader`. */
+int reading_start(struct opened_trace *trace, const struct reading_command *command,
+		  const struct report_options *options, struct error *err);
 void reading_close(struct opened_trace *trace);

@@ -11,6 +11,7 @@ static const char usage[] =
 	"Usage: tracetap [record] [OPTIONS] -o FILE [EVENT...] [-- COMMAND...]\n"
 	"       tracetap [record] [OPTIONS] -o FILE -c CONFIG [-- COMMAND...]\n"
 	"       tracetap report|explain|dump TRACE   read a trace in the terminal\n"
+	"       tracetap open TRACE               open a trace in Perfetto's UI\n"
 	"       tracetap check|encode CONFIG      try a config here, or make it binary\n"
 	"       tracetap recover -o FILE          write the last moments before a crash\n"
 	"       tracetap events [PATTERN]         list events and atrace categories\n"

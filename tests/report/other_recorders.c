@@ -161,7 +161,7 @@ TEST(the_next_holder_of_a_freed_pid_starts_afresh)
 		    "[{'name': 'builder', 'cpu_ns': 500}, {'name': 'sleeper', 'cpu_ns': 0}]");
 }
 
-TEST(chromiums_types_stand_in_for_names)
+TEST(a_browsers_types_stand_in_for_names)
 {
 	write_trace(PACKET("process_descriptor { pid: 5 chrome_process_type: PROCESS_GPU }"),
 		    PACKET("timestamp: 1 thread_descriptor { pid: 5 tid: 6 chrome_thread_type: "
