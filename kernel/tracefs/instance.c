@@ -288,13 +288,18 @@ bool instance_holds_events(struct tracefs_instance *dir)
 
 bool instance_is_tracing(struct tracefs_instance *dir)
 {
-	return !tracefs_is(dir, "current_tracer", "nop") || !tracefs_is(dir, "set_event", "");
+	AUTO_FREE char *events = NULL;
+
+	/* A trigger on markers, such as our own, has them listed. */
+	return !tracefs_is(dir, "current_tracer", "nop") ||
+	       tracefs_get(dir, "set_event", &events) < 0 ||
+	       (events[0] && strcmp(events, "ftrace:print") != 0);
 }
 
 bool instance_is_in_use(struct tracefs_instance *dir)
 {
 	/* A running buffer gathers stray markers, but a stopped one was stopped to be read. */
-	return instance_is_tracing(dir) ||
+	return instance_is_tracing(dir) || !tracefs_is(dir, "set_event", "") ||
 	       (tracefs_is(dir, "tracing_on", "0") && instance_holds_events(dir));
 }
 

@@ -93,6 +93,15 @@ TEST(a_buffer_that_someone_has_taken_over_since_is_not_reset)
 	ck_assert_str_eq(fake_tracefs_get("trace_clock"), "boot");
 }
 
+TEST(a_dead_runs_trigger_on_markers_is_not_taken_for_another_tracer)
+{
+	fake_tracefs();
+	borrow_and_die();
+	fake_tracefs_put("set_event", "ftrace:print\n");
+	instance_clear_leftovers();
+	assert_put_back();
+}
+
 TEST(a_buffer_is_in_use_while_it_traces_or_holds_a_stopped_trace)
 {
 	struct tracefs_instance *top = fake_tracefs();

@@ -21,11 +21,11 @@ static struct outcome trigger_on_a_marker(const char *hidden)
 	test_need_kernel();
 	if (!ftrace_can_copy_markers())
 		test_run_alone();
-	return shell(
-		"HIDDEN_FILES='%s' older_kernel_tracetap -o t --trigger-on "
-		"'print:buf ~ \"older %d*\"' ftrace/print -- timeout 30 sh -c 'echo older %d >" TEST_TRACEFS
-		"/trace_marker; until %s; do sleep 0.05; done'",
-		hidden, getpid(), getpid(), strstr(hidden, "trigger") ? "true" : "test -e t.0");
+	return shell("HIDDEN_FILES='%s' older_kernel_tracetap -o t --trigger-on "
+		     "'print:buf ~ \"older %d*\"' ftrace/print -- timeout 30 sh -c 'echo older %d "
+		     ">" TEST_TRACEFS "/trace_marker; until %s; do sleep 0.05; done'",
+		     hidden, getpid(), getpid(),
+		     strstr(hidden, "trigger") ? "true" : "test -e t.0");
 }
 
 TEST(a_marker_trigger_needs_no_buffer_percent)

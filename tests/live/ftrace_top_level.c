@@ -171,8 +171,13 @@ TEST(the_function_option_records_a_function_and_what_it_calls)
 {
 	begin(false);
 	/* Under emulation, patching every function of the kernel takes minutes. */
-	test_write_file("few.pbtxt", test_format("buffers { size_kb: 1024 } %s", ftrace_config("function_filters: ['do_mkdir*', 'filename_*', 'vfs_read']")));
-	shell_ok("tracetap -c few.pbtxt --strict --function 'do_mkdir*' --only-command -o t -- mkdir made");
+	test_write_file(
+		"few.pbtxt",
+		test_format("buffers { size_kb: 1024 } %s",
+			    ftrace_config(
+				    "function_filters: ['do_mkdir*', 'filename_*', 'vfs_read']")));
+	shell_ok("tracetap -c few.pbtxt --strict --function 'do_mkdir*' --only-command -o t -- "
+		 "mkdir made");
 	const char *dump = shell_ok("tracetap dump t");
 
 	assert_contains(dump, "do_mkdirat");
