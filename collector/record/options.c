@@ -43,6 +43,10 @@ enum {
 	ROTATE_SIZE,
 	ROTATE_TIME,
 	KEEP,
+	SYNC,
+	ON_SNAPSHOT,
+	CPUS,
+	PRIORITY,
 	STRICT,
 	REPORT,
 	EXPLAIN,
@@ -102,6 +106,10 @@ static const struct option long_options[] = {
 	{ "rotate-size", required_argument, NULL, ROTATE_SIZE },
 	{ "rotate-time", required_argument, NULL, ROTATE_TIME },
 	{ "keep", required_argument, NULL, KEEP },
+	{ "sync", no_argument, NULL, SYNC },
+	{ "on-snapshot", required_argument, NULL, ON_SNAPSHOT },
+	{ "cpus", required_argument, NULL, CPUS },
+	{ "priority", required_argument, NULL, PRIORITY },
 	{ "strict", no_argument, NULL, STRICT },
 	{ "report", no_argument, NULL, REPORT },
 	{ "explain", no_argument, NULL, EXPLAIN },
@@ -180,6 +188,7 @@ static bool *switch_of(struct record_options *options, int option)
 		{ LAZY, &options->lazy },
 		{ ONLY_COMMAND, &options->only_command },
 		{ STACKS, &options->stacks },
+		{ SYNC, &options->sync },
 		{ STRICT, &options->strict },
 		{ REPORT, &options->report },
 		{ EXPLAIN, &options->explain },
@@ -208,6 +217,8 @@ static const char **text_of(struct record_options *options, int option)
 		return &options->name;
 	case COMPRESS:
 		return &options->compress;
+	case ON_SNAPSHOT:
+		return &options->on_snapshot;
 	case DETACH:
 		return &options->detach_key;
 	default:
@@ -297,6 +308,10 @@ static int take_option(struct record_options *options, int option, struct error 
 	case PID:
 	case NOTIFY_FD:
 		return take_number(options, option, err);
+	case CPUS:
+		return placement_parse_cpus(&options->placement, optarg, err);
+	case PRIORITY:
+		return placement_parse_priority(&options->placement, optarg, err);
 	case ALERT_ID:
 		return set_id(&options->alert_id, INT64_MAX, err);
 	case CONFIG_ID:
@@ -401,6 +416,8 @@ static const char *find_conflict(const struct record_options *options)
 		  "--notify-fd would put its byte into the trace" },
 		{ options->report && (goes_to_stdout || goes_to_background),
 		  "--report needs a file to read and a recording in the foreground" },
+		{ options->on_snapshot && (rotates || goes_to_stdout),
+		  "--on-snapshot needs snapshots that are named after -o FILE, without rotation" },
 		{ rotates && options->trigger_on.count,
 		  "--trigger-on takes snapshots of a ring, which a rotating recording does not "
 		  "have" },

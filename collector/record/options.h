@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "collector/config/load.h"
+#include "collector/record/placement.h"
 
 /* Not 100, so as not to fall in step with timers. */
 #define DEFAULT_PROFILE_HZ 99
@@ -45,6 +46,9 @@ struct record_options {
 	bool no_clobber;
 	uint64_t rotate_size, rotate_time_ns;
 	unsigned keep;
+	bool sync;
+	const char *on_snapshot;
+	struct placement placement;
 
 	bool background, background_wait;
 	const char *detach_key;

@@ -6,14 +6,19 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
 #include "base/pid_namespace.h"
 #include "collector/commands/cli.h"
 #include "collector/control/requests.h"
 #include "collector/record/child.h"
 #include "collector/record/progress.h"
+#include "collector/record/snapshot_program.h"
 
 /* sudo and timeout(1) deliver one signal twice. A later one means that the user insists. */
 #define SAME_SIGNAL_NS NS_PER_S
+#define OOM_SCORE_FILE "/proc/self/oom_score_adj"
+#define OWN_MEMORY (8 * MIB)
 
 struct recorder {
 	const struct record_options *options;
@@ -23,6 +28,7 @@ struct recorder {
 	bool has_ended;
 	struct error failure; /* code 0 if none */
 	struct child child;
+	struct snapshot_program on_snapshot;
 	struct progress_line progress;
 	struct watch signals;
 	uint64_t first_signal_ns;
@@ -81,20 +87,48 @@ static int catch_signals(struct error *err)
 	return fd < 0 ? error_set(err, errno, "catch signals") : fd;
 }
 
-/* After the fork, so that the command runs as it would have. */
-static void claim_resources(void)
+/* The kernel picks the largest process, which may be a traced one that would fit without us. */
+static void offer_to_be_killed_first(const struct recorder *recorder, const struct plan *plan)
 {
+	const struct record_options *options = recorder->options;
+	char score[16] = "";
+
+	/* Whoever waits for an OOM kill needs the recorder to outlive it. */
+	for (size_t i = 0; i < options->trigger_on.count; i++)
+		if (strstr(options->trigger_on.items[i], "oom") ||
+		    strstr(options->trigger_on.items[i], "mark_victim"))
+			return;
+	if (plan->buffers_size + OWN_MEMORY < memory_measure("").total / 16 ||
+	    file_read_into(AT_FDCWD, OOM_SCORE_FILE, score, sizeof(score)) <= 0 || atoi(score) != 0)
+		return;
+
+	AUTO_FD int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
+	file_write_all(fd, "1000", 4);
+}
+
+/* After the fork, so that the command runs as it would have. */
+static int claim_resources(struct recorder *recorder, const struct plan *plan, struct error *err)
+{
+	const struct record_options *options = recorder->options;
 	struct rlimit files;
 
-	/* On a crowded machine, a drain that waits its turn loses events. A given niceness stands.
-	 */
-	if (getpriority(PRIO_PROCESS, 0) == 0)
-		setpriority(PRIO_PROCESS, 0, -20);
+	if (placement_apply_cpus(&options->placement, err) < 0 ||
+	    (options->on_snapshot &&
+	     snapshot_program_fork(&recorder->on_snapshot, options->on_snapshot, err) < 0) ||
+	    placement_apply_priority(&options->placement, err) < 0)
+		return -err->code;
+	offer_to_be_killed_first(recorder, plan);
 	/* Each CPU and each producer takes a file descriptor. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
+	return 0;
+}
+
+static void on_snapshot_saved(void *context, const char *path)
+{
+	snapshot_program_run(&((struct recorder *)context)->on_snapshot, path);
 }
 
 static void on_waiting(void *context)
@@ -142,6 +176,7 @@ static int run_to_end(struct recorder *recorder, struct error *err)
 		.waiting = on_waiting,
 		.live = on_live,
 		.ready = on_ready,
+		.snapshot_saved = on_snapshot_saved,
 		.ended = on_ended,
 		.context = recorder,
 	};
@@ -165,7 +200,7 @@ static int record(struct recorder *recorder, const struct session_options *optio
 	if (!recorder->session)
 		return -err->code;
 	recorder->signals = (struct watch){ .ready = on_signal, .context = recorder };
-	int result = watch_start(&recorder->signals, recorder->loop, signal_fd, EPOLLIN, err)
+	int result = watch_start(&recorder->signals, recorder->loop, signal_fd, EPOLLIN, err) ?: snapshot_program_watch(&recorder->on_snapshot, recorder->loop, options->notes, err)
 		?: control_requests_listen(&control, recorder->loop, options->notes, err)
 		?: run_to_end(recorder, err);
 	progress_stop(&recorder->progress);
@@ -229,17 +264,20 @@ static int print_report(struct recorder *recorder, trace_printer print)
 int recorder_run(struct record_request *request, struct record_options *options,
 		 struct readiness *readiness, trace_printer print)
 {
-	struct recorder recorder = { .options = options, .readiness = readiness };
+	struct recorder recorder = { .options = options,
+				     .readiness = readiness,
+				     .on_snapshot = SNAPSHOT_PROGRAM_INIT };
 	AUTO_FD int signal_fd = -1;
 	struct error err;
 	int result = options->command ? fork_command(&recorder, request, options, &err) : 0;
 
+	result = result ?: claim_resources(&recorder, &request->plan, &err);
 	if (result == 0) {
-		claim_resources();
 		signal_fd = catch_signals(&err);
 		recorder.loop = signal_fd < 0 ? NULL : loop_new(&err);
 		result = recorder.loop ? record(&recorder, &request->session, signal_fd, &err)
 				       : -err.code;
+		snapshot_program_release(&recorder.on_snapshot);
 		loop_free(recorder.loop);
 	}
 	if (result < 0)

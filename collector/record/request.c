@@ -4,11 +4,15 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "collector/commands/cli.h"
 #include "collector/config/light.h"
 #include "collector/config/message.h"
 
 #define DEFAULT_TIME_MS 10000
+/* The light form's buffers take at most this part of the memory that is available. */
+#define DEFAULT_BUFFERS_SHARE 8
+#define SMALLEST_DEFAULT_KB 256
 #define TEST_CONFIG ":test"
 #define TEST_TIME_MS 2000
 
@@ -45,8 +49,10 @@ static void print_streaming(FILE *out, const struct record_options *options)
 			       !options->buffer_size.is_set && !options->trigger_on.count &&
 			       !options->lazy;
 
-	if (options->file_size.value || rotates(options) || follows_command)
+	if (options->file_size.value || rotates(options) || options->sync || follows_command)
 		fputs("write_into_file: true\n", out);
+	if (options->sync)
+		fputs("fflush_post_write: FFLUSH_ENABLED\n", out);
 	if (options->file_size.is_set)
 		fprintf(out, "max_file_size_bytes: %" PRIu64 "\n", options->file_size.value);
 }
@@ -193,6 +199,16 @@ static int apply_ftrace_flags(TraceConfig *config, const struct record_options *
 	return 0;
 }
 
+static void fit_default_buffers(TraceConfig *config)
+{
+	uint64_t most_kb =
+		memory_measure("").available / DEFAULT_BUFFERS_SHARE / KIB / config->n_buffers;
+
+	for (size_t i = 0; i < config->n_buffers; i++)
+		config->buffers[i]->size_kb =
+			MIN(config->buffers[i]->size_kb, MAX(most_kb, SMALLEST_DEFAULT_KB));
+}
+
 static int apply_flags(TraceConfig **config, const struct record_options *options,
 		       struct error *err)
 {
@@ -211,6 +227,8 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 	for (size_t i = 0; options->buffer_size.is_set && i < (*config)->n_buffers; i++)
 		if (i == 0 || !has_config_file(options))
 			PROTO_SET((*config)->buffers[i], size_kb, buffer_kb);
+	if (!options->buffer_size.is_set && !has_config_file(options))
+		fit_default_buffers(*config);
 	print_duration(out, options);
 	print_streaming(out, options);
 	print_labels(out, options);
@@ -254,8 +272,8 @@ int request_check(struct record_request *request, const struct record_options *o
 	const TraceConfig *config = request->config;
 	bool has_path = config->output_path && *config->output_path;
 
-	/* Pieces hold everything, however long the period. */
-	if (rotates(options))
+	/* These flags ask for a stream, however long the period. */
+	if (rotates(options) || options->sync)
 		request->config->file_write_period_ms =
 			MIN(config->file_write_period_ms, PLAN_RING_PERIOD_MS - 1);
 	if (plan_make(&request->plan, request->config, options->no_guardrails, notes, err) < 0)
