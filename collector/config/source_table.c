@@ -23,7 +23,9 @@ static bool when_scanning_or_polling(const DataSourceConfig *config)
 
 const struct source_row source_table[] = {
 	{ .type = &ftrace_source_type, .settings = "ftrace_config" },
-	{ .type = &perf_source_type, .settings = "perf_event_config" },
+	{ .type = &perf_source_type,
+	  .settings = "perf_event_config",
+	  .mentions_while_flushing = true },
 	{ .type = &frozen_ftrace_source_type, .settings = "frozen_ftrace_config" },
 	{ .type = &procstats_source_type,
 	  .settings = "process_stats_config",

@@ -8,6 +8,8 @@
 struct source_row {
 	const struct source_type *type;
 	const char *settings; /* the field of DataSourceConfig that configures it, or NULL */
+	bool mentions_while_flushing; /* so the sources that name things flush after it has finished
+				       */
 	/* Whether its blocks give a trace worth having without any other source. NULL: always. */
 	bool (*stands_alone)(const DataSourceConfig *config);
 };

@@ -30,6 +30,8 @@ static void setup_buffers(const struct files *files)
 		if (plan->streams)
 			buffer->block_target = MIN(buffer->block_target, MAX(limit / 32, 128));
 	}
+	if (plan->streams)
+		writer_names(writer)->block_target = MIN(BLOCK_SIZE, MAX(limit / 32, 128));
 	/* Past this, names come from the sources' tables when a file is finished. */
 	writer_names(writer)->ceiling =
 		plan->streams ? STREAMED_NAMES_CEILING : MIN(plan->buffers_size, SIZE_MAX) / 2;

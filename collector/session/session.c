@@ -80,7 +80,9 @@ static enum session_state state_of(const struct session *session)
 		return SESSION_WAITING;
 	if (session->phase <= PHASE_RECORDING)
 		return SESSION_RECORDING;
-	return session->phase <= PHASE_STOPPING ? SESSION_STOPPING : SESSION_WRITING_OUT;
+	return session->phase < PHASE_STOPPING || sources_are_busy(&session->sources)
+		       ? SESSION_STOPPING
+		       : SESSION_WRITING_OUT;
 }
 
 static bool must_wait_to_start(const struct session *session)
@@ -189,6 +191,8 @@ static enum session_phase next_phase(struct session *session)
 	case PHASE_FLUSHING:
 		return is_busy ? phase : stop_sources(session);
 	case PHASE_STOPPING:
+		is_busy |= snapshots_are_transferring(&session->files.snapshots) &&
+			   !session->is_abandoned;
 		return is_busy ? phase : finish_files(session);
 	case PHASE_NAMING:
 		return files_need_sources(&session->files) && !session->is_abandoned

@@ -367,6 +367,14 @@ void snapshots_hurry(struct snapshots *snapshots)
 	}
 }
 
+bool snapshots_are_transferring(const struct snapshots *snapshots)
+{
+	for (const struct snapshot *at = snapshots->first; at; at = at->next)
+		if (at->has_sealed)
+			return true;
+	return false;
+}
+
 bool snapshots_need_sources(const struct snapshots *snapshots)
 {
 	return snapshots->flushing_count;

@@ -37,5 +37,7 @@ int snapshots_take(struct snapshots *snapshots, const struct snapshot_request *r
 void snapshots_cancel(struct snapshots *snapshots, const struct completion *waiter);
 /* Begins all that wait, and gives up on readers that stall: the recording is about to stop. */
 void snapshots_hurry(struct snapshots *snapshots);
+/* Whether it is still open which events a snapshot takes out of the buffers. */
+bool snapshots_are_transferring(const struct snapshots *snapshots);
 bool snapshots_need_sources(const struct snapshots *snapshots);
 void snapshots_abandon(struct snapshots *snapshots);

@@ -18,6 +18,7 @@ static const char *name_of(const struct source_slot *slot)
 }
 
 static void begin_queued_flush(void *context);
+static void flush_deferred(void *context);
 
 static void count_flush(struct sources *sources, bool has_timed_out)
 {
@@ -35,13 +36,14 @@ static void end_step(void *context)
 	struct error timeout = { 0 };
 
 	FOR_EACH_SOURCE(slot, sources) {
-		if (slot->is_pending) {
+		if (slot->is_pending && !slot->is_deferred) {
 			error_say(&timeout, ETIMEDOUT, "%s did not %s within %" PRIu64 " ms",
 				  name_of(slot), sources->step_name, sources->step.timeout_ms);
 			notes_add(sources->env->notes, NOTE_SHORTFALL, "%s", timeout.text);
 		}
-		slot->is_pending = false;
+		slot->is_pending = slot->is_deferred = false;
 	}
+	timer_cancel(&sources->deferred_timer);
 	if (sources->is_flushing)
 		count_flush(sources, timeout.code);
 	timer_cancel(&sources->step_timer);
@@ -58,7 +60,8 @@ static void begin_step(struct sources *sources, const char *name, uint64_t timeo
 	sources->step_name = name;
 	sources->step = (struct source_step){ sources->step.ticket + 1, timeout_ms };
 	FOR_EACH_SOURCE(slot, sources)
-		slot->is_pending = false;
+		slot->is_pending = slot->is_deferred = false;
+	timer_cancel(&sources->deferred_timer);
 }
 
 static bool any_is_pending(struct sources *sources)
@@ -86,8 +89,7 @@ static void on_finished(struct source_host *host, struct source *source, uint64_
 	FOR_EACH_SOURCE(slot, sources)
 		slot->is_pending &= slot->source != source;
 	/* By way of the loop, so that the waiters do not call back into the source. */
-	if (!any_is_pending(sources))
-		timer_after(&sources->step_timer, sources->env->loop, 0);
+	timer_after(&sources->deferred_timer, sources->env->loop, 0);
 }
 
 static void on_seen(struct source_host *host, const struct seen *seen)
@@ -193,6 +195,7 @@ int sources_create(struct sources *sources, const struct session_env *env,
 	sources->host.describe_now = on_describe_now;
 	sources->host.failed = on_failed;
 	sources->step_timer = (struct timer){ .fire = end_step, .context = sources };
+	sources->deferred_timer = (struct timer){ .fire = flush_deferred, .context = sources };
 	sources->flush_timer = (struct timer){ .fire = begin_queued_flush, .context = sources };
 	for (size_t i = 0; i < source_table_size; i++) {
 		sources->slots[i].row = &source_table[i];
@@ -266,6 +269,28 @@ int sources_start(struct sources *sources, struct error *err)
 	return bring_up(sources, true, START_TIMEOUT_MS, err);
 }
 
+static void flush_source(struct sources *sources, struct source_slot *slot)
+{
+	slot->is_deferred = false;
+	for (const struct source_slot *earlier = sources->slots; earlier < slot; earlier++)
+		slot->is_deferred |= slot->row->type->on_seen && earlier->is_pending &&
+				     earlier->row->mentions_while_flushing;
+	slot->is_pending =
+		slot->is_deferred || slot->row->type->flush(slot->source, sources->flush_flags,
+							    sources->step) == SOURCE_PENDING;
+}
+
+static void flush_deferred(void *context)
+{
+	struct sources *sources = context;
+
+	FOR_EACH_SOURCE(slot, sources)
+		if (slot->is_deferred)
+			flush_source(sources, slot);
+	if (!any_is_pending(sources))
+		end_step(sources);
+}
+
 static void begin_flush(struct sources *sources, struct flush_flags flags)
 {
 	static const char *const reasons[] = { "unknown", "periodic", "stop", "clone", "explicit" };
@@ -280,10 +305,10 @@ static void begin_flush(struct sources *sources, struct flush_flags flags)
 	sources->is_flushing = true;
 	sources->flush_stats.missed_before =
 		writer_producer_stats(sources->env->writer)->flushes_missed;
+	sources->flush_flags = flags;
 	FOR_EACH_SOURCE(slot, sources)
 		if (slot->row->type->flush)
-			slot->is_pending = slot->row->type->flush(slot->source, flags,
-								  sources->step) == SOURCE_PENDING;
+			flush_source(sources, slot);
 	await_step(sources);
 }
 

@@ -11,6 +11,7 @@ struct source_slot {
 	ARRAY(struct source_entry) entries;
 	struct source *source; /* NULL if not asked for, or absent here */
 	bool is_pending;
+	bool is_deferred; /* its flush waits for those that may still mention something */
 };
 
 struct queued_flush {
@@ -43,7 +44,8 @@ struct sources {
 	bool has_lost_a_source;
 	const char *step_name; /* NULL between steps */
 	struct source_step step;
-	struct timer step_timer;
+	struct timer step_timer, deferred_timer;
+	struct flush_flags flush_flags;
 	struct completion *step_waiters;
 	bool is_flushing, is_stopping;
 	struct queued_flush flushes[8]; /* one for each set of flags in use */
