@@ -1,80 +1,35 @@
 #include "producers/membership.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/socket.h"
+#include "producers/caller.h"
 #include "producers/listener.h"
-#include "protos/wire.h"
 
-#define ANSWER_WAIT_S 2
 #define JOIN_ATTEMPTS 5
 #define RETRY_MS 1000
 #define NOTICES_PER_TURN 16
 
-static bool receive_all(int fd, void *data, size_t size)
-{
-	return !size || recv(fd, data, size, MSG_WAITALL) == (ssize_t)size;
-}
-
-static int receive_frame(int fd, uint8_t *room, size_t room_size, struct span *frame)
-{
-	uint32_t size;
-
-	errno = ECONNRESET;
-	if (!receive_all(fd, &size, sizeof(size)))
-		return -errno;
-	if (size > room_size)
-		return -EMSGSIZE;
-	*frame = span_of(room, size);
-	return receive_all(fd, room, size) ? 0 : -errno;
-}
-
-static void limit_waits(int fd)
-{
-	struct timeval limit = { .tv_sec = ANSWER_WAIT_S };
-
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
-	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
-}
-
 /* Returns a blocking socket or -errno. EADDRINUSE: whatever listens there is no relay for us. */
 static int call_relay(const char *socket_name, const char *service)
 {
-	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address;
-	socklen_t size = producer_socket_address(&address, socket_name);
+	AUTO_FD int fd = caller_connect(socket_name);
 	struct ucred peer;
-	uint8_t bytes[128];
-	struct span reply = { 0 };
+	uint8_t room[128];
+	struct span reply;
 
-	limit_waits(fd);
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) < 0)
-		return -errno;
+	if (fd < 0)
+		return fd;
 	/* Programs' data goes through it, and it says which user each of them is. */
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0 ||
 	    peer.uid != geteuid())
 		return -EADDRINUSE;
 
-	uint8_t *out = wire_put_number(bytes + IPC_FRAME_HEADER_SIZE, FIELD_IPCFrame_request_id, 1);
-	uint8_t *binding = wire_begin(out, FIELD_IPCFrame_msg_bind_service, 1);
-	out = wire_put_bytes(binding, FIELD_IPCFrame_BindService_service_name, service,
-			     strlen(service));
-	wire_end(binding, out, 1);
-	memcpy(bytes, &(uint32_t){ out - bytes - IPC_FRAME_HEADER_SIZE }, IPC_FRAME_HEADER_SIZE);
-
-	int result = socket_send(fd, bytes, out - bytes, -1) < 0
-			     ? -errno
-			     : receive_frame(fd, bytes, sizeof(bytes), &reply);
-	if (result == -ECONNRESET || result == -EPIPE)
-		return -ECONNRESET;
-	reply = wire_find(reply, FIELD_IPCFrame_msg_bind_service_reply).bytes;
-	return result == 0 && wire_find(reply, FIELD_IPCFrame_BindServiceReply_success).value
-		       ? fd_take(&fd)
-		       : -EADDRINUSE;
+	int result = caller_bind(fd, service, room, sizeof(room), &reply);
+	return result == 0 ? fd_take(&fd) : result == -ECONNRESET ? result : -EADDRINUSE;
 }
 
 static const char *service_of(const struct membership *membership)
@@ -123,7 +78,7 @@ static int start_relay(struct membership *membership, struct error *err)
 			   : spawn_relay(membership, pair[1], listener);
 	fd_cleanup(&pair[1]);
 	if (code == 0) {
-		limit_waits(pair[0]);
+		caller_limit_waits(pair[0]);
 		return pair[0];
 	}
 	fd_cleanup(&pair[0]);
@@ -242,7 +197,7 @@ void membership_list(const char *socket_name, void (*visit)(void *context, struc
 	AUTO_FREE uint8_t *room = malloc(LINK_LARGEST_FRAME);
 	struct span state;
 
-	while (fd >= 0 && room && receive_frame(fd, room, LINK_LARGEST_FRAME, &state) == 0 &&
+	while (fd >= 0 && room && caller_receive(fd, room, LINK_LARGEST_FRAME, &state) == 0 &&
 	       state.size)
 		visit(context, state);
 }

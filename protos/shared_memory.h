@@ -29,7 +29,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the shared memory is 
 #define PRODUCER_SOCKET_RUN_DIRECTORY "/run/perfetto"
 #define PRODUCER_SOCKET_IN_RUN PRODUCER_SOCKET_RUN_DIRECTORY "/traced-producer.sock"
 #define PRODUCER_SOCKET_IN_TMP "/tmp/perfetto-producer"
-#define PRODUCER_SOCKET_ON_ANDROID "/dev/socket/traced_producer"
+#define ANDROID_SOCKET_DIRECTORY "/dev/socket"
+#define PRODUCER_SOCKET_ON_ANDROID ANDROID_SOCKET_DIRECTORY "/traced_producer"
 
 /* NULL if the environment names none. A leading '@' makes it an abstract name. */
 static inline const char *producer_socket_chosen(void)
@@ -39,14 +40,22 @@ static inline const char *producer_socket_chosen(void)
 	return chosen && *chosen ? chosen : NULL;
 }
 
-static inline const char *producer_socket_standard(void)
+/* The static file, which is built for Linux, runs on Android too. */
+static inline bool sockets_are_androids(void)
 {
 #ifdef __ANDROID__
-	return PRODUCER_SOCKET_ON_ANDROID;
+	return true;
 #else
+	return access(ANDROID_SOCKET_DIRECTORY, X_OK) == 0 && access("/system/bin", F_OK) == 0;
+#endif
+}
+
+static inline const char *producer_socket_standard(void)
+{
+	if (sockets_are_androids())
+		return PRODUCER_SOCKET_ON_ANDROID;
 	return access(PRODUCER_SOCKET_RUN_DIRECTORY, X_OK) == 0 ? PRODUCER_SOCKET_IN_RUN
 								: PRODUCER_SOCKET_IN_TMP;
-#endif
 }
 
 static inline const char *producer_socket_path(void)

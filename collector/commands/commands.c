@@ -14,6 +14,7 @@ static const struct {
 	{ "list", command_control },	 { "flush", command_control },
 	{ "snapshot", command_control }, { "trigger", command_control },
 	{ "stop", command_control },	 { "recover", command_recover },
+	{ "serve", command_serve },
 };
 
 int command_dispatch(int argc, char **argv)

@@ -16,6 +16,7 @@ static const char usage[] =
 	"       tracetap recover -o FILE          write the last moments before a crash\n"
 	"       tracetap events [PATTERN]         list events and atrace categories\n"
 	"       tracetap list|flush|snapshot|trigger|stop    control a recording\n"
+	"       tracetap serve                    record for the perfetto command and the UI\n"
 	"\n"
 	"Records a trace that https://ui.perfetto.dev opens. Recording needs root. An\n"
 	"EVENT is group/name, group/*, a bare name, an atrace category, or track_event\n"
@@ -99,7 +100,7 @@ static int act_on_running(const struct record_options *options)
 	case REMOTE_IS_DETACHED:
 		return action_is_detached(subject);
 	default:
-		return action_list(false);
+		return action_query(options->remote == REMOTE_QUERY_RAW, options->is_long);
 	}
 }
 

@@ -7,6 +7,7 @@
 #include "collector/commands/cli.h"
 #include "collector/control/client.h"
 #include "collector/control/listing.h"
+#include "collector/control/service_state.h"
 #include "collector/output/target.h"
 #include "trace/flush.h"
 
@@ -63,6 +64,36 @@ int action_list(bool as_json)
 		cli_say("no recording is running");
 	else if (!as_json)
 		listing_print_table(&recordings, stdout);
+	return cli_finish_output(EXIT_OK);
+}
+
+int action_query(bool is_raw, bool is_long)
+{
+	AUTO_RECORDINGS recordings = RECORDINGS_INIT;
+	AUTO_FREE char *state = NULL;
+	size_t size;
+	AUTO_FILE FILE *out = open_memstream(&state, &size);
+	struct error err;
+
+	if (recordings_find(&recordings, &err) < 0)
+		return cli_fail(&err);
+	if (out)
+		service_state_write(&recordings, (struct state_query){ geteuid() }, out);
+	if (!out || fflush(out) != 0) {
+		error_no_memory(&err);
+		return cli_fail(&err);
+	}
+	if (is_raw) {
+		fwrite(state, 1, size, stdout);
+		return cli_finish_output(EXIT_OK);
+	}
+	if (recordings.list.count) {
+		listing_print_table(&recordings, stdout);
+		putchar('\n');
+	} else {
+		cli_say("no recording is running");
+	}
+	service_state_print(span_of(state, size), is_long, stdout);
 	return cli_finish_output(EXIT_OK);
 }
 

@@ -6,6 +6,8 @@
 
 /* `wanted` is a name or a pid; NULL means the only recording, or for a trigger all of them. */
 int action_list(bool as_json);
+/* The list, then programs and data sources; or with `is_raw`, all as a TracingServiceState. */
+int action_query(bool is_raw, bool is_long);
 int action_flush(const char *wanted);
 int action_stop(const char *wanted);
 /* With no `path`, the recording names the file. */

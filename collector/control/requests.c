@@ -27,6 +27,7 @@ static void reply_status(const struct control_requests *requests, struct control
 	static char *const states[] = { "waiting", "recording", "stopping", "stopping" };
 	const TraceConfig *config = requests->config;
 	ControlStatus status = CONTROL_STATUS__INIT;
+	uint32_t sizes_kb[PLAN_MOST_BUFFERS];
 	ControlReply message = CONTROL_REPLY__INIT;
 
 	session_update_coverage(requests->session);
@@ -44,6 +45,14 @@ static void reply_status(const struct control_requests *requests, struct control
 	PROTO_SET(&status, events_lost, progress.events_lost);
 	PROTO_SET(&status, bytes, progress.bytes);
 	PROTO_SET(&status, bugreport_score, config->bugreport_score);
+	PROTO_SET(&status, duration_ms, config->duration_ms);
+	PROTO_SET(&status, data_source_count, config->n_data_sources);
+	PROTO_SET(&status, is_streamed, config->write_into_file);
+	if (requests->client_uid)
+		PROTO_SET(&status, client_uid, *requests->client_uid);
+	status.buffer_size_kb = sizes_kb;
+	for (size_t i = 0; i < MIN(config->n_buffers, PLAN_MOST_BUFFERS); i++)
+		sizes_kb[status.n_buffer_size_kb++] = config->buffers[i]->size_kb;
 	message.status = &status;
 	control_reply(call, &message);
 }

@@ -8,7 +8,8 @@
 struct control_requests {
 	struct session *session;
 	const TraceConfig *config;
-	const char *detach_key; /* may be NULL */
+	const char *detach_key;	 /* may be NULL */
+	const uid_t *client_uid; /* NULL unless it runs for a client of `tracetap serve` */
 
 	struct control_server *server; /* NULL where no runtime directory is usable */
 };

@@ -337,11 +337,11 @@ static int take_option(struct record_options *options, int option, struct error 
 	case IS_DETACHED:
 		return set_remote(options, REMOTE_IS_DETACHED, err);
 	case QUERY_RAW:
-		return error_say(err, ENOTSUP,
-				 "there is no service to describe; use 'tracetap list --json'");
+		return set_remote(options, REMOTE_QUERY_RAW, err);
 	case UPLOAD:
 		return error_say(err, ENOTSUP, "nothing is uploaded from here; use -o FILE");
-	default: /* --long: the listing has one form */
+	default:
+		options->is_long |= option == LONG;
 		return 0;
 	}
 }

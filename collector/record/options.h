@@ -12,6 +12,7 @@
 enum remote_action {
 	REMOTE_NONE,
 	REMOTE_QUERY,
+	REMOTE_QUERY_RAW,
 	REMOTE_CLONE,
 	REMOTE_SAVE_FOR_BUGREPORT,
 	REMOTE_SAVE_ALL_FOR_BUGREPORT,
@@ -59,7 +60,7 @@ struct record_options {
 
 	enum remote_action remote;
 	const char *remote_subject;
-	bool for_bugreport, stop;
+	bool for_bugreport, stop, is_long;
 };
 
 /* These say what is wrong, if anything, and return the exit status. */

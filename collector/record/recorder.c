@@ -66,7 +66,7 @@ static void on_signal(void *context, uint32_t events)
 	}
 }
 
-static int catch_signals(struct error *err)
+int recorder_catch_signals(struct error *err)
 {
 	struct sigaction hangup;
 	sigset_t set;
@@ -106,11 +106,21 @@ static void offer_to_be_killed_first(const struct recorder *recorder, const stru
 	file_write_all(fd, "1000", 4);
 }
 
+/* Each CPU and each producer takes a file descriptor. */
+void recorder_raise_file_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
 /* After the fork, so that the command runs as it would have. */
 static int claim_resources(struct recorder *recorder, const struct plan *plan, struct error *err)
 {
 	const struct record_options *options = recorder->options;
-	struct rlimit files;
 
 	if (placement_apply_cpus(&options->placement, err) < 0 ||
 	    (options->on_snapshot &&
@@ -118,11 +128,7 @@ static int claim_resources(struct recorder *recorder, const struct plan *plan, s
 	    placement_apply_priority(&options->placement, err) < 0)
 		return -err->code;
 	offer_to_be_killed_first(recorder, plan);
-	/* Each CPU and each producer takes a file descriptor. */
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	recorder_raise_file_limit();
 	return 0;
 }
 
@@ -273,7 +279,7 @@ int recorder_run(struct record_request *request, struct record_options *options,
 
 	result = result ?: claim_resources(&recorder, &request->plan, &err);
 	if (result == 0) {
-		signal_fd = catch_signals(&err);
+		signal_fd = recorder_catch_signals(&err);
 		recorder.loop = signal_fd < 0 ? NULL : loop_new(&err);
 		result = recorder.loop ? record(&recorder, &request->session, signal_fd, &err)
 				       : -err.code;

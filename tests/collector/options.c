@@ -75,7 +75,6 @@ static const struct {
 	{ "-o old -c - <good.pbtxt", "add --txt" },
 	{ "-o old --upload", "nothing is uploaded" },
 	{ "-o old --dropbox tag", "nothing is uploaded" },
-	{ "--query-raw", "tracetap list --json" },
 	{ "--query --attach k", "one running recording" },
 	{ "--query sched", "belong to a new recording" },
 	{ "--stop", "--stop needs --attach KEY" },

@@ -24,7 +24,7 @@ static void keep_freed(void *unused, void *memory)
 	(void)unused, (void)memory;
 }
 
-static void *unpack(const ProtobufCMessageDescriptor *type, const uint8_t *data, size_t size)
+void *client_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *data, size_t size)
 {
 	static ProtobufCAllocator keeper = { keep_allocation, keep_freed, NULL };
 	void *message = protobuf_c_message_unpack(type, &keeper, size, data);
@@ -35,8 +35,12 @@ static void *unpack(const ProtobufCMessageDescriptor *type, const uint8_t *data,
 
 int socket_connect_as(uid_t uid)
 {
+	return socket_connect_to(getenv(PRODUCER_SOCKET_VARIABLE) ?: "", uid);
+}
+
+int socket_connect_to(const char *name, uid_t uid)
+{
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	const char *name = getenv(PRODUCER_SOCKET_VARIABLE) ?: "";
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	uid_t own = geteuid();
 
@@ -98,7 +102,7 @@ static bool receive(struct client *client, void *data, size_t size)
 }
 
 /* Commands are put aside for client_command. */
-static const IPCFrame *receive_frame(struct client *client)
+const IPCFrame *client_receive(struct client *client)
 {
 	static uint8_t body[IPC_FRAME_LIMIT - IPC_FRAME_HEADER_SIZE];
 	uint32_t size;
@@ -109,18 +113,24 @@ static const IPCFrame *receive_frame(struct client *client)
 	if (!receive(client, body, size))
 		return NULL;
 
-	const IPCFrame *frame = unpack(&ipcframe__descriptor, body, size);
+	const IPCFrame *frame = client_unpack(&ipcframe__descriptor, body, size);
 	const IPCFrame__InvokeMethodReply *reply = frame->msg_invoke_method_reply;
 	if (frame->request_id == client->command_request) {
 		ck_assert(reply->success && reply->has_more);
-		ck_assert(ARRAY_PUSH(&client->commands,
-				     unpack(&get_async_command_response__descriptor,
-					    reply->reply_proto.data, reply->reply_proto.len)));
+		ck_assert(
+			ARRAY_PUSH(&client->commands,
+				   client_unpack(&get_async_command_response__descriptor,
+						 reply->reply_proto.data, reply->reply_proto.len)));
 	}
 	return frame;
 }
 
 struct client *client_bind(int fd)
+{
+	return client_bind_to(fd, "ProducerPort");
+}
+
+struct client *client_bind_to(int fd, char *service)
 {
 	struct client *client = test_keep(calloc(1, sizeof(*client)));
 	IPCFrame__BindService binding = IPCFRAME__BIND_SERVICE__INIT;
@@ -128,10 +138,10 @@ struct client *client_bind(int fd)
 
 	client->fd = fd;
 	client->received_fd = -1;
-	binding.service_name = "ProducerPort";
+	binding.service_name = service;
 	frame.msg_bind_service = &binding;
 
-	const IPCFrame *reply = send_frame(client, &frame, -1) ? receive_frame(client) : NULL;
+	const IPCFrame *reply = send_frame(client, &frame, -1) ? client_receive(client) : NULL;
 	if (!reply)
 		return NULL;
 	client->service = reply->msg_bind_service_reply;
@@ -140,7 +150,7 @@ struct client *client_bind(int fd)
 }
 
 /* A method that the service does not list gets the id 0. */
-static bool invoke(struct client *client, const char *method, const void *arguments,
+bool client_invoke(struct client *client, const char *method, const void *arguments,
 		   bool drop_reply, int fd)
 {
 	IPCFrame__InvokeMethod call = IPCFRAME__INVOKE_METHOD__INIT;
@@ -162,14 +172,14 @@ static bool invoke(struct client *client, const char *method, const void *argume
 
 bool client_post(struct client *client, const char *method, const void *arguments, bool drop_reply)
 {
-	return invoke(client, method, arguments, drop_reply, -1);
+	return client_invoke(client, method, arguments, drop_reply, -1);
 }
 
 static const IPCFrame__InvokeMethodReply *await_reply(struct client *client)
 {
 	const IPCFrame *frame;
 
-	while ((frame = receive_frame(client)) && frame->request_id == client->command_request)
+	while ((frame = client_receive(client)) && frame->request_id == client->command_request)
 		continue;
 	ck_assert_msg(frame, "the service hung up");
 	ck_assert_uint_eq(frame->request_id, client->last_request);
@@ -196,13 +206,13 @@ void client_notify(struct client *client, const char *method, uint64_t instance)
 const InitializeConnectionResponse *client_initialize(struct client *client,
 						      InitializeConnectionRequest *request, int fd)
 {
-	ck_assert(invoke(client, "InitializeConnection", request, false, fd));
+	ck_assert(client_invoke(client, "InitializeConnection", request, false, fd));
 
 	const IPCFrame__InvokeMethodReply *reply = await_reply(client);
 	ck_assert(reply->success && client_post(client, "GetAsyncCommand", NULL, false));
 	client->command_request = client->last_request;
-	return unpack(&initialize_connection_response__descriptor, reply->reply_proto.data,
-		      reply->reply_proto.len);
+	return client_unpack(&initialize_connection_response__descriptor, reply->reply_proto.data,
+			     reply->reply_proto.len);
 }
 
 void client_register(struct client *client, DataSourceDescriptor descriptor)
@@ -270,7 +280,7 @@ static void map_memory(struct client *client, size_t page_size)
 const GetAsyncCommandResponse *client_command(struct client *client)
 {
 	while (client->commands_taken == client->commands.count)
-		if (!receive_frame(client))
+		if (!client_receive(client))
 			return NULL;
 
 	const GetAsyncCommandResponse *command = client->commands.items[client->commands_taken++];
@@ -279,8 +289,8 @@ const GetAsyncCommandResponse *client_command(struct client *client)
 		map_memory(client, command->setup_tracing->shared_buffer_page_size_kb * KIB);
 	if (setup) {
 		client->instance = setup->new_instance_id;
-		client->config = unpack(&data_source_config__descriptor, setup->config.data,
-					setup->config.len);
+		client->config = client_unpack(&data_source_config__descriptor, setup->config.data,
+					       setup->config.len);
 	}
 	return command;
 }
@@ -427,7 +437,7 @@ const TraceStats *stats_in(const char *path)
 		struct span stats = wire_find(packet.bytes, FIELD_TracePacket_trace_stats).bytes;
 
 		if (stats.size)
-			return unpack(&trace_stats__descriptor, stats.data, stats.size);
+			return client_unpack(&trace_stats__descriptor, stats.data, stats.size);
 	}
 	ck_abort_msg("%s has no statistics", path);
 }

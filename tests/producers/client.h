@@ -30,6 +30,14 @@ struct client {
 	uint32_t next_chunk_id; /* of writer 1 */
 };
 
+/* The frames, for a client of any service. */
+int socket_connect_to(const char *name, uid_t uid);
+struct client *client_bind_to(int fd, char *service);
+bool client_invoke(struct client *client, const char *method, const void *arguments,
+		   bool drop_reply, int fd);
+const IPCFrame *client_receive(struct client *client); /* NULL once the service has hung up */
+void *client_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *data, size_t size);
+
 /* Connecting, step by step. All of it lasts until the test ends. */
 int socket_connect_as(uid_t uid);
 struct client *client_bind(int fd); /* NULL if the service hangs up */
