@@ -19,15 +19,16 @@ struct code_module {
 struct stack_frame {
 	atomic_uint references;
 	uint32_t id;
-	uint64_t address; /* as the module's own tables give it; 0 in the kernel */
-	struct code_module *module;
-	char *name; /* set before the loop sees it; NULL if memory ran out */
 
-	/* The sampling thread's. */
+	/* The sampling thread's. With the two above, they are all that a walk touches. */
 	uint64_t cache_offset;
 	uint32_t cache_owner;
 	bool was_reused;
 	struct unwind_rule rule;
+
+	uint64_t address; /* as the module's own tables give it; 0 in the kernel */
+	struct code_module *module;
+	char *name; /* set before the loop sees it; NULL if memory ran out */
 };
 
 /* Why a stack lacks its outer frames, with the trace's numbers. */

@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 #include "base/cleanup.h"
-#include "kernel/kallsyms.h"
 #include "perf/symbols/demangle.h"
+#include "perf/symbols/kernel_names.h"
 
 /* The one job goes back and forth, and owns all that the thread uses. */
 struct naming_job {
 	struct sample_batch *batch;
 	uint64_t batch_number;
-	struct kallsyms *kernel;
+	struct kernel_names *kernel;
 };
 
 struct frame_naming {
@@ -24,12 +24,9 @@ struct frame_naming {
 
 static bool name_in_kernel(struct naming_job *job, uint64_t address, char name[SYMBOL_MOST_NAME])
 {
-	struct error ignored;
-
 	if (!job->kernel)
-		job->kernel = kallsyms_open("/proc/kallsyms", &ignored);
-	name[job->kernel ? kallsyms_find(job->kernel, address, name) : 0] = '\0';
-	return name[0];
+		job->kernel = kernel_names_new();
+	return job->kernel && kernel_names_find(job->kernel, address, name);
 }
 
 static bool name_in_generated_code(const struct naming_job *job, struct binary *binary,
@@ -91,7 +88,7 @@ static void discard_job(void *context)
 	struct naming_job *job = context;
 
 	sample_batches_free(job->batch);
-	kallsyms_free(job->kernel);
+	kernel_names_free(job->kernel);
 	free(job);
 }
 
@@ -118,7 +115,7 @@ static void on_named(void *context, void *done)
 	struct naming_job *job = done;
 
 	naming->job = job;
-	naming->lacks_kernel_symbols = job->kernel && !kallsyms_count(job->kernel);
+	naming->lacks_kernel_symbols = job->kernel && kernel_names_are_hidden(job->kernel);
 	naming->named(naming->context, TAKE(job->batch));
 	pass_on(naming);
 }

@@ -19,7 +19,7 @@ struct intern_table {
 	struct sequence sequence;	 /* a copy, for writing the names */
 	struct map entries[FIELDS_KEPT]; /* by field; the least recently mentioned first */
 	interned_list pending;		 /* mentioned by the packet under way */
-	uint64_t last_iid;
+	uint64_t last_iids[FIELDS_KEPT]; /* apart, which keeps them short */
 	size_t bytes, byte_limit, sweep_at;
 	struct interned opening; /* stands for first_fields, which every packet relies on */
 	size_t first_size;
@@ -136,7 +136,7 @@ struct interned *intern_add(struct intern_table *table, uint32_t field, struct s
 		return mention(table, entry);
 
 	*entry = (struct interned){
-		.iid = ++table->last_iid,
+		.iid = ++table->last_iids[field],
 		.table = table,
 		.field = field,
 		.use_count = use_count,

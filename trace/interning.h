@@ -14,7 +14,7 @@ struct intern_table;
 
 /* It is valid until the sequence's next commit, whose packet is taken to mention it. */
 struct interned {
-	uint64_t iid; /* unique in its table, whatever the field */
+	uint64_t iid; /* unique in its table and field */
 
 	struct intern_table *table;
 	uint32_t field;

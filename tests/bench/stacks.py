@@ -26,7 +26,7 @@ from comparison.tables import Cell, print_table
 
 ROOT = Path(__file__).resolve().parents[2]
 RATE = 999
-SAME_INTERRUPT_NS = 100_000
+SAME_INTERRUPT_NS = 50_000
 
 PYTHON = """
 import json, re, sys, time
@@ -237,7 +237,9 @@ def load_bias(file: str, known: dict[str, int]) -> int:
 
 
 def our_whole_stacks(bench: Bench) -> list[tuple[int, Frames]]:
-    suspended = time.clock_gettime_ns(time.CLOCK_BOOTTIME) - time.monotonic_ns()
+    suspended = max(
+        time.clock_gettime_ns(time.CLOCK_BOOTTIME) - time.monotonic_ns() for _ in range(100)
+    )
     biases: dict[str, int] = {}
     stacks = []
     for line in output_of(bench.tracetap, "dump", "--json", bench.trace).splitlines():
@@ -265,8 +267,8 @@ def measure_match(bench: Bench) -> None:
         times = [moment for moment, _ in ours]
         pairs = []
         for moment, theirs in perf_stacks(bench).items():
-            at = bisect.bisect_right(times, moment) - 1
-            if at >= 0 and moment - times[at] < SAME_INTERRUPT_NS:
+            at = bisect.bisect_left(times, moment - SAME_INTERRUPT_NS)
+            if bisect.bisect_left(times, moment + SAME_INTERRUPT_NS) == at + 1:
                 pairs.append((ours[at][1], theirs))
         same = sum(mine == theirs for mine, theirs in pairs)
         longer = sum(mine != theirs and mine[: len(theirs)] == theirs for mine, theirs in pairs)

@@ -81,6 +81,9 @@ static size_t check_file(struct bench *bench)
 				uint64_t iid = wire_find(entry.bytes, 1).value;
 				uint64_t leaf = wire_find(entry.bytes, 2).value;
 
+				/* Each field has its own iids, so those of leaves are set apart. */
+				iid = entry.number == STACK ? iid : ~iid;
+				leaf = ~leaf;
 				map_put(&is_used, &iid, sizeof(iid), &is_new);
 				faults += !is_new;
 				if (entry.number == STACK &&
