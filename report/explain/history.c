@@ -13,6 +13,8 @@ bool trace_history_init(struct trace_history *history, struct replay *replay)
 		.diagnostics = &reader->diagnostics,
 		.codes = state_codes_of(&reader->facts),
 		.known = reader->covered_by_kernel,
+		.is_wrapped = reader->complete_from > reader->covered.first ||
+			      reader->facts.recorder_counts[RECORDER_OVERWRITTEN],
 		.idle = { .thread = &replay->tasks.idle, .wait.stretch = TIMELINE_NONE },
 		.cpus = calloc(reader->facts.cpus.count + 1, sizeof(struct cpu_history)),
 		.wait_indexes = MAP_OF(uint64_t), /* which keeps the keys aligned */

@@ -140,7 +140,9 @@ struct trace_history {
 	struct replay *replay;
 	struct diagnostics *diagnostics;
 	struct state_codes codes;
-	struct period known; /* that every CPU's events cover */
+	struct period known;	   /* that every CPU's events cover */
+	bool is_wrapped;	   /* it is what is left of a ring, or a later piece of a series */
+	int64_t unnamed_switch_at; /* the last that took an unknown thread off a CPU */
 
 	ARRAY(struct thread_history *) threads; /* by serial; NULL for those that did nothing */
 	struct thread_history idle;

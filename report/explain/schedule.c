@@ -61,7 +61,7 @@ static void close_wait(struct trace_history *history, struct thread_history *thr
 	struct wait wait = { open->function,
 			     has_file ? open->path : NULL,
 			     open->waker,
-			     open->is_start_missing ? CAUSE_UNKNOWN : kind,
+			     open->is_start_missing && history->is_wrapped ? CAUSE_UNKNOWN : kind,
 			     open->is_start_missing,
 			     open->is_uninterruptible };
 
@@ -212,6 +212,8 @@ void schedule_switch(struct trace_history *history, struct cpu_history *cpu,
 		schedule_confirm(history, cpu, step);
 	if (cpu->running && cpu->running != &history->idle)
 		end_turn(history, cpu->running, step);
+	else if (!cpu->running)
+		history->unnamed_switch_at = step->event->time;
 	history->has_switches = true;
 	cpu->woken = NULL;
 	start_turn(history, cpu, history_of(history, step->other), step->event->time);
@@ -315,7 +317,7 @@ void schedule_waking(struct trace_history *history, struct cpu_history *cpu,
 		correct_stretch(thread, STRETCH_UNKNOWN, UNKNOWN_MISSING_EVENT);
 		close_wait(history, thread);
 	} else if (!thread->stretches.count && history->has_switches) {
-		open_wait(history, thread, history->known.first);
+		open_wait(history, thread, MAX(history->known.first, history->unnamed_switch_at));
 		thread->wait.is_start_missing = true;
 	}
 	if (thread->wait.stretch != TIMELINE_NONE) {

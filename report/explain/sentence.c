@@ -91,19 +91,18 @@ static void say_what_was_behind(const struct sentence *sentence, const struct su
 	for (size_t i = 0; i < path.totals.count; i++)
 		if (!largest || path.totals.items[i].ns > largest->ns)
 			largest = &path.totals.items[i];
-	if (largest && largest->thread != subject->thread && largest->kind != CAUSE_UNKNOWN) {
-		fputs(", which was ", sentence->out);
-		if (largest->ns < (wait.last - wait.first) / 2) {
-			enum cause_kind kind = largest_kind(path.by_kind);
-
-			fputs("held up by a chain of threads, most often ", sentence->out);
-			say_kind(sentence, kind, NULL);
-		} else {
-			if (largest->thread != row->by) {
-				fputs("waiting for ", sentence->out);
-				say_thread(sentence, largest->thread, largest->last);
-				fputs(", which was ", sentence->out);
-			}
+	if (largest && largest->ns < (wait.last - wait.first) / 2) {
+		if (largest_kind(path.by_kind) != CAUSE_UNKNOWN) {
+			fputs(", whose chain of waits was mostly ", sentence->out);
+			say_kind(sentence, largest_kind(path.by_kind), NULL);
+		}
+	} else if (largest && largest->thread != subject->thread) {
+		if (largest->thread != row->by) {
+			fputs(", which was waiting for ", sentence->out);
+			say_thread(sentence, largest->thread, largest->last);
+		}
+		if (largest->kind != CAUSE_UNKNOWN) {
+			fputs(", which was ", sentence->out);
 			say_kind(sentence, largest->kind, largest->path);
 		}
 	}

@@ -262,9 +262,7 @@ static bool find_command(struct subjects *subjects, struct period period, struct
 		uint32_t first = thread->stretches.changes[0].value;
 		bool was_held = stretch_state(first) == STRETCH_BLOCKED &&
 				history->waits.items[stretch_number(first)]->is_start_missing &&
-				history->replay->reader->complete_from <=
-					history->replay->reader->covered.first &&
-				thread->stretches.count > 1;
+				!history->is_wrapped && thread->stretches.count > 1;
 		period.first = MAX(period.first, timeline_time(&thread->stretches, was_held));
 		*command = thread_subject(history, thread, period, SUBJECT_COMMAND);
 		command->is_unfinished = thread->died_at == NEVER;

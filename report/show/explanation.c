@@ -4,6 +4,7 @@
 #include "report/json_values.h"
 #include "report/show/cells.h"
 
+#define FEWEST_ROWS 4
 #define MOST_ROWS 10
 #define MOST_STEPS 12
 #define MOST_DIFFERENCES 3
@@ -147,7 +148,8 @@ static void show_time(const struct terminal *terminal, const json_t *subject)
 		double share = (double)member_integer(row, "ns") /
 			       (double)member_integer(subject, "duration_ns");
 
-		if (i < MOST_ROWS || json_array_size(time) == MOST_ROWS + 1)
+		if (i < FEWEST_ROWS || (i < MOST_ROWS && share >= 0.005) ||
+		    (!rest && i + 1 == json_array_size(time)))
 			json_list_add(&rows, json_joined(json_copy(row),
 							 json_pack("{sf}", "share", share)));
 		else
@@ -224,6 +226,26 @@ static void show_path(const struct terminal *terminal, const json_t *subject)
 	json_decref(ranked);
 }
 
+static void show_path_kinds(const struct terminal *terminal, const json_t *subject)
+{
+	json_t *kinds = json_array();
+	struct cell line = { 0 };
+	const char *kind;
+	json_t *ns;
+
+	json_object_foreach(json_object_get(subject, "critical_path_kinds"), kind, ns)
+		if (json_integer_value(ns) >= member_integer(subject, "duration_ns") / 20)
+			json_list_add(&kinds, json_pack("{ss sO}", "kind", kind, "ns", ns));
+	kinds = json_list_sorted(kinds, "ns");
+	for (size_t i = 0; i < json_array_size(kinds); i++)
+		cell_print(&line, "%s%s %s", i ? ", " : "Along the path: ",
+			   time_in(json_array_get(kinds, i), "ns").text,
+			   member_text(json_array_get(kinds, i), "kind"));
+	if (json_array_size(kinds) > 1)
+		terminal_paragraph(terminal, INK_PLAIN, "  ", line.text);
+	json_decref(kinds);
+}
+
 static void show_median(const struct terminal *terminal, const json_t *subject)
 {
 	const json_t *median = json_object_get(subject, "median");
@@ -287,8 +309,10 @@ static void show_subject(const struct terminal *terminal, const json_t *subject)
 	fputc('\n', terminal->out);
 	show_time(terminal, subject);
 	show_groups(terminal, subject);
-	if (member_integer(subject, "step_count") > 1)
+	if (member_integer(subject, "step_count") > 1) {
 		show_path(terminal, subject);
+		show_path_kinds(terminal, subject);
+	}
 	show_median(terminal, subject);
 }
 

@@ -309,6 +309,20 @@ TEST(scheduling_events_alone_give_wakers_and_no_kinds)
 	assert_contains(shell_ok("tracetap explain t.pftrace"), "Record with --explain");
 }
 
+TEST_LOOP(a_wait_from_before_the_trace_is_what_ended_it_unless_a_ring_wrapped, 2)
+{
+	if (_i)
+		story_packet("trace_attributes { attribute { key: 'tracetap.events_overwritten' "
+			     "long_value: 9 } }");
+	start_wait(FUTEX);
+	wake_from_interrupt(40, HARDIRQ, 2, 3, BY_TIMER);
+	story_switch(40, 2, STORY_PREEMPTED, 3);
+	story_wake(50, 3, 1, 0, NULL);
+	end_wait(3);
+	ck_assert_str_eq(story_path(""), test_format("t1 running 10, t3 %s 30, t3 running 10",
+						     _i ? "unknown" : "timer"));
+}
+
 TEST(a_waking_that_comes_before_the_switch_leaves_no_sleep)
 {
 	start_wait(FUTEX);
