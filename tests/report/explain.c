@@ -1,5 +1,5 @@
 #include "report/explain/cause.h"
-#include "tests/report/simulation.h"
+#include "tests/report/relay.h"
 #include "tests/report/story.h"
 
 #define FUTEX "schedule;futex_wait_queue;futex_wait;do_futex;__x64_sys_futex"
@@ -497,4 +497,16 @@ TEST_LOOP(random_schedules_add_up_in_every_thread, 6)
 			ck_assert_int_eq(number_at(subject, "kinds/running"), thread->cpu);
 		ck_assert_uint_le(json_array_size(json_at(subject, "critical_path")), 10000);
 	}
+}
+
+TEST(a_long_chain_of_wakings_needs_no_deep_stack)
+{
+	struct simulation sim = { fopen("t.pftrace", "we"), 1,	 100000, 1, 50001,
+				  SIM_MOST_BUNDLED,	    true };
+
+	sim_relay(&sim);
+	ck_assert_int_eq(fclose(sim.out), 0);
+	shell_ok("ulimit -s 512 && tracetap explain --tid 51000 t.pftrace");
+	assert_json(story_explain("--tid 51000"), "subjects/0", "{'step_count': 50001}");
+	assert_json(story_explain("--tid 51000"), "subjects/0/critical_path/0/folded", "true");
 }
