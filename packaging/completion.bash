@@ -9,12 +9,13 @@ _tracetap_options() {
 		--lazy --persistent --filter --exclude --function
 		--compress --rotate-size --rotate-time --keep --add-attribute --alert-id --config-id
 		--config-uid --subscription-id --name -d --background -D --background-wait --notify-fd
-		--report --strict --no-guardrails --reset-guardrails -q --quiet -v --verbose --version
+		--report --explain --strict --no-guardrails --reset-guardrails -q --quiet -v --verbose --version
 		--query --clone --clone-by-name --clone-for-bugreport --save-for-bugreport
 		--save-all-for-bugreport --detach --attach --stop --is_detached' ;;
 	check) echo '--txt --txt-lossy --strict' ;;
 	encode) echo '--txt --txt-lossy' ;;
 	report) echo '--json --folded --pid --children --from --to --top --wide' ;;
+	explain) echo '--json --pid --children --from --to --top --wide --slice --tid' ;;
 	dump) echo '--json --pid --children --from --to --event --tid --comm' ;;
 	recover) echo '-o --out' ;;
 	open) echo '--from --to' ;;
@@ -58,7 +59,7 @@ _tracetap_value() {
 	--name | --pid)
 		case $command$prev in
 		record--pid) _pids ;;
-		record* | report* | dump*) ;;
+		record* | report* | explain* | dump*) ;;
 		*) _tracetap_recordings ;;
 		esac
 		;;
@@ -73,7 +74,7 @@ _tracetap_value() {
 _tracetap() {
 	# shellcheck disable=SC2034
 	local cur prev words cword split command=record i
-	local commands=(record check encode events report dump open list flush snapshot trigger stop recover)
+	local commands=(record check encode events report explain dump open list flush snapshot trigger stop recover)
 	_init_completion -s || return
 
 	[[ $cword == 1 || " ${commands[*]} " != *" ${words[1]} "* ]] || command=${words[1]}
@@ -97,7 +98,7 @@ _tracetap() {
 		_tracetap_events
 		;;
 	events) _tracetap_events ;;
-	check | encode | report | dump | open) _filedir ;;
+	check | encode | report | explain | dump | open) _filedir ;;
 	flush | snapshot | stop) _tracetap_recordings ;;
 	trigger) [[ $prev == trigger ]] || _tracetap_recordings ;;
 	esac

@@ -51,6 +51,7 @@ _tracetap_record() {
 		'(-d --background)'{-d,--background}'[print the pid and go to the background]' \
 		'(-D --background-wait)'{-D,--background-wait}'[go to the background once events are live]' \
 		'--notify-fd=[write a byte there once events are live]:descriptor:_file_descriptors' \
+		'--explain[record what it takes to say why something was slow, and say it]' \
 		'--report[print a report afterwards]' \
 		'--strict[exit 3 if anything was absent or lost]' \
 		'--no-guardrails[ignore the limits]' \
@@ -78,6 +79,7 @@ _tracetap() {
 		'encode:turn a text config into a binary one'
 		'events:list events and atrace categories'
 		'report:summarise a trace'
+		'explain:say why a slice, thread or command was slow'
 		'dump:print the events of a trace'
 		'recover:write the last moments before a crash'
 		'open:open a trace in the Perfetto UI'
@@ -125,6 +127,11 @@ _tracetap() {
 	report)
 		_arguments $help $reading '--top=[rows in each table; 0 shows all]:number:' \
 			'--folded=[print call stacks for flame graph tools]:stacks:(cpu blocked)' \
+			'--wide[do not cut names and paths to fit]'
+		;;
+	explain)
+		_arguments $help $reading '--slice=[the slowest slices of this name]:name:' \
+			'*--tid=[these threads]:tids:' '--top=[so many slices or threads]:number:' \
 			'--wide[do not cut names and paths to fit]'
 		;;
 	dump)

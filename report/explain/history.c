@@ -63,6 +63,13 @@ void trace_history_clear(struct trace_history *history)
 	map_clear(&history->label_indexes, NULL);
 }
 
+static bool is_interrupt_thread(const struct name *name)
+{
+	return span_starts_with(name_span(name), "irq/") ||
+	       span_starts_with(name_span(name), "ksoftirqd/") ||
+	       span_starts_with(name_span(name), "ktimers/");
+}
+
 struct thread_history *history_add_thread(struct trace_history *history,
 					  const struct thread *thread)
 {
@@ -78,6 +85,7 @@ struct thread_history *history_add_thread(struct trace_history *history,
 	}
 	*added = (struct thread_history){ .thread = thread,
 					  .name = thread->name,
+					  .serves_interrupts = is_interrupt_thread(thread->name),
 					  .born_at = NEVER,
 					  .died_at = NEVER,
 					  .early_waking = NEVER,
@@ -140,6 +148,7 @@ void history_note_name(struct trace_history *history, struct thread_history *thr
 		change_label(history, &thread->extras->names, time, thread->name,
 			     thread->thread->name);
 	thread->name = thread->thread->name;
+	thread->serves_interrupts = is_interrupt_thread(thread->name);
 }
 
 void history_note_cgroup(struct trace_history *history, struct thread_history *thread, int64_t time)

@@ -97,11 +97,12 @@ struct thread_history {
 
 	/* While the history is being made. */
 	bool is_exiting;
-	uint8_t state; /* an enum thread_state */
+	bool serves_interrupts; /* it does what other kernels do inside them */
+	uint8_t state;		/* an enum thread_state */
 	uint8_t reclaim_depth;
 	uint16_t cpu;
-	uint32_t last_wait;
-	int64_t early_waking; /* one that found it still running, or NEVER */
+	uint32_t last_wait, last_ended; /* indexes of `waits` */
+	int64_t early_waking;		/* one that found it still running, or NEVER */
 	struct open_wait wait;
 
 	/* For the walk of a critical path. */

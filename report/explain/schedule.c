@@ -34,15 +34,18 @@ static void correct_stretch(struct thread_history *thread, enum stretch_state st
 
 static int64_t stretch_start(const struct thread_history *thread)
 {
-	return thread->stretches.count
-		       ? timeline_time(&thread->stretches, thread->stretches.count - 1)
-		       : NEVER;
+	return thread->stretches.count ? thread->stretches.last_time : NEVER;
 }
 
 static void open_wait(struct trace_history *history, struct thread_history *thread, int64_t time)
 {
 	thread->wait = (struct open_wait){ .stretch = thread->stretches.count };
 	begin_stretch(history, thread, time, STRETCH_BLOCKED, 0);
+}
+
+static bool is_wait(const struct trace_history *history, uint32_t index, const struct wait *wait)
+{
+	return memcmp(wait, history->waits.items[index], sizeof(*wait)) == 0;
 }
 
 /* Stacks follow their events, so a wait is complete only once its thread runs again. */
@@ -65,8 +68,13 @@ static void close_wait(struct trace_history *history, struct thread_history *thr
 			     open->is_start_missing,
 			     open->is_uninterruptible };
 
-	if (memcmp(&wait, history->waits.items[thread->last_wait], sizeof(wait)) != 0)
-		thread->last_wait = history_wait_index(history, &wait);
+	/* A thread's waits are mostly alike, and so are those that it ends. */
+	if (!is_wait(history, thread->last_wait, &wait))
+		thread->last_wait = open->waker && is_wait(history, open->waker->last_ended, &wait)
+					    ? open->waker->last_ended
+					    : history_wait_index(history, &wait);
+	if (open->waker)
+		open->waker->last_ended = thread->last_wait;
 	thread->stretches.changes[open->stretch].value =
 		stretch_of(STRETCH_BLOCKED, thread->last_wait);
 	open->stretch = TIMELINE_NONE;
@@ -219,15 +227,6 @@ void schedule_switch(struct trace_history *history, struct cpu_history *cpu,
 	start_turn(history, cpu, history_of(history, step->other), step->event->time);
 }
 
-/* These threads do for interrupts what other kernels do inside them. */
-static bool serves_interrupts(const struct thread_history *thread)
-{
-	struct span name = name_span(thread->thread->name);
-
-	return span_starts_with(name, "irq/") || span_starts_with(name, "ksoftirqd/") ||
-	       span_starts_with(name, "ktimers/");
-}
-
 /* The task that an event is the doing of, or NULL. */
 static struct thread_history *actor_of(struct trace_history *history, struct cpu_history *cpu,
 				       const struct step *step)
@@ -238,7 +237,7 @@ static struct thread_history *actor_of(struct trace_history *history, struct cpu
 	if (!event_is_compact(step->event))
 		thread = schedule_confirm(history, cpu, step);
 	if (context > CONTEXT_TASK || (context == CONTEXT_UNKNOWN && cpu->interrupt_depth) ||
-	    !thread || thread == &history->idle || serves_interrupts(thread))
+	    !thread || thread == &history->idle || thread->serves_interrupts)
 		return NULL;
 	return thread;
 }
@@ -284,7 +283,7 @@ void schedule_waking_stack(struct trace_history *history, struct cpu_history *cp
 	if (stack.is_in_sender && thread != &history->idle)
 		wait->waker = thread;
 	else if (stack.is_local_packet)
-		wait->waker = cpu->has_sender && serves_interrupts(thread) ? cpu->sender : NULL;
+		wait->waker = cpu->has_sender && thread->serves_interrupts ? cpu->sender : NULL;
 	else if (wait->waker && wait->waker != thread)
 		wait->waker = thread == &history->idle ? NULL : thread;
 }

@@ -22,6 +22,7 @@ struct timeline {
 	struct timeline_change *changes;
 	struct timeline_epoch *earlier_epochs;
 	int64_t epoch_time; /* of the latest epoch */
+	int64_t last_time;  /* of the last change, which may have left the cache */
 	uint32_t epoch_first;
 	uint32_t count, capacity, earlier_count;
 	uint32_t last_found;
@@ -57,11 +58,12 @@ static inline int64_t timeline_end(const struct timeline *timeline, uint32_t ind
 static inline bool timeline_add(struct timeline *timeline, int64_t time, uint32_t value)
 {
 	if (timeline->count)
-		time = MAX(time, timeline_time(timeline, timeline->count - 1));
+		time = MAX(time, timeline->last_time);
 	if (UNLIKELY(timeline->count == timeline->capacity ||
 		     time - timeline->epoch_time > UINT32_MAX) &&
 	    !timeline_make_room(timeline, time))
 		return false;
+	timeline->last_time = time;
 	timeline->changes[timeline->count++] =
 		(struct timeline_change){ (uint32_t)(time - timeline->epoch_time), value };
 	return true;

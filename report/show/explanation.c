@@ -1,7 +1,9 @@
 #include "report/show/explanation.h"
 
+#include "base/cleanup.h"
 #include "base/units.h"
 #include "report/json_values.h"
+#include "report/open_command.h"
 #include "report/show/cells.h"
 
 #define FEWEST_ROWS 4
@@ -316,6 +318,19 @@ static void show_subject(const struct terminal *terminal, const json_t *subject)
 	show_median(terminal, subject);
 }
 
+static void show_open_command(const struct terminal *terminal, const json_t *subject,
+			      const char *trace_path)
+{
+	int64_t start = member_integer(subject, "start_ns");
+	AUTO_FREE char *command = open_command_text(trace_path, start,
+						    start + member_integer(subject, "duration_ns"));
+	/* A command must stay on one line to be copied. */
+	struct terminal unwrapped = { terminal->out, SIZE_MAX / 2, terminal->has_colour };
+
+	if (command)
+		terminal_paragraph(&unwrapped, INK_DIM, "  In Perfetto's UI: ", command);
+}
+
 static void show_texts(const struct terminal *terminal, const json_t *texts, enum ink ink,
 		       const char *label)
 {
@@ -347,11 +362,11 @@ void explanation_show(const struct terminal *terminal, const json_t *explanation
 		json_array_size(slices) &&
 		strcmp(member_text(json_array_get(subjects, 0), "type"), "command") == 0;
 
-	(void)trace_path;
 	for (size_t i = 0; i < json_array_size(subjects); i++) {
 		if (i)
 			fputc('\n', terminal->out);
 		show_subject(terminal, json_array_get(subjects, i));
+		show_open_command(terminal, json_array_get(subjects, i), trace_path);
 	}
 	if (json_array_size(problems) || json_array_size(advice) || offers_slices)
 		fputc('\n', terminal->out);
