@@ -94,5 +94,5 @@ void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env)
 			  plan->buffer_size_kb, units_size(most_kb * KIB).text);
 	plan->buffer_size_kb = (uint32_t)MIN(plan->buffer_size_kb, most_kb);
 	plan->marker_size_kb = marker_size_kb(plan);
-	plan->live_size_kb = map_count(&plan->live_events) ? NEW_INSTANCE_KB : LIFECYCLE_KB;
+	plan->live_size_kb = plan->watches_durations ? NEW_INSTANCE_KB : LIFECYCLE_KB;
 }

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "ftrace/buffer_size.h"
+#include "ftrace/duration_plan.h"
 #include "ftrace/event_filters.h"
 #include "ftrace/selection.h"
 #include "ftrace/stack_triggers.h"
@@ -366,9 +367,13 @@ int ftrace_plan_build(struct ftrace_plan *plan, struct tracefs_instance *top,
 			return -err->code;
 	if (narrow_events(&selection, env) < 0)
 		return -err->code;
-	for (size_t i = 0; i < env->options->trigger_on_count; i++)
-		if (select_trigger(&selection, env->options->trigger_on[i]) < 0)
+	for (size_t i = 0; i < env->options->trigger_on_count; i++) {
+		const char *text = env->options->trigger_on[i];
+
+		if ((duration_rule_kind(text) ? duration_plan_rule(plan, top, text, err)
+					      : select_trigger(&selection, text)) < 0)
 			return -err->code;
+	}
 	drop_what_the_kernel_lacks(plan, top, env->notes);
 	buffer_size_choose(plan, env);
 	if (!has_work(plan))

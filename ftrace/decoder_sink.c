@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 
+#define RELATION_PERIOD_NS (100 * NS_PER_MS)
+
 _Static_assert(PAGE_SLACK >= DECODER_PAGE_SLACK, "the decoder reads past a page");
 
 /* The way in for one buffer's pages. */
@@ -16,7 +18,7 @@ struct buffer_inlet {
 };
 
 struct decoder_sink {
-	const struct setup *setup;
+	struct setup *setup;
 	struct decoder *decoder;
 	struct sequence *sequence;
 	struct cpu_totals *cpus;
@@ -25,6 +27,9 @@ struct decoder_sink {
 	size_t inlet_count;
 	struct sequence sequences[MOST_BUFFERS];
 	struct decoder_cpu at_begin;
+	bool has_other_clock;
+	struct clock_relation relation;
+	uint64_t related_boot_ns;
 	uint64_t unknown_counted;
 };
 
@@ -55,11 +60,34 @@ static void count_losses(struct buffer_inlet *inlet, size_t index)
 	sequence_count_lost(inlet->sequence, lost);
 }
 
+/* Other clocks drift against boot time, and stand still in a suspend. */
+static void relate_clocks(struct decoder_sink *sink)
+{
+	const struct setup *setup = sink->setup;
+	FtraceClock clock =
+		setup_clock_id(setup) == CLOCK_MONOTONIC_RAW ? FTRACE_CLOCK__FTRACE_CLOCK_MONO_RAW
+		: strcmp(setup->clock, "global") == 0	     ? FTRACE_CLOCK__FTRACE_CLOCK_GLOBAL
+							     : FTRACE_CLOCK__FTRACE_CLOCK_LOCAL;
+	struct clock_relation now = setup_relate_clock(setup);
+	uint64_t change_ns = (uint64_t)llabs((int64_t)(now.to_boot_ns - sink->relation.to_boot_ns));
+
+	sink->related_boot_ns = clock_boot_ns();
+	/* Each new pair moves events against each other, so not for a change that may be noise. */
+	if (sink->relation.trace_ns &&
+	    change_ns <= now.error_ns + sink->relation.error_ns + NS_PER_US)
+		return;
+	sink->relation = now;
+	decoder_set_clock(sink->decoder, clock, (int64_t)now.trace_ns,
+			  (int64_t)(now.trace_ns + now.to_boot_ns));
+}
+
 static void begin_pages(struct page_sink *pages, const struct cpu_pipe *pipe)
 {
 	struct decoder_sink *sink = inlet_of(pages)->sink;
 	struct decoder_cpu *cpu = &sink->cpus[pipe->index].decoded;
 
+	if (sink->has_other_clock && clock_boot_ns() > sink->related_boot_ns + RELATION_PERIOD_NS)
+		relate_clocks(sink);
 	sink->at_begin = *cpu;
 	*sink->sequence = *inlet_of(pages)->sequence;
 	decoder_begin(sink->decoder, cpu);
@@ -101,6 +129,8 @@ void decoder_sink_report_seen(struct decoder_sink *sink, uint64_t complete_until
 	struct source_host *host = sink->setup->env->host;
 	struct seen seen = decoder_seen(sink->decoder);
 
+	if (sink->setup->marker_buffer)
+		marker_owners_learn(&sink->setup->marker_owners, seen.changes, seen.change_count);
 	seen.complete_until_ns = complete_until_ns;
 	seen.unread_from_ns = unread_from_ns;
 	if (seen.change_count || seen.tid_count || seen.inode_count || seen.complete_until_ns)
@@ -169,22 +199,6 @@ static bool add_inlet(struct decoder_sink *sink, size_t index)
 	return inlet->stats;
 }
 
-static void relate_clocks(struct decoder_sink *sink)
-{
-	const struct setup *setup = sink->setup;
-	FtraceClock clock =
-		setup_clock_id(setup) == CLOCK_MONOTONIC_RAW ? FTRACE_CLOCK__FTRACE_CLOCK_MONO_RAW
-		: strcmp(setup->clock, "global") == 0	     ? FTRACE_CLOCK__FTRACE_CLOCK_GLOBAL
-							     : FTRACE_CLOCK__FTRACE_CLOCK_LOCAL;
-
-	if (setup_clock_id(setup) == CLOCK_BOOTTIME)
-		return;
-	uint64_t before_ns = clock_boot_ns();
-	uint64_t trace_ns = setup_now_ns(setup);
-	decoder_set_clock(sink->decoder, clock, (int64_t)trace_ns,
-			  (int64_t)(before_ns + (clock_boot_ns() - before_ns) / 2));
-}
-
 struct decoder_sink *decoder_sink_new(struct setup *setup, struct decoder *decoder,
 				      struct sequence *sequence, struct error *err)
 {
@@ -207,7 +221,10 @@ struct decoder_sink *decoder_sink_new(struct setup *setup, struct decoder *decod
 		decoder_sink_free(sink);
 		return error_no_memory(err), NULL;
 	}
-	relate_clocks(sink);
+	sink->has_other_clock = setup_clock_id(setup) != CLOCK_BOOTTIME;
+	if (sink->has_other_clock)
+		relate_clocks(sink);
+	decoder_set_time_offset(decoder, (int64_t)setup->walker.time_offset_ns);
 	return sink;
 }
 

@@ -12,6 +12,7 @@
 #define BLIND_PERIOD_MS 100  /* where the kernel may fail to wake us */
 #define REST_MS 10	     /* of a pipe that woke us for next to nothing */
 #define LONG_REST_MS 100
+#define DURATION_PERIOD_MS 100 /* a duration is judged once every CPU has been read past it */
 #define STREAM_PERIOD_MS 5000
 #define SHORTEST_STREAM_PERIOD_MS 100
 
@@ -94,6 +95,8 @@ static void start_watching(struct drained_pipe *pipe)
 static uint64_t rest_ms(const struct ftrace_buffer *buffer)
 {
 	/* Names can wait, and a storm of matches should give few triggers. */
+	if (buffer->has_live_events && buffer->plan->watches_durations)
+		return REST_MS;
 	if (!ftrace_buffer_is_recorded(buffer) && buffer->has_live_events != buffer->has_triggers)
 		return LONG_REST_MS;
 	return REST_MS;
@@ -193,6 +196,9 @@ static uint64_t period_ms(const struct drained_buffer *drained)
 		ms = drained->sink && ftrace_buffer_is_shared(drained->buffer)
 			     ? MIN(ms, plan->drain_period_ms)
 			     : plan->drain_period_ms;
+	if (plan->watches_durations && drained->sink &&
+	    ftrace_buffer_wakes_at_once(drained->buffer))
+		ms = MIN(ms, DURATION_PERIOD_MS);
 	if (config->write_into_file)
 		ms = MIN(ms, MAX(config->file_write_period_ms ?: STREAM_PERIOD_MS,
 				 SHORTEST_STREAM_PERIOD_MS));

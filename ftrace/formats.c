@@ -162,6 +162,19 @@ static void find_format(void *context, struct decoder *decoder, unsigned id)
 		add_names(decoder, setup, &unused);
 }
 
+static int32_t host_pid_of(void *context, struct decoder *decoder, int32_t tid, int32_t pid)
+{
+	struct marker_owners *owners = &((struct setup *)context)->marker_owners;
+
+	/* The writer may have been born in the pages just before. */
+	if (!marker_owners_know(owners, tid, pid)) {
+		struct seen seen = decoder_seen(decoder);
+
+		marker_owners_learn(owners, seen.changes, seen.change_count);
+	}
+	return marker_owners_find(owners, tid, pid);
+}
+
 /* One decoder serves all buffers, so their pages must be alike. */
 static int read_page_header(const struct setup *setup, struct page_header *header,
 			    struct error *err)
@@ -203,6 +216,7 @@ struct decoder *formats_make_decoder(struct setup *setup, struct sequence *seque
 		.report_task_changes =
 			setup->env->options->report_task_changes && !plan->names_from_live_events,
 		.find_format = find_format,
+		.host_pid_of = host_pid_of,
 		.context = setup,
 		.report_inodes = setup->env->options->report_inodes,
 	};

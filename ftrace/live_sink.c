@@ -58,6 +58,8 @@ void live_sink_report_seen(struct live_sink *sink, uint64_t unread_from_ns)
 	if (!sink->observer)
 		return;
 	struct seen seen = decoder_seen(sink->observer);
+	if (sink->setup->marker_buffer)
+		marker_owners_learn(&sink->setup->marker_owners, seen.changes, seen.change_count);
 	seen.unread_from_ns = unread_from_ns;
 	if (seen.change_count || seen.tid_count)
 		host->seen(host, &seen);

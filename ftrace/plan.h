@@ -57,6 +57,7 @@ struct ftrace_plan {
 	uint32_t function_depth;
 
 	const char *persistent_instance; /* NULL: none */
+	bool watches_durations;
 	bool lazy;
 	bool keeps_oldest;	     /* a lazy recording's buffer is not a ring */
 	bool names_from_live_events; /* the recorded ones come late, or filtered */

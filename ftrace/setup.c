@@ -2,6 +2,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/time_namespace.h"
+#include "ftrace/duration_plan.h"
 #include "kernel/tracefs/ring_stats.h"
 
 static struct ftrace_buffer *find_buffer(struct setup *setup, const char *name)
@@ -257,9 +259,11 @@ static void throttle_rss(struct setup *setup)
 int setup_prepare(struct setup *setup, struct error *err)
 {
 	setup->dynamic.top = setup->top;
+	marker_owners_init(&setup->marker_owners);
 	instance_clear_leftovers();
 	dynamic_events_clear_leftovers(setup->top);
 	if (kprobes_define(&setup->dynamic, setup->plan, setup->env->notes, err) < 0 ||
+	    duration_plan_probes(setup->plan, setup->env->options, err) < 0 ||
 	    add_buffers(setup, err) < 0 || choose_clock(setup, err) < 0)
 		return -err->code;
 	if (each_held(setup, ftrace_buffer_prepare, err) < 0 ||
@@ -322,6 +326,7 @@ int setup_open_pipes(struct setup *setup, struct error *err)
 		return -err->code;
 	if (!page_walker_init(&setup->walker, &layout))
 		return error_no_memory(err);
+	setup->walker.time_offset_ns = (uint64_t)time_namespace_offset_ns(setup_clock_id(setup));
 	for (size_t i = 0; i < setup->buffer_count; i++) {
 		struct ftrace_buffer *buffer = &setup->buffers[i];
 
@@ -360,6 +365,7 @@ void setup_release(struct setup *setup)
 	}
 	setup->buffer_count = 0;
 	map_clear(&setup->event_paths, memory_cleanup);
+	marker_owners_clear(&setup->marker_owners);
 	page_walker_release(&setup->walker);
 	dynamic_events_release(&setup->dynamic);
 }
@@ -380,4 +386,21 @@ uint64_t setup_now_ns(const struct setup *setup)
 		return clock_ns(clock);
 	ring_stats_read(setup->buffers[0].instance.dir, 0, &stats);
 	return stats.now_ns + NS_PER_US;
+}
+
+/* The quickest of three, since a preemption between the two clocks would pass for an offset. */
+struct clock_relation setup_relate_clock(const struct setup *setup)
+{
+	struct clock_relation best = { .error_ns = UINT64_MAX };
+
+	for (int attempt = 0; attempt < 3; attempt++) {
+		uint64_t before_ns = clock_boot_ns();
+		uint64_t trace_ns = setup_now_ns(setup);
+		uint64_t error_ns = (clock_boot_ns() - before_ns) / 2;
+
+		if (error_ns < best.error_ns)
+			best = (struct clock_relation){ trace_ns, before_ns + error_ns - trace_ns,
+							error_ns };
+	}
+	return best;
 }

@@ -9,6 +9,7 @@
 
 #include "ftrace/buffer.h"
 #include "ftrace/defined_events.h"
+#include "ftrace/marker_owners.h"
 #include "kernel/kallsyms.h"
 #include "kernel/raw_page.h"
 
@@ -25,6 +26,7 @@ struct setup {
 	bool top_has_other_tracer;	     /* at the start */
 	char clock[16];			     /* as trace_clock spells it */
 	struct dynamic_events dynamic;
+	struct marker_owners marker_owners;
 	struct map event_paths;	   /* of char *, by id; filled once a record has an unknown one */
 	struct page_walker walker; /* once the pipes are open */
 	struct kallsyms *symbols;  /* the decoder's; may be NULL */
@@ -47,3 +49,10 @@ void setup_release(struct setup *setup);
 clockid_t setup_clock_id(const struct setup *setup);
 /* No event so far has a later time. */
 uint64_t setup_now_ns(const struct setup *setup);
+
+struct clock_relation {
+	uint64_t trace_ns, to_boot_ns; /* a reading of its clock, and what makes that boot time */
+	uint64_t error_ns;
+};
+
+struct clock_relation setup_relate_clock(const struct setup *setup);

@@ -6,6 +6,7 @@
 #include "ftrace/config.h"
 #include "ftrace/crash/persistent.h"
 #include "ftrace/drain.h"
+#include "ftrace/duration_triggers.h"
 #include "ftrace/event_trigger.h"
 #include "ftrace/formats.h"
 #include "ftrace/interference.h"
@@ -27,7 +28,8 @@ struct ftrace {
 	struct decoder_sink *sink; /* NULL until the start */
 	struct drain *drain;	   /* NULL after the stop, too */
 	struct live_sink live;
-	struct lazy_rings *lazy; /* NULL unless the plan is lazy */
+	struct duration_triggers *durations; /* NULL unless the plan has such triggers */
+	struct lazy_rings *lazy;	     /* NULL unless the plan is lazy */
 	struct interference interference;
 	uint64_t reported_boot_ns;
 	struct persistent_buffer *persistent;
@@ -72,6 +74,7 @@ static void ftrace_destroy(struct source *source)
 	drain_free(ftrace->drain);
 	interference_release(&ftrace->interference);
 	lazy_rings_free(ftrace->lazy);
+	duration_triggers_free(ftrace->durations);
 	event_triggers_free(ftrace->live.triggers);
 	decoder_free(ftrace->live.observer);
 	decoder_sink_free(ftrace->sink);
@@ -165,6 +168,7 @@ static void check_buffer(void *context, struct ftrace_buffer *buffer, bool is_bu
 		if (ftrace_buffer_is_recorded(buffer))
 			decoder_sink_mark_gap(ftrace->sink);
 		event_triggers_arm(ftrace->live.triggers);
+		duration_triggers_forget(ftrace->durations);
 	}
 	if (ftrace_buffer_is_lazy(buffer))
 		lazy_rings_survey_next(ftrace->lazy, buffer);
@@ -183,6 +187,19 @@ static uint64_t newly_complete_ns(struct ftrace *ftrace)
 	return complete_ns > ftrace->reported_boot_ns ? ftrace->reported_boot_ns = complete_ns : 0;
 }
 
+static void judge_durations(struct ftrace *ftrace)
+{
+	uint64_t complete_ns = clock_boot_ns();
+
+	for (size_t i = 0; i < ftrace->setup.buffer_count; i++) {
+		const struct ftrace_buffer *buffer = &ftrace->setup.buffers[i];
+
+		if (duration_triggers_read(ftrace->durations, buffer))
+			complete_ns = MIN(complete_ns, drain_complete_ns(ftrace->drain, buffer));
+	}
+	duration_triggers_judge(ftrace->durations, complete_ns);
+}
+
 static void after_turn(void *context, bool has_markers)
 {
 	struct ftrace *ftrace = context;
@@ -191,6 +208,8 @@ static void after_turn(void *context, bool has_markers)
 	live_sink_report_seen(&ftrace->live, unread_from_ns);
 	decoder_sink_report_seen(ftrace->sink, newly_complete_ns(ftrace), unread_from_ns);
 	event_triggers_fire(ftrace->live.triggers, has_markers);
+	if (ftrace->durations)
+		judge_durations(ftrace);
 }
 
 /* Where the buffer's pages go as they come. NULL: they stay in the kernel. */
@@ -212,11 +231,15 @@ static int start_reading(struct ftrace *ftrace, struct error *err)
 	if (setup_open_pipes(setup, err) < 0 ||
 	    !(ftrace->sink = decoder_sink_new(setup, ftrace->decoder, &ftrace->events, err)) ||
 	    (ftrace->plan.lazy && !(ftrace->lazy = lazy_rings_new(setup, ftrace->sink, err))) ||
+	    (ftrace->plan.watches_durations &&
+	     !(ftrace->durations = duration_triggers_new(setup, err))) ||
 	    !(ftrace->drain = drain_new(setup, &hooks, err)))
 		return -err->code;
 	for (size_t i = 0; i < setup->buffer_count; i++)
 		if (drain_add(ftrace->drain, &setup->buffers[i],
-			      sink_of(ftrace, &setup->buffers[i]), err) < 0)
+			      duration_triggers_sink(ftrace->durations, &setup->buffers[i],
+						     sink_of(ftrace, &setup->buffers[i])),
+			      err) < 0)
 			return -err->code;
 	return 0;
 }
@@ -239,6 +262,9 @@ static int ftrace_start(struct source *source, struct source_step step, struct e
 	start_atrace(ftrace);
 	if (setup_turn_on(&ftrace->setup, err) < 0)
 		return -err->code;
+	if (ftrace->live.observer)
+		decoder_set_time_offset(ftrace->live.observer,
+					(int64_t)ftrace->setup.walker.time_offset_ns);
 	interference_init(&ftrace->interference, &ftrace->setup);
 	event_triggers_arm(ftrace->live.triggers);
 	return ftrace->persistent ? SOURCE_PENDING : SOURCE_DONE;

@@ -12,6 +12,7 @@
 bool page_walker_init(struct page_walker *walker, const struct page_layout *layout)
 {
 	walker->layout = *layout;
+	walker->time_offset_ns = 0;
 	walker->records = kbuffer_alloc(layout->word_size == 8 ? KBUFFER_LSIZE_8 : KBUFFER_LSIZE_4,
 					KBUFFER_ENDIAN_LITTLE);
 	return walker->records;
@@ -25,7 +26,7 @@ void page_walker_release(struct page_walker *walker)
 
 uint64_t raw_page_time(const struct page_walker *walker, const uint8_t *page)
 {
-	return load64(page + walker->layout.time_offset);
+	return load64(page + walker->layout.time_offset) + walker->time_offset_ns;
 }
 
 size_t raw_page_size(const struct page_walker *walker, const uint8_t *page)
@@ -39,6 +40,11 @@ size_t raw_page_size(const struct page_walker *walker, const uint8_t *page)
 static void set_commit(const struct page_walker *walker, uint8_t *page, uint64_t commit)
 {
 	memcpy(page + walker->layout.commit_offset, &commit, walker->layout.word_size);
+}
+
+bool raw_page_follows_loss(const struct page_walker *walker, const uint8_t *page)
+{
+	return load32(page + walker->layout.commit_offset) & LOSS_BITS;
 }
 
 bool raw_page_take_loss(const struct page_walker *walker, uint8_t *page)
@@ -58,6 +64,19 @@ void raw_page_each_id(struct page_walker *walker, uint8_t *page,
 		visit(context, load16(event));
 }
 
+void raw_page_each_record(struct page_walker *walker, uint8_t *page,
+			  void (*visit)(void *context, struct span record, uint64_t time_ns),
+			  void *context)
+{
+	unsigned long long time_ns = 0;
+
+	kbuffer_load_subbuffer(walker->records, page);
+	for (const uint8_t *event = kbuffer_read_event(walker->records, &time_ns); event;
+	     event = kbuffer_next_event(walker->records, &time_ns))
+		visit(context, span_of(event, (size_t)kbuffer_event_size(walker->records)),
+		      time_ns + walker->time_offset_ns);
+}
+
 size_t raw_page_trim(struct page_walker *walker, uint8_t *page, uint64_t time_ns)
 {
 	uint8_t *records = page + walker->layout.data_offset;
@@ -66,7 +85,7 @@ size_t raw_page_trim(struct page_walker *walker, uint8_t *page, uint64_t time_ns
 
 	kbuffer_load_subbuffer(walker->records, page);
 	const void *event = kbuffer_read_event(walker->records, &event_ns);
-	for (; event && event_ns < time_ns; count++)
+	for (; event && event_ns + walker->time_offset_ns < time_ns; count++)
 		event = kbuffer_next_event(walker->records, &event_ns);
 	if (!event) {
 		set_commit(walker, page, 0);

@@ -3,6 +3,7 @@
 
 #include "producers/offer.h"
 #include "producers/origins.h"
+#include "producers/slice_watch.h"
 
 #define SERVICE_MOST_BUFFERS 256
 
@@ -18,6 +19,7 @@ struct service {
 	offer_list offers;
 	struct user_limits user_limits;
 	struct origins origins;
+	struct slice_watch slices;
 	struct producer_stats *stats;
 	uint8_t suppliers[SERVICE_MOST_BUFFERS]; /* producers ever sent to each buffer, up to 2 */
 	uint64_t last_instance_id;

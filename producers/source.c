@@ -62,6 +62,7 @@ static void finish_step_if_done(struct producers *producers)
 		return;
 	timer_cancel(&producers->deadline);
 	producers->awaits_suppliers = false;
+	slice_watch_flush_ended(&producers->service.slices);
 	source_finished(&producers->service.source, producers->ticket);
 	producers->ticket = 0;
 	if (producers->service.phase == SERVICE_STOPPING)
@@ -210,6 +211,7 @@ static void producers_destroy(struct source *source)
 	membership_release(&producers->membership);
 	timer_cancel(&producers->turn);
 	timer_cancel(&producers->deadline);
+	slice_watch_release(&producers->service.slices);
 	origins_clear(&producers->service.origins);
 	offers_clear(&producers->service.offers);
 	free(producers);
@@ -275,7 +277,8 @@ static struct source *producers_create(const struct source_env *env, struct erro
 		.turn = { .fire = take_turn, .context = producers },
 		.deadline = { .fire = on_deadline, .context = producers },
 	};
-	if (check_config(&producers->service, err) < 0) {
+	if (check_config(&producers->service, err) < 0 ||
+	    slice_watch_init(&producers->service.slices, env, err) < 0) {
 		producers_destroy(&producers->service.source);
 		return NULL;
 	}
@@ -357,11 +360,14 @@ static enum source_progress producers_flush(struct source *source, struct flush_
 	struct producer *producer;
 
 	producers->awaits_suppliers = false;
+	slice_watch_flush_began(&producers->service.slices);
 	TAILQ_FOREACH(producer, &producers->all, in_all) {
 		producer->owes_start = false;
 		producer_flush(producer, step.ticket, flags);
 		schedule(producers, producer);
 	}
+	if (!is_waiting(producers))
+		slice_watch_flush_ended(&producers->service.slices);
 	return await(producers, step.ticket, time_for_answers_ms(step));
 }
 

@@ -136,6 +136,9 @@ static void on_packet(struct assembler *assembler, struct span bytes)
 		lose(stream, LOSS_FLOOD, events_in(&packet));
 		return;
 	}
+	if (UNLIKELY(stream->reader->service->slices.is_on))
+		slice_watch_packet(&stream->reader->service->slices, &stream->watched,
+				   stream->reader->origin->pid, &stream->thread->sequence, &packet);
 	write_packet(stream, &packet, bytes);
 	note_if_cut_short(stream);
 }
@@ -145,7 +148,8 @@ static uint32_t on_run(struct assembler *assembler, struct span *fragments, uint
 	struct packet_stream *stream = CONTAINER_OF(assembler, struct packet_stream, assembler);
 	size_t size_before = fragments->size;
 
-	if (!stream->has_valid_state || is_flooding(stream, 0))
+	if (!stream->has_valid_state || is_flooding(stream, 0) ||
+	    stream->reader->service->slices.is_on)
 		return 0;
 
 	uint32_t count = thread_write_run(stream->thread, fragments, most);
@@ -169,5 +173,6 @@ bool stream_open(struct packet_stream *stream, struct chunk_reader *reader, unsi
 void stream_close(struct packet_stream *stream)
 {
 	assembler_finish(&stream->assembler);
+	slice_watch_end_writer(&stream->reader->service->slices, &stream->watched);
 	thread_end(stream->thread);
 }

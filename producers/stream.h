@@ -8,6 +8,7 @@ struct packet_stream {
 	struct chunk_reader *reader;
 	struct producer_thread *thread;
 	struct validator validator;
+	struct watched_writer watched;
 	TAILQ_ENTRY(packet_stream) in_ended;
 	bool has_ended;
 	bool has_valid_state; /* as the importer will see it */

@@ -11,6 +11,7 @@
 #include "base/loop.h"
 #include "base/notes.h"
 #include "protos/config.pb-c.h"
+#include "trace/duration_rule.h"
 #include "trace/flush.h"
 #include "trace/seen.h"
 #include "trace/writer.h"
@@ -41,7 +42,8 @@ struct trigger_request {
 	const char *name;
 	const char *producer_name;
 	uint32_t uid;
-	bool from_kernel; /* a --trigger-on event, named by its EVENT:FILTER */
+	bool from_kernel;		    /* a --trigger-on event, named by its EVENT:FILTER */
+	const struct slow_subject *subject; /* NULL unless a duration fired it */
 };
 
 struct source;

@@ -54,6 +54,8 @@ static const char usage[] =
 	"      --only-command      only COMMAND and its children\n"
 	"      --wait-for-producers TIME   hold the start for programs to connect\n"
 	"      --trigger-on EVENT[:FILTER] take a snapshot when a kernel event happens\n"
+	"      --trigger-on 'slice:NAME>TIME'  or when a slice takes longer; also\n"
+	"                                  'syscall:NAME>TIME' and 'wait[:THREAD]>TIME'\n"
 	"\n"
 	"Where it goes:\n"
 	"  -o, --out FILE|-        may hold %F, %T, %Y, %y, %m, %d, %j, %H, %M, %S or %s\n"

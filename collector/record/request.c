@@ -9,6 +9,7 @@
 #include "collector/config/light.h"
 #include "collector/config/message.h"
 
+#define SLICE_FLUSH_PERIOD_MS 200
 #define DEFAULT_TIME_MS 10000
 /* The light form's buffers take at most this part of the memory that is available. */
 #define DEFAULT_BUFFERS_SHARE 8
@@ -209,6 +210,20 @@ static void fit_default_buffers(TraceConfig *config)
 			MIN(config->buffers[i]->size_kb, MAX(most_kb, SMALLEST_DEFAULT_KB));
 }
 
+/* Programs keep their events until a flush, so a trigger on their slices needs frequent ones. */
+static void print_flush_period(FILE *out, const TraceConfig *config,
+			       const struct record_options *options)
+{
+	bool has_slice_rule = false;
+
+	for (size_t i = 0; i < options->trigger_on.count; i++)
+		has_slice_rule |=
+			duration_rule_kind(options->trigger_on.items[i]) == DURATION_SLICE;
+	if (has_slice_rule &&
+	    (!config->flush_period_ms || config->flush_period_ms > SLICE_FLUSH_PERIOD_MS))
+		fprintf(out, "flush_period_ms: %d\n", SLICE_FLUSH_PERIOD_MS);
+}
+
 static int apply_flags(TraceConfig **config, const struct record_options *options,
 		       struct error *err)
 {
@@ -232,6 +247,7 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 	print_duration(out, options);
 	print_streaming(out, options);
 	print_labels(out, options);
+	print_flush_period(out, *config, options);
 	print_stack_sampling(out, options);
 	if ((options->explain || options->trigger_on.count || options->filters.count ||
 	     options->functions.count) &&

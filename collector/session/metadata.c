@@ -144,12 +144,29 @@ static void write_service_event(const struct metadata *metadata, TracingServiceE
 		write_service_event(metadata, &event_, time_ns);          \
 	} while (0)
 
+static SlowSubject describe_subject(const struct fired_trigger *fired)
+{
+	const struct slow_subject *subject = &fired->subject;
+	SlowSubject slow = SLOW_SUBJECT__INIT;
+
+	PROTO_SET(&slow, kind, subject->kind);
+	PROTO_SET(&slow, name,
+		  ((ProtobufCBinaryData){ strlen(subject->name), (uint8_t *)subject->name }));
+	PROTO_SET(&slow, pid, subject->pid);
+	PROTO_SET(&slow, tid, subject->tid);
+	PROTO_SET(&slow, began_ns_before, fired->time_ns - MIN(fired->time_ns, subject->start_ns));
+	PROTO_SET(&slow, duration_ns, subject->duration_ns);
+	PROTO_SET(&slow, unfinished, subject->is_unfinished);
+	return slow;
+}
+
 static void write_triggers(const struct metadata *metadata, uint64_t from_ns)
 {
 	for (size_t i = 0; i < metadata->triggers.count; i++) {
 		struct listed_trigger *listed = &metadata->triggers.items[i];
 		struct fired_trigger *fired = &listed->fired;
 		Trigger trigger = TRIGGER__INIT;
+		SlowSubject slow = describe_subject(fired);
 		TracePacket packet = TRACE_PACKET__INIT;
 
 		if (fired->time_ns < from_ns && !listed->awaits_file)
@@ -161,6 +178,7 @@ static void write_triggers(const struct metadata *metadata, uint64_t from_ns)
 		PROTO_SET(&trigger, stop_delay_ms, fired->stop_delay_ms);
 		clock_log_stamp(&metadata->clocks, &packet, fired->time_ns);
 		packet.trigger = &trigger;
+		packet.slow_subject = slow.kind ? &slow : NULL;
 		sequence_write(service(metadata), &packet);
 	}
 }

@@ -145,6 +145,8 @@ static void hold(struct trigger_state *state, const struct trigger_request *requ
 	snprintf(fired->name, sizeof(fired->name), "%s", request->name);
 	snprintf(fired->producer_name, sizeof(fired->producer_name), "%s",
 		 request->producer_name ?: "tracetap");
+	if (request->subject)
+		fired->subject = *request->subject;
 	state->holds_kernel_event |= request->from_kernel;
 }
 

@@ -27,7 +27,7 @@ struct decoder_options {
 	void (*renew_strings)(void *context, struct decoder *decoder);
 	/* Optional. The process that a marker's `pid` means, where that is not its writer's `tid`.
 	 */
-	int32_t (*host_pid_of)(void *context, int32_t tid, int32_t pid);
+	int32_t (*host_pid_of)(void *context, struct decoder *decoder, int32_t tid, int32_t pid);
 	void *context;
 };
 
@@ -123,7 +123,7 @@ void decoder_end(struct decoder *decoder);
 
 /*
  * What was mentioned since the last decoder_forget_seen, and valid until it or the next page.
- * Neither is called between begin and end.
+ * The second is not called between begin and end.
  */
 struct seen decoder_seen(struct decoder *decoder);
 void decoder_forget_seen(struct decoder *decoder);

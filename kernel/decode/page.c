@@ -85,7 +85,7 @@ static uint8_t *put_marker(struct decoder *decoder, const struct event_plan *pla
 	struct span text = step_text(&plan->marker_text, record);
 	struct marker_pid written = marker_pid_find(text);
 	int32_t pid = written.pid && written.pid != tid && options->host_pid_of
-			      ? options->host_pid_of(options->context, tid, written.pid)
+			      ? options->host_pid_of(options->context, decoder, tid, written.pid)
 			      : written.pid;
 	uint8_t *fields;
 

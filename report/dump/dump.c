@@ -7,6 +7,7 @@
 #include "report/dump/interrupts.h"
 #include "report/dump/line.h"
 #include "report/dump/sample.h"
+#include "report/read/trigger.h"
 #include "report/replay/marker.h"
 #include "report/replay/nesting.h"
 #include "report/replay/syscall_names.h"
@@ -209,6 +210,22 @@ static void describe_kernel_event(struct dump *dump, const struct step *step)
 		spell_devices(dump);
 }
 
+static void describe_trigger(struct dump *dump, struct trigger_event trigger)
+{
+	add_text(dump, "name", trigger.name);
+	if (!trigger.kind)
+		return;
+	add_text(dump, trigger.kind == SLOW_WAIT ? "comm" : slow_kind_name(trigger.kind),
+		 trigger.subject);
+	if (trigger.pid)
+		add_number(dump, "pid", trigger.pid);
+	if (trigger.tid)
+		add_number(dump, "tid", trigger.tid);
+	add_number(dump, "duration_ns", trigger.duration);
+	if (trigger.is_unfinished)
+		add_number(dump, "unfinished", 1);
+}
+
 static void describe_mark(struct dump *dump, const struct step *step)
 {
 	const struct mark *mark = &step->mark;
@@ -315,7 +332,7 @@ static void describe(struct dump *dump, const struct step *step)
 		sample_fields_add(&dump->sample, &dump->line, step->event);
 		break;
 	case EVENT_TRIGGER:
-		add_text(dump, "name", step->event->payload);
+		describe_trigger(dump, trigger_event_read(step->event));
 		break;
 	default:
 		describe_compact(dump, step);

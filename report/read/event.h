@@ -13,7 +13,7 @@ enum event_kind {
 	EVENT_THREAD,  /* the payload is a ProcessTree.Thread */
 	EVENT_CGROUPS, /* the payload is a Cgroups */
 	EVENT_SAMPLE,  /* the payload is a struct trace_sample */
-	EVENT_TRIGGER, /* the payload is its name */
+	EVENT_TRIGGER, /* the payload is its packet; see trigger.h */
 };
 
 /* What the CPU was running. In an interrupt, an event's thread is only a bystander. */

@@ -209,8 +209,7 @@ static void read_timed_packet(struct reader *reader, const struct parsed_packet 
 		break;
 	case PACKET(trigger):
 	case PACKET(clone_snapshot_trigger):
-		add_event(reader, time, EVENT_TRIGGER,
-			  wire_find(bytes, FIELD_Trigger_trigger_name).bytes);
+		add_event(reader, time, EVENT_TRIGGER, packet->fields.whole);
 		break;
 	default:
 		break;
@@ -237,6 +236,7 @@ static bool take_apart(struct parsed_packet *packet, struct span bytes)
 		else if (field.number == PACKET(extra_ftrace_fields))
 			packet->extra_fields = field.bytes;
 		else if (field.type == WIRE_BYTES && field.number != PACKET(interned_data) &&
+			 field.number != PACKET(slow_subject) &&
 			 field.number != PACKET(trace_packet_defaults) &&
 			 (!packet->payload.number ||
 			  field.number != PACKET(synchronization_marker)))

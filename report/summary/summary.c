@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "protos/trace.pb-c.h"
+#include "report/read/trigger.h"
 #include "report/summary/command_tree.h"
 #include "report/summary/counter_totals.h"
 #include "report/summary/file_activity.h"
@@ -31,16 +32,30 @@ struct summary {
 	bool has_births;
 };
 
+static json_t *slow_subject_json(const struct summary *summary, const struct trigger_event *trigger)
+{
+	if (!trigger->kind)
+		return json_null();
+	return json_pack("{ss so so so sI sI sb}", "kind", slow_kind_name(trigger->kind), "name",
+			 json_of_text(trigger->subject), "pid",
+			 trigger->pid ? json_integer(trigger->pid) : json_null(), "tid",
+			 trigger->tid ? json_integer(trigger->tid) : json_null(), "start_ns",
+			 (json_int_t)(trigger->start - summary->focus.origin), "duration_ns",
+			 (json_int_t)trigger->duration, "unfinished", trigger->is_unfinished);
+}
+
 static void take_trigger(struct summary *summary, const struct event *event)
 {
-	struct span name = event->payload;
+	struct trigger_event trigger = trigger_event_read(event);
+	struct span name = trigger.name;
 
 	name.size = MIN(name.size, LIMIT_NAME_LENGTH);
 	if (diagnostics_has_room(&summary->reader->diagnostics, json_array_size(summary->triggers),
 				 LIMIT_TRIGGERS, "triggers"))
 		json_list_add(&summary->triggers,
-			      json_pack("{so sI}", "name", json_of_text(name), "time_ns",
-					(json_int_t)(event->time - summary->focus.origin)));
+			      json_pack("{so sI so}", "name", json_of_text(name), "time_ns",
+					(json_int_t)(event->time - summary->focus.origin),
+					"subject", slow_subject_json(summary, &trigger)));
 }
 
 static void take_step(struct summary *summary, const struct step *step)

@@ -85,8 +85,9 @@ TEST(a_verbose_waking_keeps_its_flags_in_an_interrupt)
 	assert_contains(dump, "target_cpu=2\n");
 }
 
-static int32_t host_pid_of(void *context, int32_t tid, int32_t pid)
+static int32_t host_pid_of(void *context, struct decoder *decoder, int32_t tid, int32_t pid)
 {
+	(void)decoder;
 	(void)context;
 	return pid == 1 ? tid / 10 * 10 : pid;
 }
