@@ -26,6 +26,7 @@ enum producer_loss {
 	LOSS_FLOOD,
 	LOSS_SLOW_RECORDING, /* the relay dropped chunks, to keep up for other recordings */
 	LOSS_NO_RELAY,
+	LOSS_NO_SLOT,  /* libtracetap had none left for this recording */
 	LOSS_NO_STATE, /* the packet is in the trace, but an importer will skip it */
 	LOSS_KINDS,
 };

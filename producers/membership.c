@@ -11,6 +11,8 @@
 
 #define JOIN_ATTEMPTS 5
 #define RETRY_MS 1000
+#define EXIT_CHECKS 1000
+#define EXIT_CHECK_US 200
 #define NOTICES_PER_TURN 16
 
 /* Returns a blocking socket or -errno. EADDRINUSE: whatever listens there is no relay for us. */
@@ -63,7 +65,7 @@ static int spawn_relay(struct membership *membership, int member_fd, int listene
 	return code;
 }
 
-/* The relay is not waited for: programs queue on the socket until it runs. */
+/* The relay is not waited for here: its NOTICE_CAUGHT_UP says that it runs. */
 static int start_relay(struct membership *membership, struct error *err)
 {
 	const char *name = membership->socket_name;
@@ -94,8 +96,10 @@ static void disconnect(struct membership *membership)
 	if (membership->is_joined)
 		close(membership->fd);
 	membership->is_joined = false;
-	if (membership->relay_pid && membership->relay_ends)
-		waitpid(membership->relay_pid, NULL, 0);
+	for (int i = 0; membership->relay_pid && membership->relay_ends && i < EXIT_CHECKS &&
+			waitpid(membership->relay_pid, NULL, WNOHANG) == 0;
+	     i++)
+		usleep(EXIT_CHECK_US);
 	membership->relay_pid = 0;
 }
 
@@ -156,7 +160,6 @@ int membership_join(struct membership *membership, struct loop *loop, struct err
 	/* A relay may end between our finding its socket and its answer. */
 	for (int attempt = 0; fd < 0 && attempt < JOIN_ATTEMPTS; attempt++) {
 		fd = start_relay(membership, err);
-		membership->is_caught_up = fd >= 0;
 		if (fd != -EADDRINUSE)
 			break;
 		fd = call_relay(membership->socket_name, service_of(membership));
@@ -168,7 +171,7 @@ int membership_join(struct membership *membership, struct loop *loop, struct err
 	membership->loop = loop;
 	membership->fd = fd;
 	membership->is_joined = true;
-	membership->relay_ends = membership->has_heard = false;
+	membership->relay_ends = membership->has_heard = membership->is_caught_up = false;
 	membership->watch = (struct watch){ .ready = on_readable, .context = membership };
 	membership->retry = (struct timer){ .fire = rejoin, .context = membership };
 	return watch_start(&membership->watch, loop, fd, EPOLLIN, err);

@@ -138,13 +138,17 @@ static void start_source(struct span command)
 	struct span config =
 		wire_find(command, FIELD_GetAsyncCommandResponse_StartDataSource_config).bytes;
 	int slot = tracetap_recording_find(id)
-			   ? -1
+			   ? -EEXIST
 			   : tracetap_recording_prepare(id, config, client.pool);
 
 	if (slot >= 0) {
 		register_writers((unsigned)slot);
 		tracetap_link_send();
 		tracetap_recording_start((unsigned)slot);
+	} else if (slot == -ENOSPC) {
+		tracetap_port_end(tracetap_put_drops(
+			tracetap_port_begin(METHOD_COMMIT),
+			wire_find(config, FIELD_DataSourceConfig_target_buffer).value, 0));
 	}
 	call_with_number(METHOD_STARTED, FIELD_NotifyDataSourceStartedRequest_data_source_id, id);
 }

@@ -1,11 +1,11 @@
 #include "sdk/recordings.h"
 
+#include <errno.h>
+
 #include "sdk/barrier.h"
 #include "sdk/categories.h"
 #include "sdk/memory.h"
 #include "sdk/threads.h"
-
-#define SLOTS_PER_KIND (MAX_RECORDINGS / 2)
 
 struct sdk_recording tracetap_recordings[MAX_RECORDINGS];
 uint32_t tracetap_recordings_live;
@@ -17,13 +17,14 @@ static uint32_t next_serial(void)
 	return ++last_serial ?: ++last_serial;
 }
 
-/* track_event gets the low slots, so its buffer takes the events that both kinds enable. */
+/* track_event takes the low slots first, so its buffer gets the events that both kinds enable. */
 static int free_slot(enum recording_kind kind)
 {
-	for (int slot = (int)kind * SLOTS_PER_KIND; slot < ((int)kind + 1) * SLOTS_PER_KIND; slot++)
-		if (!(recordings_live() >> slot & 1))
-			return slot;
-	return -1;
+	uint32_t unused = ~recordings_live() & ((1U << MAX_RECORDINGS) - 1);
+
+	if (!unused)
+		return -ENOSPC;
+	return kind == RECORDING_TRACK_EVENT ? __builtin_ctz(unused) : 31 - __builtin_clz(unused);
 }
 
 static bool asks_for_atrace(struct span ftrace_config)
@@ -42,12 +43,14 @@ int tracetap_recording_prepare(uint64_t instance_id, struct span config, struct 
 		atrace ? wire_find(config, FIELD_DataSourceConfig_ftrace_config).bytes : events;
 	int slot = free_slot(kind);
 
-	if (!pool || slot < 0 || (atrace && !asks_for_atrace(own)))
-		return -1;
+	if (atrace && !asks_for_atrace(own))
+		return -ENODATA;
+	if (!pool || slot < 0)
+		return -ENOSPC;
 
 	uint8_t *copy = tracetap_memory_map(-1, own.size + 1, 0);
 	if (!copy)
-		return -1;
+		return -ENOSPC;
 	if (own.size)
 		memcpy(copy, own.data, own.size);
 	tracetap_memory_unmap((void *)tracetap_recordings[slot].config.data,
@@ -154,19 +157,23 @@ static uint32_t take_drops(unsigned slot)
 	return __atomic_exchange_n(&tracetap_recordings[slot].dropped, 0, __ATOMIC_RELAXED);
 }
 
+uint8_t *tracetap_put_drops(uint8_t *out, uint64_t buffer, uint32_t events)
+{
+	uint8_t *body = wire_begin(out, FIELD_CommitDataRequest_tracetap_drops, 1);
+
+	out = wire_put_number(body, FIELD_CommitDataRequest_Drops_target_buffer, buffer);
+	out = wire_put_number(out, FIELD_CommitDataRequest_Drops_events, events);
+	wire_end(body, out, 1);
+	return out;
+}
+
 uint8_t *tracetap_recordings_put_drops(uint8_t *out)
 {
 	for (unsigned slot = 0; slot < MAX_RECORDINGS; slot++) {
 		uint32_t count = take_drops(slot);
 
-		if (!count)
-			continue;
-
-		uint8_t *body = wire_begin(out, FIELD_CommitDataRequest_tracetap_drops, 1);
-		out = wire_put_number(body, FIELD_CommitDataRequest_Drops_target_buffer,
-				      tracetap_recordings[slot].buffer);
-		out = wire_put_number(out, FIELD_CommitDataRequest_Drops_events, count);
-		wire_end(body, out, 1);
+		if (count)
+			out = tracetap_put_drops(out, tracetap_recordings[slot].buffer, count);
 	}
 	return out;
 }

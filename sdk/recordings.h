@@ -46,13 +46,15 @@ bool tracetap_recordings_have_drops(void);
 
 /* All of these need the library's lock. */
 
-/* Fills in a free slot from a DataSourceConfig. -1 if there is none, or nothing to record. */
+/* Fills in a free slot from a DataSourceConfig. -ENOSPC, or -ENODATA for nothing to record. */
 int tracetap_recording_prepare(uint64_t instance_id, struct span config, struct sdk_pool *pool);
 void tracetap_recording_start(unsigned slot);
 uint32_t tracetap_recording_find(uint64_t instance_id); /* a slot mask */
 void tracetap_recordings_clear_state(uint32_t slots);
 /* Queues all that was written. False if a stuck thread may still use the pool. Drops the lock. */
 bool tracetap_recordings_stop(uint32_t slots);
+/* A CommitDataRequest field. 0 events says that the recording gets none at all. */
+uint8_t *tracetap_put_drops(uint8_t *out, uint64_t buffer, uint32_t events);
 /* Moves the counts of dropped events into CommitDataRequest fields. Returns their end. */
 uint8_t *tracetap_recordings_put_drops(uint8_t *out);
 /* For when the connection is gone, as it is after a fork. */

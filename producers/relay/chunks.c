@@ -174,12 +174,12 @@ static void pass_on_drops(struct relay_program *program, struct span drops)
 {
 	struct relay_channel *channel = route_of_buffer(
 		program, wire_find(drops, FIELD_CommitDataRequest_Drops_target_buffer).value);
+	uint32_t events = wire_find(drops, FIELD_CommitDataRequest_Drops_events).value;
 
-	if (channel && channel->is_served)
-		channel_queue_pair(
-			&channel->link, CHANNEL_LOST,
-			(uint32_t)wire_find(drops, FIELD_CommitDataRequest_Drops_events).value,
-			LOSS_PRODUCER_FULL);
+	if (!channel || !channel->is_served)
+		return;
+	channel_queue_pair(&channel->link, CHANNEL_LOST, events,
+			   events ? LOSS_PRODUCER_FULL : LOSS_NO_SLOT);
 }
 
 static void end_commit(struct relay_program *program)

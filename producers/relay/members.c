@@ -1,7 +1,10 @@
 #include "producers/relay/members.h"
 
+#include <pthread.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -108,6 +111,18 @@ static void tell_of_miss(struct relay_member *member)
 	member->has_missed = !member_notify(member, (struct relay_notice){ NOTICE_MISSED }, -1);
 }
 
+/* It began with its starter's priority, which must not hold back a more urgent recording. */
+static void keep_up_with(pid_t member)
+{
+	int policy = sched_getscheduler(0);
+	int niceness = getpriority(PRIO_PROCESS, (id_t)member);
+
+	if ((policy == SCHED_IDLE || policy == SCHED_BATCH) && sched_getscheduler(member) != policy)
+		pthread_setschedparam(pthread_self(), SCHED_OTHER, &(struct sched_param){ 0 });
+	if (niceness < getpriority(PRIO_PROCESS, 0))
+		setpriority(PRIO_PROCESS, 0, niceness);
+}
+
 static void end_program(struct relay_program *program)
 {
 	struct relay *relay = program->relay;
@@ -116,6 +131,7 @@ static void end_program(struct relay_program *program)
 	int fd = -1;
 
 	if (role != ROLE_PROGRAM) {
+		keep_up_with(program->peer.pid);
 		link_send(&program->link);
 		watch_cancel(&program->link.watch);
 		fd = fd_take(&program->link.fd);

@@ -7,9 +7,12 @@
 
 #include "base/cleanup.h"
 #include "base/directory.h"
+#include "base/file.h"
 #include "producers/listener.h"
 #include "producers/relay/members.h"
 #include "producers/waiting.h"
+
+#define OOM_SCORE_FILE "/proc/self/oom_score_adj"
 
 struct relay_process {
 	struct relay relay;
@@ -56,6 +59,19 @@ static void let_go_of_starter(const char *socket_name)
 		return;
 }
 
+/* A recording with large buffers offers to be killed first. The relay is small, and not its own. */
+static void withdraw_from_oom_killer(void)
+{
+	char score[16] = "";
+
+	if (file_read_into(AT_FDCWD, OOM_SCORE_FILE, score, sizeof(score)) <= 0 ||
+	    strtol(score, NULL, 10) <= 0)
+		return;
+
+	AUTO_FD int fd = open(OOM_SCORE_FILE, O_WRONLY | O_CLOEXEC);
+	file_write_all(fd, "0", 1);
+}
+
 static int catch_signals(void)
 {
 	sigset_t set;
@@ -93,6 +109,7 @@ int relay_main(int argc, char **argv)
 		return EXIT_FAILURE;
 	prctl(PR_SET_NAME, RELAY_PROGRAM);
 	let_go_of_starter(argv[1]);
+	withdraw_from_oom_killer();
 
 	AUTO_FD int signal_fd = catch_signals();
 	struct loop *loop = loop_new(&err);
@@ -100,12 +117,11 @@ int relay_main(int argc, char **argv)
 		return EXIT_FAILURE;
 	relay_init(relay, loop);
 	relay->emptied = on_emptied;
+	waiting_programs_call(argv[1]);
 	if (listener_open(&process.listener, loop, RELAY_LISTENER_FD, argv[1], &err) == 0 &&
 	    watch_start(&process.signals, loop, signal_fd, EPOLLIN, &err) == 0)
 		relay->starter = relay_add_member(relay, RELAY_MEMBER_FD,
 						  strcmp(argv[2], RELAY_SERVICE_JOIN) == 0);
-	if (relay->starter)
-		waiting_programs_call(argv[1]);
 	while (!is_over(&process))
 		loop_turn(loop);
 	listener_close(&process.listener);

@@ -157,7 +157,7 @@ static void give_ids(struct relay_channel *channel, struct relay_program *progra
 	} while (route_of_buffer(program, channel->buffer_base));
 }
 
-bool route_open(struct relay_member *member, struct relay_program *program)
+static bool open_channel(struct relay_member *member, struct relay_program *program)
 {
 	uint64_t bit = UINT64_C(1) << member->index;
 	struct relay_notice notice = { NOTICE_PROGRAM, program->peer.uid, program->peer.pid };
@@ -196,6 +196,16 @@ bool route_open(struct relay_member *member, struct relay_program *program)
 	introduce(channel);
 	relay_schedule(program);
 	return true;
+}
+
+void route_open(struct relay_member *member, struct relay_program *program)
+{
+	struct relay_notice notice = { NOTICE_SHORTFALL,
+				       .text = "some programs are not recorded: " RELAY_PROGRAM
+					       " is out of memory or descriptors; see ulimit -n" };
+
+	if (!open_channel(member, program) && !member->awaits_room)
+		member_notify(member, notice, -1);
 }
 
 /* A connection gets its memory once, so the first member that wants it chooses the sizes. */

@@ -10,8 +10,8 @@
 /* Takes nothing. False: the member is not taking notices now, or has gone. */
 bool member_notify(struct relay_member *member, struct relay_notice notice, int fd);
 
-/* Gives the member a channel to the program, unless it has had one. False: try again later. */
-bool route_open(struct relay_member *member, struct relay_program *program);
+/* Gives the member a channel to the program, unless it has had one or `awaits_room`. */
+void route_open(struct relay_member *member, struct relay_program *program);
 /* Stops what the program records for it. The channel goes once it has sent what it holds. */
 void route_end(struct relay_channel *channel);
 /* The same, at once, for a member that is not listening. */

@@ -205,3 +205,21 @@ TEST(an_empty_choice_of_categories_is_spelt_out)
 	ck_assert_uint_eq(client->config->track_event_config->n_disabled_tags, 2);
 	client_finish(client, &recorder);
 }
+
+TEST(a_recording_that_a_program_has_no_room_for_says_so)
+{
+	const char *seven = TRACK_EVENTS TRACK_EVENTS TRACK_EVENTS TRACK_EVENTS TRACK_EVENTS
+		TRACK_EVENTS TRACK_EVENTS;
+	struct recorder first = recorder_start_to(TRACETAP, seven, "first");
+	struct recorder second = recorder_start_to(TRACETAP, TRACK_EVENTS, "second");
+	struct job actor = job_start("sdk_actor init touch=up await=go mark=in");
+
+	await_file("up");
+
+	struct recorder third = recorder_start_to(TRACETAP, TRACK_EVENTS, "third");
+	touch("go");
+	actor_finish(&actor);
+	assert_contains(recorder_stop(&third), "as many recordings as it can be");
+	assert_contains(recorder_stop(&second), " 1 events, 0 lost");
+	assert_contains(recorder_stop(&first), " 1 events, 0 lost");
+}
