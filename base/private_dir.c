@@ -12,11 +12,17 @@ static const struct {
 	[PRIVATE_DIR_STATE] = { "TRACETAP_STATE_DIR", "/var/lib/tracetap" },
 };
 
-const char *private_dir_path(enum private_dir which)
+bool private_dir_is_named(enum private_dir which)
 {
 	const char *path = getenv(places[which].variable);
 
-	return path && *path ? path : places[which].standard;
+	return path && *path;
+}
+
+const char *private_dir_path(enum private_dir which)
+{
+	return private_dir_is_named(which) ? getenv(places[which].variable)
+					   : places[which].standard;
 }
 
 int private_dir_open(enum private_dir which, struct error *err)

@@ -44,7 +44,10 @@ static void add_recording(void *context, const char *socket_name)
 					      .output = "",
 					      .bugreport_filename = "" };
 	struct recordings *recordings = context;
-	struct recording recording = { .pid = atoi(socket_name), .call_fd = -1, .status = &silent };
+	struct recording recording = { .pid = atoi(socket_name +
+						   strcspn(socket_name, "0123456789")),
+				       .call_fd = -1,
+				       .status = &silent };
 	ControlRequest request = CONTROL_REQUEST__INIT;
 
 	request.has_command = true;
@@ -64,9 +67,11 @@ int recordings_find(struct recordings *recordings, struct error *err)
 	recordings->dir_fd = private_dir_open(PRIVATE_DIR_RUNTIME, err);
 	if (recordings->dir_fd < 0 && geteuid() != 0)
 		return error_say(err, err->code, "%s; recordings answer only to root", err->text);
-	if (recordings->dir_fd < 0)
+	if (recordings->dir_fd < 0 && private_dir_is_named(PRIVATE_DIR_RUNTIME))
 		return -err->code;
 	control_survey(recordings->dir_fd, add_recording, recordings);
+	control_survey_abstract(CONTROL_ABSTRACT "[0-9]*" CONTROL_SUFFIX, add_recording,
+				recordings);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -26,7 +27,9 @@ struct control_server {
 	control_handler handler;
 	void *context;
 	int dir_fd, listen_fd, names_fd;
-	char socket_name[48];
+	struct watch name_sockets[2]; /* in place of locks, if the socket is abstract */
+	unsigned name_socket_count;
+	char socket_name[64];
 	struct watch watch;
 	struct timer retry;
 	struct control_call *calls;
@@ -152,24 +155,42 @@ static void listen_again(void *context)
 		timer_after(&server->retry, server->loop, 100);
 }
 
+static int listen_at(int *fd, int dir_fd, const char *name)
+{
+	*fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (*fd < 0 || fchmod(*fd, 0600) < 0 || control_bind(*fd, dir_fd, name) < 0)
+		return -1;
+	return listen(*fd, SOMAXCONN);
+}
+
+/* Not the pid alone: recordings in other pid namespaces may share the directory. */
+static void make_id(char *id, size_t size)
+{
+	uint64_t unforeseeable = clock_boot_ns();
+
+	if (getrandom(&unforeseeable, sizeof(unforeseeable), GRND_NONBLOCK) < 0)
+		unforeseeable = clock_boot_ns();
+	snprintf(id, size, "%d-%llx", getpid(), (unsigned long long)unforeseeable);
+}
+
 static int start_listening(struct control_server *server, struct error *err)
 {
-	char unready[40];
+	char id[32];
 
-	/* Not the pid alone: recordings in other pid namespaces may share the directory. */
-	snprintf(unready, sizeof(unready), "%d-%llx", getpid(),
-		 (unsigned long long)clock_boot_ns());
-	snprintf(server->socket_name, sizeof(server->socket_name), "%s" CONTROL_SUFFIX, unready);
-
+	make_id(id, sizeof(id));
+	snprintf(server->socket_name, sizeof(server->socket_name), "%s" CONTROL_SUFFIX, id);
 	/* It gets its name once it listens, for a socket that refuses is taken for a leftover. */
-	struct sockaddr_un address = control_address(server->dir_fd, unready);
-	server->listen_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (server->listen_fd < 0 || fchmod(server->listen_fd, 0600) < 0 ||
-	    bind(server->listen_fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    listen(server->listen_fd, MOST_CALLS) < 0 ||
-	    renameat(server->dir_fd, unready, server->dir_fd, server->socket_name) < 0)
-		return error_set(err, errno, "listen in %s", private_dir_path(PRIVATE_DIR_RUNTIME));
-	return watch_start(&server->watch, server->loop, server->listen_fd, EPOLLIN, err);
+	if (server->dir_fd >= 0 && listen_at(&server->listen_fd, server->dir_fd, id) == 0 &&
+	    renameat(server->dir_fd, id, server->dir_fd, server->socket_name) == 0)
+		return 0;
+	if (server->dir_fd >= 0)
+		error_set(err, errno, "listen in %s", private_dir_path(PRIVATE_DIR_RUNTIME));
+	fd_cleanup(&server->listen_fd);
+	if (private_dir_is_named(PRIVATE_DIR_RUNTIME))
+		return -err->code;
+	snprintf(server->socket_name, sizeof(server->socket_name),
+		 CONTROL_ABSTRACT "%s" CONTROL_SUFFIX, id);
+	return listen_at(&server->listen_fd, -1, server->socket_name) < 0 ? -err->code : 0;
 }
 
 struct control_server *control_server_new(struct loop *loop, control_handler handler, void *context,
@@ -191,45 +212,108 @@ struct control_server *control_server_new(struct loop *loop, control_handler han
 		.watch = { .ready = on_connection, .context = server },
 		.retry = { .fire = listen_again, .context = server },
 	};
-	if (server->dir_fd >= 0)
-		control_survey(server->dir_fd, NULL, NULL);
-	if (server->dir_fd < 0 || start_listening(server, err) < 0) {
+	control_survey(server->dir_fd, NULL, NULL);
+	if (start_listening(server, err) < 0 ||
+	    watch_start(&server->watch, loop, server->listen_fd, EPOLLIN, err) < 0) {
 		control_server_free(server);
 		return NULL;
 	}
 	return server;
 }
 
+static bool is_abstract(const struct control_server *server)
+{
+	return server->socket_name[0] == '@';
+}
+
 /* A name is a lock on one byte of a shared file: it leaves nothing behind, even after kill -9. */
+static int lock_name(struct control_server *server, uint64_t hash)
+{
+	struct flock byte = { .l_type = F_WRLCK, .l_start = (off_t)hash, .l_len = 1 };
+	int mode = is_abstract(server) ? O_RDONLY : O_RDWR | O_CREAT;
+
+	if (server->names_fd < 0)
+		server->names_fd =
+			openat(server->dir_fd, NAMES_FILE, mode | O_NOFOLLOW | O_CLOEXEC, 0600);
+	/* Others may be able to write where this process cannot. */
+	if (is_abstract(server))
+		return fcntl(server->names_fd, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK
+			       ? -EAGAIN
+			       : 0;
+	return server->names_fd >= 0 && fcntl(server->names_fd, F_OFD_SETLK, &byte) == 0 ? 0
+											 : -errno;
+}
+
+static void turn_away(void *context, uint32_t events)
+{
+	AUTO_FD int fd = accept4(((struct watch *)context)->fd, NULL, NULL, SOCK_CLOEXEC);
+
+	(void)events;
+}
+
+static int bind_name(struct control_server *server, const char *prefix)
+{
+	AUTO_FD int fd = -1;
+	struct error err;
+	char name[96];
+
+	if (server->name_socket_count == ARRAY_SIZE(server->name_sockets))
+		return -ENOSPC;
+
+	struct watch *watch = &server->name_sockets[server->name_socket_count];
+	size_t size = snprintf(name, sizeof(name), "%s", prefix);
+	make_id(name + size, sizeof(name) - size);
+	if (listen_at(&fd, -1, name) < 0)
+		return -errno;
+	*watch = (struct watch){ .ready = turn_away, .context = watch };
+	if (watch_start(watch, server->loop, fd, EPOLLIN, &err) < 0)
+		return -err.code;
+	fd_take(&fd);
+	server->name_socket_count++;
+	return 0;
+}
+
+static void count_socket(void *context, const char *name)
+{
+	(void)name;
+	++*(unsigned *)context;
+}
+
+/* Each claims first and looks afterwards, so that of two that start together one sees the other. */
 int control_server_claim(struct control_server *server, const char *kind, const char *name,
 			 struct error *err)
 {
 	uint64_t high =
 		libdeflate_crc32(libdeflate_crc32(0, kind, strlen(kind)), name, strlen(name));
-	struct flock byte = {
-		.l_type = F_WRLCK,
-		.l_start = (off_t)(high << 30 ^ libdeflate_adler32(1, name, strlen(name))),
-		.l_len = 1,
-	};
+	uint64_t hash = high << 30 ^ libdeflate_adler32(1, name, strlen(name));
+	unsigned holders = 0;
+	char prefix[48];
+	char pattern[sizeof(prefix) + 1];
 
-	if (server->names_fd < 0)
-		server->names_fd = openat(server->dir_fd, NAMES_FILE,
-					  O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-	if (server->names_fd >= 0 && fcntl(server->names_fd, F_OFD_SETLK, &byte) == 0)
-		return 0;
-	if (errno == EAGAIN)
+	snprintf(prefix, sizeof(prefix), CONTROL_ABSTRACT "name/%llx/", (unsigned long long)hash);
+	snprintf(pattern, sizeof(pattern), "%s*", prefix);
+	int result =
+		(is_abstract(server) ? bind_name(server, prefix) : 0) ?: lock_name(server, hash);
+	control_survey_abstract(pattern, count_socket, &holders);
+	if (result == -EAGAIN || holders > is_abstract(server))
 		return error_say(
 			err, EEXIST,
 			"a recording with the %s '%s' is already running; see 'tracetap list'",
 			kind, name);
-	return error_set(err, errno, "lock %s/" NAMES_FILE, private_dir_path(PRIVATE_DIR_RUNTIME));
+	return result < 0 ? error_set(err, -result, "reserve the %s '%s'", kind, name) : 0;
 }
 
 void control_server_withdraw(struct control_server *server)
 {
 	watch_cancel(&server->watch);
 	timer_cancel(&server->retry);
-	if (server->listen_fd >= 0)
+	while (server->name_socket_count) {
+		struct watch *watch = &server->name_sockets[--server->name_socket_count];
+
+		watch_cancel(watch);
+		close(watch->fd);
+	}
+	if (server->listen_fd >= 0 && !is_abstract(server))
 		unlinkat(server->dir_fd, server->socket_name, 0);
 	fd_cleanup(&server->listen_fd);
 	fd_cleanup(&server->names_fd);

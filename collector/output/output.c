@@ -225,7 +225,8 @@ void output_report_backlog(struct output *output, uint64_t backlog)
 void output_discard(struct output *output)
 {
 	pthread_mutex_lock(&output->lock);
-	output->status.was_discarded = output->sink.is_discarded = true;
+	output->status.was_discarded = true;
+	output->sink.is_discarded = true;
 	pthread_mutex_unlock(&output->lock);
 }
 

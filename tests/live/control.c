@@ -53,11 +53,11 @@ TEST(stop_fails_with_the_recording)
 {
 	shell_ok("mkdir gone");
 	struct job job = serials_record("-o gone/t.pftrace", "");
-	shell_ok("rmdir gone");
+	shell_ok("rmdir gone && touch gone");
 	struct outcome stop = shell("tracetap stop");
 
 	ck_assert_int_eq(stop.status, 1);
-	assert_contains(stop.err, "gone/t.pftrace: No such file");
+	assert_contains(stop.err, "gone/t.pftrace: Not a directory");
 	ck_assert_int_eq(job_wait(&job).status, 1);
 }
 
@@ -79,7 +79,7 @@ TEST(commands_say_when_there_is_no_such_recording)
 TEST(flush_returns_when_a_streamed_file_has_everything)
 {
 	struct job job = serials_record("-o t.pftrace",
-					"write_into_file: true file_write_period_ms: 3600000");
+					"write_into_file: true file_write_period_ms: 3000000");
 
 	for (int round = 0; round < 3; round++) {
 		unsigned last = serials_emit(100);
