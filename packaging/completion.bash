@@ -7,7 +7,8 @@ _tracetap_options() {
 		--profile --stacks
 		--only-command --wait-for-producers --trigger-on -o --out --no-clobber -s --size
 		--lazy --persistent --filter --exclude --function
-		--compress --rotate-size --rotate-time --keep --add-attribute --alert-id --config-id
+		--compress --rotate-size --rotate-time --keep --sync --on-snapshot --cpus --priority
+		--add-attribute --alert-id --config-id
 		--config-uid --subscription-id --name -d --background -D --background-wait --notify-fd
 		--report --explain --strict --no-guardrails --reset-guardrails -q --quiet -v --verbose --version
 		--query --clone --clone-by-name --clone-for-bugreport --save-for-bugreport
@@ -52,6 +53,8 @@ _tracetap_recordings() {
 _tracetap_value() {
 	case $prev in
 	-c | --config | -o | --out) _filedir ;;
+	--priority) _tracetap_offer < <(printf '%s\n' nice: fifo: rr: batch idle) ;;
+	--on-snapshot) _tracetap_offer < <(compgen -c -- "${COMP_WORDS[COMP_CWORD]}") ;;
 	--compress) _tracetap_offer < <(printf '%s\n' zstd deflate none) ;;
 	--folded) _tracetap_offer < <(printf '%s\n' cpu blocked) ;;
 	--trigger-on | --filter | --exclude) _tracetap_events ;;
@@ -64,7 +67,7 @@ _tracetap_value() {
 		esac
 		;;
 	-t | --time | -b | --buffer | -s | --size | -a | --app | --wait-for-producers | --rotate-* | \
-		--persistent | --keep | --add-attribute | --*-id | --config-uid | --notify-fd | --detach | --attach | \
+		--persistent | --keep | --cpus | --add-attribute | --*-id | --config-uid | --notify-fd | --detach | --attach | \
 		--is_detached | --from | --to | --top | --event | --tid | --comm) ;;
 	*) return 1 ;;
 	esac

@@ -45,6 +45,10 @@ _tracetap_record() {
 		'--rotate-size=[start a new file at this size]:size:' \
 		'--rotate-time=[start a new file after this long]:time:' \
 		'--keep=[keep only the newest files of the series]:number:' \
+		'--sync[stream, and have each write period reach the disk]' \
+		'--on-snapshot=[run a program with the path of each snapshot]:program:_command_names -e' \
+		'--cpus=[keep all threads on these CPUs]:list:' \
+		'--priority=[the priority of all threads]:level:(nice\: fifo\: rr\: batch idle)' \
 		'*--add-attribute=[label the trace]:key=value:' \
 		{--alert-id=,--config-id=,--config-uid=,--subscription-id=}'[store an id of statsd]:number:' \
 		'--name=[name the recording]:name:' \
