@@ -65,3 +65,29 @@ TEST_LOOP(marks_of_a_local_page_arrive, ARRAY_SIZE(configs))
 		    "Renderer");
 	trace_assert_imports_cleanly(TRACE);
 }
+
+TEST(a_second_recording_outlives_the_first)
+{
+	test_need_program("chromium");
+	test_run_alone();
+
+	const char *config = test_format(
+		"flush_timeout_ms: 60000 data_source_stop_timeout_ms: 60000 %s", configs[0]);
+	struct recorder first = recorder_start_to(TRACETAP, config, "first");
+	struct job browser = browser_start(page);
+	while (!has_marked_enough())
+		continue;
+
+	struct recorder second = recorder_start(TRACETAP, config);
+	kill(first.service, SIGKILL);
+	job_wait(&first.job);
+	while (!has_marked_enough())
+		continue;
+	assert_contains(recorder_stop(&second), " 0 lost");
+	kill(browser.pid, SIGTERM);
+	job_wait(&browser);
+	ck_assert_int_ge(count_marks(TRACE), MARKS);
+	assert_rows("select max(n) - min(n) + 1 = count(*) from (select cast(substr(name, 11) as "
+		    "int) as n from slice where name glob 'page-mark-*')",
+		    "1");
+}
