@@ -202,9 +202,12 @@ static void gather(struct place_gathering *gathering, struct thread_history *thr
 		struct stretch stretch =
 			stretch_before(gathering->history, thread, period.first, end);
 
-		/* A sample is taken in an interrupt, and yet tells of the code that it interrupted. */
+		/* A sample is taken in an interrupt, and yet tells of the code that it interrupted.
+		 */
 		if (stretch.state == STRETCH_RUNNING)
-			take_piece(&gathering->sink, &(struct time_piece){ stretch.start, stretch.end, CAUSE_RUNNING });
+			take_piece(
+				&gathering->sink,
+				&(struct time_piece){ stretch.start, stretch.end, CAUSE_RUNNING });
 		else if (stretch.state != STRETCH_RUNNABLE)
 			stretch_divide(gathering->history, &stretch, &gathering->sink);
 		end = stretch.start;

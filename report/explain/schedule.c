@@ -210,6 +210,11 @@ static void end_turn(struct trace_history *history, struct thread_history *threa
 		thread->wait.is_uninterruptible = thread->state == THREAD_UNINTERRUPTIBLE;
 		thread->wait.may_be_over = thread->early_waking != NEVER &&
 					   now - thread->early_waking < MOST_EARLY_WAKING_NS;
+		if (UNLIKELY(stopped_in(step->prev_state))) {
+			thread->wait.blocked_in = BLOCKED_OTHER;
+			thread->wait.function = name_format(&history->replay->reader->names, "%s",
+							    stopped_in(step->prev_state));
+		}
 	}
 }
 

@@ -323,6 +323,16 @@ TEST_LOOP(a_wait_from_before_the_trace_is_what_ended_it_unless_a_ring_wrapped, 2
 						     _i ? "unknown" : "timer"));
 }
 
+TEST(a_stopped_thread_waits_for_whoever_continues_it)
+{
+	story_switch(0, 0, STORY_RUNNABLE, 1);
+	story_begin(0, 1, "request");
+	story_switch(10, 1, 4, 2);
+	story_wake(50, 2, 1, 0, NULL);
+	end_wait(2);
+	ck_assert_str_eq(story_time(""), "other 40 t2, running 10");
+}
+
 TEST(a_waking_that_comes_before_the_switch_leaves_no_sleep)
 {
 	start_wait(FUTEX);
