@@ -11,7 +11,7 @@
 
 #define POLL_PERIOD_MS 100
 /* With many cgroups a poll takes long, so polls are at least this many times as far apart. */
-#define POLL_REST_RATIO 200
+#define POLL_REST_RATIO 100
 /* The events that show a move to another cgroup may have left a ring by then. */
 #define REREAD_NS (10 * NS_PER_S)
 #define MOST_THREADS 100000
@@ -47,7 +47,7 @@ struct cgroups_source {
 	struct timer timer;
 	struct map threads; /* of struct cgroup_thread, the longest unseen first */
 	ARRAY(int32_t) wanted;
-	uint64_t next_poll_ns, waiting_ticket;
+	uint64_t next_poll_ns, last_cost_ns, waiting_ticket;
 	bool wants_poll, sees_threads, has_poll;
 };
 
@@ -188,7 +188,10 @@ static void take_back(void *context, void *argument)
 		learn(self, &job->lookups.items[i], job->started_ns);
 	if (job->wants_poll) {
 		write_packet(self, &self->sequence, job->polled_ns, &job->throttling);
-		self->next_poll_ns = job->polled_ns + job->poll_cost_ns * POLL_REST_RATIO;
+		/* One slow poll may be the machine's doing, and not the hierarchy's size. */
+		self->next_poll_ns = job->polled_ns +
+				     MIN(job->poll_cost_ns, self->last_cost_ns) * POLL_REST_RATIO;
+		self->last_cost_ns = job->poll_cost_ns;
 	}
 	empty_job(job);
 	if (job->ticket)

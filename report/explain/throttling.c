@@ -127,6 +127,8 @@ static bool try_refill(struct trace_history *history, const struct name *cpu_pat
 	if (period.first == period.last ||
 	    (!was_idle && counted <= (period.last - period.first) / 2))
 		return false;
+	if (!cgroup && name_span(cpu_path).size > 1)
+		cgroup = cpu_path;
 	*throttled = (struct throttled){ period.first, period.last, cgroup };
 	return true;
 }

@@ -12,7 +12,7 @@
 
 struct throttled {
 	int64_t start, end;	   /* the same if it was not throttled */
-	const struct name *cgroup; /* whose quota ran out; NULL if that is not known */
+	const struct name *cgroup; /* whose quota ran out, else the thread's own; may be NULL */
 	const char *detail;	   /* may be NULL */
 };
 

@@ -4,14 +4,14 @@ TEST(planted_stalls_are_explained)
 {
 	test_need_kernel();
 	test_run_alone();
-	planted_stalls_check("", false);
+	planted_stalls_check(false, false);
 }
 
 TEST(planted_stalls_are_explained_beside_load)
 {
 	test_need_kernel();
 	test_run_alone();
-	planted_stalls_check("", true);
+	planted_stalls_check(false, true);
 }
 
 TEST(the_config_explains_as_the_flag_does)

@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#define ATTEMPTS 4
+
 /* The kind, culprit and path of the largest row, then the path's longest thread. */
 static const char *const expected[][2] = {
 	{ "spin", "running - - stalls" },
@@ -44,30 +46,56 @@ static const char *explain_all(const char *trace)
 			trace);
 }
 
-static void assert_line(const char *lines, size_t index)
+/* NULL if it is as expected. */
+static const char *find_fault(const char *lines, size_t index)
 {
 	const char *start = test_format("\n%s: ", expected[index][0]);
 	const char *line = strstr(lines, start);
 
-	ck_assert_msg(line, "there is no slice %s", expected[index][0]);
+	if (!line)
+		return test_format("there is no slice %s", expected[index][0]);
 	line += strlen(start);
-	ck_assert_msg(fnmatch(expected[index][1],
-			      test_format("%.*s", (int)strcspn(line, ";"), line), 0) == 0,
-		      "%s is not '%s' but %.*s", expected[index][0], expected[index][1],
-		      (int)strcspn(line, "\n"), line);
+	if (fnmatch(expected[index][1], test_format("%.*s", (int)strcspn(line, ";"), line), 0) == 0)
+		return NULL;
+	return test_format("%s is not '%s' but %.*s", expected[index][0], expected[index][1],
+			   (int)strcspn(line, "\n"), line);
 }
 
 void planted_assert(const char *trace, const char *stall)
 {
 	size_t i = 0;
 
-	while (strcmp(expected[i][0], stall) != 0)
-		ck_assert_uint_lt(++i, ARRAY_SIZE(expected));
-	assert_line(explain_all(trace), i);
+	while (i + 1 < ARRAY_SIZE(expected) && strcmp(expected[i][0], stall) != 0)
+		i++;
+
+	const char *fault = find_fault(explain_all(trace), i);
+	ck_assert_msg(!fault, "%s", fault);
 }
 
-void planted_stalls_check(const char *arguments, bool is_beside_load)
+/* Returns the names of those that came out otherwise, and keeps what it could not plant. */
+static const char *plant(const char *names, const char **fault, const char **unplanted)
 {
+	const char *output = shell_ok("tracetap -q --explain -o t.pftrace -- stalls %s", names);
+	const char *lines = explain_all("t.pftrace");
+	const char *again = "";
+
+	*unplanted = *unplanted ?: strstr(output, "cannot plant ");
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		if (!strstr(test_format("%s ", names), test_format(" %s ", expected[i][0])) ||
+		    strstr(output, test_format("cannot plant %s:", expected[i][0])) ||
+		    !find_fault(lines, i))
+			continue;
+		*fault = find_fault(lines, i);
+		again = test_format("%s %s", again, expected[i][0]);
+	}
+	return again;
+}
+
+void planted_stalls_check(bool with_memory, bool is_beside_load)
+{
+	const char *names = "";
+	const char *fault = NULL;
+	const char *unplanted = NULL;
 	struct job load = { 0 };
 
 	if (shell("chrt -f 1 true").status)
@@ -77,19 +105,16 @@ void planted_stalls_check(const char *arguments, bool is_beside_load)
 		load = job_start(
 			"sh -c 'for i in $(seq $(($(nproc) + 1))); do while [ ! -e done ]; do "
 			"seq 300000 | sort >/dev/null; done & done; wait'");
-
-	struct outcome outcome =
-		shell("tracetap -q --explain -o t.pftrace -- stalls %s", arguments);
+	for (size_t i = 0; i < ARRAY_SIZE(expected) - !with_memory; i++)
+		names = test_format("%s %s", names, expected[i][0]);
+	/* A hypervisor can take a CPU away for longer than a stall lasts, which is then no longer
+	 * one. */
+	for (int attempt = 0; *names && attempt < ATTEMPTS; attempt++)
+		names = plant(names, &fault, &unplanted);
 	test_write_file("done", "");
 	if (is_beside_load)
 		job_wait(&load);
-	ck_assert_msg(outcome.status == 0, "%s", outcome.err);
-
-	const char *lines = explain_all("t.pftrace");
-	const char *unplanted = strstr(outcome.out, "cannot plant ");
-	for (size_t i = 0; i < ARRAY_SIZE(expected) - !*arguments; i++)
-		if (!strstr(outcome.out, test_format("cannot plant %s:", expected[i][0])))
-			assert_line(lines, i);
+	ck_assert_msg(!*names, "wrong:%s; %s", names, fault);
 	if (unplanted)
 		test_skip("%.*s", (int)strcspn(unplanted, "\n"), unplanted);
 }

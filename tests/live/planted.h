@@ -7,5 +7,5 @@
 
 /* The largest row of the slowest such slice has the right kind, culprit and path. */
 void planted_assert(const char *trace, const char *stall);
-/* Records `stalls ARGUMENTS`, and asserts that for each. What cannot be planted is a skip. */
-void planted_stalls_check(const char *arguments, bool is_beside_load);
+/* Plants them all, and asserts that for each. What cannot be planted is a skip. */
+void planted_stalls_check(bool with_memory, bool is_beside_load);

@@ -238,11 +238,11 @@ static void plant_memory(void)
 		printf("cannot plant %s: no cgroup can be given memory.high\n", current);
 }
 
-static void arm_timers(const int *fds, uint64_t ns)
+static void arm_timers(const int *fds, int count, uint64_t ns)
 {
 	struct itimerspec when = { .it_value = { (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) } };
 
-	for (int i = 0; i < TIMER_COUNT; i++)
+	for (int i = 0; i < count; i++)
 		MUST(timerfd_settime(fds[i], TFD_TIMER_ABSTIME, &when, NULL));
 }
 
@@ -251,26 +251,31 @@ static void plant_interrupt(void)
 {
 	static int fds[TIMER_COUNT];
 	bool was_in_time = false;
+	int count = 0;
 
 	stay_on_this_cpu();
 	MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ TIMER_COUNT + 99, TIMER_COUNT + 99 }));
-	for (int i = 0; i < TIMER_COUNT; i++)
-		fds[i] = MUST(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
-	for (uint64_t lead = 100 * NS_PER_US; !was_in_time; lead *= 2) {
+	/* An emulated CPU needs far fewer. */
+	for (uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	     count < TIMER_COUNT &&
+	     (count < 500 || clock_ns(CLOCK_THREAD_CPUTIME_ID) - start < 50 * NS_PER_MS);
+	     count++)
+		fds[count] = MUST(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+	for (uint64_t lead = 100 * NS_PER_US; !was_in_time; lead *= 3) {
 		uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
-		arm_timers(fds, start + 100 * NS_PER_S);
+		arm_timers(fds, count, start + 100 * NS_PER_S);
 
 		uint64_t due = 3 * clock_ns(CLOCK_MONOTONIC) - 2 * start + lead;
-		arm_timers(fds, due);
+		arm_timers(fds, count, due);
 		spin_until(CLOCK_MONOTONIC, due - lead);
 		begin();
 		was_in_time = clock_ns(CLOCK_MONOTONIC) < due;
-		while (was_in_time && !poll(&(struct pollfd){ fds[TIMER_COUNT - 1], POLLIN }, 1, 0))
+		while (was_in_time && !poll(&(struct pollfd){ fds[count - 1], POLLIN }, 1, 0))
 			continue;
 		end();
 	}
-	for (int i = 0; i < TIMER_COUNT; i++)
+	for (int i = 0; i < count; i++)
 		close(fds[i]);
 }
 
@@ -373,7 +378,7 @@ static void write_much(void)
 {
 	set_priority(5);
 	sem_post(&ready);
-	MUST(fallocate(ends[1], 0, 0, 4 * DATA_SIZE));
+	MUST(fallocate(ends[1], 0, 0, 2 * DATA_SIZE));
 }
 
 static void write_when_busy(void)

@@ -250,9 +250,10 @@ TEST_LOOP(a_quota_is_told_from_a_busy_cpu, 4)
 {
 	static const char *const times[] = {
 		"throttled 80000 /a, cpu_wait 5000 t2, running 1000",
-		"cpu_wait 85000 t2, running 1000",	       /* another cgroup was throttled */
-		"throttled 80000, unknown 5000, running 1000", /* an idle CPU needs no counter */
-		"unknown 85000, running 1000",		       /* nor a timer */
+		"cpu_wait 85000 t2, running 1000", /* another cgroup was throttled */
+		"throttled 80000 /a/b, unknown 5000, running 1000", /* an idle CPU needs no counter
+								     */
+		"unknown 85000, running 1000",			    /* nor a timer */
 	};
 	int other = _i < 2 ? 2 : 0;
 
