@@ -56,14 +56,6 @@ static struct cgroups_source *self_of(struct source *source)
 	return CONTAINER_OF(source, struct cgroups_source, source);
 }
 
-static void add_path(struct builder *out, uint32_t field, struct span path)
-{
-	AUTO_FREE char *text = path.size ? strndup((const char *)path.data, path.size) : NULL;
-
-	if (text)
-		builder_add_text(out, field, text);
-}
-
 static void look_up(struct cgroup_lookup *lookup)
 {
 	char path[32];
@@ -76,11 +68,11 @@ static void look_up(struct cgroup_lookup *lookup)
 	struct membership found = membership_parse(text);
 	size_t body = builder_open(&lookup->member, FIELD_Cgroups_members);
 	builder_add_number(&lookup->member, FIELD_Cgroups_Member_tid, (uint64_t)lookup->tid);
-	add_path(&lookup->member, FIELD_Cgroups_Member_path, found.path);
+	builder_add_bytes(&lookup->member, FIELD_Cgroups_Member_path, found.path);
 	builder_add_number(&lookup->member, FIELD_Cgroups_Member_hierarchy,
 			   (uint64_t)found.path_hierarchy);
 	if (found.cpu_hierarchy != found.path_hierarchy) {
-		add_path(&lookup->member, FIELD_Cgroups_Member_cpu_path, found.cpu_path);
+		builder_add_bytes(&lookup->member, FIELD_Cgroups_Member_cpu_path, found.cpu_path);
 		builder_add_number(&lookup->member, FIELD_Cgroups_Member_cpu_hierarchy,
 				   (uint64_t)found.cpu_hierarchy);
 	}
@@ -103,18 +95,12 @@ static void run_job(void *argument)
 	job->polled_ns = clock_boot_ns();
 }
 
-static void builder_empty(struct builder *builder)
-{
-	free(builder->bytes.items);
-	*builder = (struct builder){ 0 };
-}
-
 static void empty_job(struct cgroup_job *job)
 {
 	for (size_t i = 0; i < job->lookups.count; i++)
-		builder_empty(&job->lookups.items[i].member);
+		builder_release(&job->lookups.items[i].member);
 	job->lookups.count = 0;
-	builder_empty(&job->throttling);
+	builder_release(&job->throttling);
 }
 
 static void free_job(void *argument)
@@ -130,7 +116,7 @@ static void free_job(void *argument)
 static void write_packet(struct cgroups_source *self, struct sequence *sequence, uint64_t time_ns,
 			 const struct builder *fields)
 {
-	struct span bytes = span_of(fields->bytes.items, fields->bytes.count);
+	struct span bytes = builder_span(fields);
 	uint8_t *out = bytes.size && !fields->is_broken
 			       ? sequence_reserve(sequence, bytes.size + 2 * TIMESTAMP_ROOM)
 			       : NULL;
@@ -154,7 +140,7 @@ static void learn(struct cgroups_source *self, struct cgroup_lookup *lookup, uin
 
 	if (!thread || !lookup->member.bytes.count || is_same(&thread->member, &lookup->member))
 		return;
-	builder_empty(&thread->member);
+	builder_release(&thread->member);
 	thread->member = lookup->member;
 	thread->read_ns = time_ns;
 	lookup->member = (struct builder){ 0 };
@@ -201,7 +187,7 @@ static void take_back(void *context, void *argument)
 
 static void release_thread(void *value)
 {
-	builder_empty(&((struct cgroup_thread *)value)->member);
+	builder_release(&((struct cgroup_thread *)value)->member);
 }
 
 static void forget_threads(struct cgroups_source *self)
@@ -225,7 +211,7 @@ static void see_thread(struct cgroups_source *self, int32_t tid, uint64_t now, b
 	map_touch(&self->threads, thread);
 	thread->seen_ns = now;
 	if (is_new)
-		builder_empty(&thread->member);
+		builder_release(&thread->member);
 	if ((is_new || !thread->asked_ns || now - thread->asked_ns > REREAD_NS) &&
 	    self->wanted.count < MOST_THREADS && ARRAY_PUSH(&self->wanted, tid))
 		thread->asked_ns = now;

@@ -56,6 +56,11 @@ static json_t *advice_json(const struct subjects *subjects)
 		       "it was for. Record with --explain, or with configs/explain.pbtxt.";
 	if (text)
 		json_list_add(&advice, json_string(text));
+	if (subjects->chosen.count && subjects->chosen.items->type == SUBJECT_TRIGGER &&
+	    subjects->fired.count > subjects->chosen.count)
+		json_list_add(&advice,
+			      json_sprintf("The trace has %zu triggers; --top 0 explains them all.",
+					   subjects->fired.count));
 	if (subjects->is_last_resort)
 		json_list_add(&advice, json_string("The trace has no recorded command and no "
 						   "slices of threads, so these are its busiest "

@@ -4,6 +4,11 @@
 #include <stdlib.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "report/read/trigger.h"
+
+/* Between the recorder's idea of when a slice began, and the trace's. */
+#define MOST_START_ERROR_NS ((int64_t)NS_PER_MS)
 
 void subjects_init(struct subjects *subjects, struct trace_history *history,
 		   const struct report_options *options)
@@ -20,6 +25,7 @@ void subjects_clear(struct subjects *subjects)
 	kernel_slices_clear(&subjects->kernel_slices);
 	map_clear(&subjects->names, NULL);
 	free(subjects->slices.items);
+	free(subjects->fired.items);
 	free(subjects->chosen.items);
 }
 
@@ -64,6 +70,44 @@ static void add_slice(struct subjects *subjects, const struct slice *slice,
 	diagnostics_check_memory(history->diagnostics, ARRAY_PUSH(&subjects->slices, subject));
 }
 
+static void add_trigger(struct subjects *subjects, const struct event *event)
+{
+	struct trace_history *history = subjects->history;
+	struct task_table *tasks = &history->replay->tasks;
+	struct name_pool *names = &history->replay->reader->names;
+	struct trigger_event trigger = trigger_event_read(event);
+	struct fired_subject fired = {
+		{ name_of(names, trigger.subject),
+		  NULL,
+		  { trigger.start, trigger.start + trigger.duration },
+		  SUBJECT_TRIGGER,
+		  trigger.is_unfinished },
+		trigger.kind == SLOW_SLICE,
+	};
+
+	if (!trigger.kind || trigger.duration <= 0 || trigger.start < 0 ||
+	    !diagnostics_has_room(history->diagnostics, subjects->fired.count, LIMIT_TRIGGERS,
+				  "triggers"))
+		return;
+	if (trigger.kind == SLOW_WAIT)
+		fired.subject.name =
+			name_format(names, "the wait of %s", name_text(fired.subject.name));
+	/* It may have ended before the trigger was written. */
+	if (trigger.tid)
+		fired.subject.thread =
+			history_of(history, task_table_paged_thread(tasks, trigger.tid)
+						    ?: task_table_thread(tasks, trigger.tid));
+	/* A snapshot names its own trigger a second time. */
+	for (size_t i = 0; i < subjects->fired.count; i++) {
+		struct subject *known = &subjects->fired.items[i].subject;
+
+		if (known->thread == fired.subject.thread && known->name == fired.subject.name &&
+		    known->period.first == trigger.start)
+			return;
+	}
+	diagnostics_check_memory(history->diagnostics, ARRAY_PUSH(&subjects->fired, fired));
+}
+
 void subjects_take(struct subjects *subjects, const struct step *step)
 {
 	struct kernel_slice finished;
@@ -74,6 +118,8 @@ void subjects_take(struct subjects *subjects, const struct step *step)
 	if (step->mark.kind != MARK_NONE) {
 		if (nesting_take(&subjects->nesting, step, &finished.slice))
 			add_slice(subjects, &finished.slice, step->thread, false);
+	} else if (step->event->kind == EVENT_TRIGGER) {
+		add_trigger(subjects, step->event);
 	} else if (step->event->kind == EVENT_KERNEL && step->role == ROLE_NONE &&
 		   kernel_slices_take(&subjects->kernel_slices, step, &finished) &&
 		   finished.is_of_thread &&
@@ -131,7 +177,7 @@ static void rank_slices(struct subjects *subjects)
 {
 	size_t kept = 0;
 
-	if (subjects->options->slice || !subjects->slices.count)
+	if (subjects->options->slice || !subjects->slices.count || subjects->fired.count)
 		nesting_visit_open(&subjects->nesting, add_open_slice, subjects);
 	for (size_t i = 0; i < subjects->slices.count; i++)
 		if (is_chosen(subjects, subjects->slices.items[i].thread->thread))
@@ -271,6 +317,43 @@ static bool find_command(struct subjects *subjects, struct period period, struct
 	return false;
 }
 
+/* The trace's own slice has exact times, and may have ended since the trigger. */
+static struct subject subject_of_trigger(const struct subjects *subjects,
+					 const struct fired_subject *fired)
+{
+	struct subject subject = fired->subject;
+	int64_t least_error = MOST_START_ERROR_NS;
+
+	for (size_t i = 0; fired->is_slice && i < subjects->slices.count; i++) {
+		const struct subject *slice = &subjects->slices.items[i];
+		int64_t error = llabs(slice->period.first - fired->subject.period.first);
+
+		if (slice->name == subject.name && error < least_error &&
+		    (!fired->subject.thread || slice->thread == fired->subject.thread)) {
+			least_error = error;
+			subject = *slice;
+		}
+	}
+	subject.type = SUBJECT_TRIGGER;
+	return subject;
+}
+
+/* The last fired this snapshot. Earlier ones have theirs, and come only if more are asked for. */
+static bool choose_fired(struct subjects *subjects, struct period period, size_t most)
+{
+	for (size_t i = subjects->fired.count; i-- > 0 && subjects->chosen.count < most;) {
+		struct subject subject = subject_of_trigger(subjects, &subjects->fired.items[i]);
+
+		if (subject.thread && subject.period.last >= period.first &&
+		    subject.period.first <= period.last)
+			choose(subjects, subject);
+	}
+	if (subjects->chosen.count)
+		qsort(subjects->chosen.items, subjects->chosen.count, sizeof(struct subject),
+		      compare_slices);
+	return subjects->chosen.count;
+}
+
 static void refuse_for_threads(struct subjects *subjects)
 {
 	const struct report_options *options = subjects->options;
@@ -331,11 +414,19 @@ void subjects_choose(struct subjects *subjects, struct period period, size_t mos
 	if (options->focus.with_children)
 		family_add_descendants(tasks, FAMILY_CHOSEN);
 	rank_slices(subjects);
+
+	bool is_default = !options->slice && !names_threads(options);
+	bool has_command = is_default && find_command(subjects, period, &command);
+	bool is_snapshot = facts_count_packets(&subjects->history->replay->reader->facts,
+					       FIELD_TracePacket_clone_snapshot_trigger);
+	if (is_default && (!has_command || command.is_unfinished || is_snapshot) &&
+	    choose_fired(subjects, period, options->top ? most : 1))
+		return;
 	if (!options->slice && names_threads(options)) {
 		choose_threads(subjects, period, most);
 		if (!subjects->chosen.count)
 			refuse_for_threads(subjects);
-	} else if (!options->slice && find_command(subjects, period, &command)) {
+	} else if (has_command) {
 		choose(subjects, command);
 	} else if (!options->slice && !subjects->slices.count && subjects->history->has_switches) {
 		choose_threads(subjects, period, most);

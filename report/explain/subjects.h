@@ -20,6 +20,12 @@ struct subject {
 	bool is_unfinished;
 };
 
+/* What fired a trigger by being slow. Its thread is NULL for a slice of no thread. */
+struct fired_subject {
+	struct subject subject;
+	bool is_slice;
+};
+
 struct subjects {
 	struct trace_history *history;
 	const struct report_options *options;
@@ -28,6 +34,7 @@ struct subjects {
 	struct map names;	      /* whether each matches --slice */
 	ARRAY(struct subject) slices; /* slowest first, once chosen */
 	uint64_t threadless_slices;
+	ARRAY(struct fired_subject) fired; /* in the order of their triggers */
 	ARRAY(struct subject) chosen;
 	bool is_last_resort; /* they are merely the busiest threads */
 };

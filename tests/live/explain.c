@@ -36,6 +36,20 @@ TEST(a_snapshot_of_a_lazy_ring_names_causes)
 	planted_assert("t.pftrace", "child");
 }
 
+TEST(a_snapshot_is_explained_by_what_fired_it)
+{
+	test_need_kernel();
+
+	struct job job =
+		recording_start("--explain --lazy --trigger-on 'slice:flock>20ms' -o ring.pftrace");
+	shell_ok("stalls preempted flock");
+	test_wait_until(shell("test -e ring.pftrace.0").status == 0);
+	recording_stop(&job);
+	ck_assert_str_eq(shell_ok("tracetap explain --json ring.pftrace.0 | jq -jc '.subjects[] | "
+				  "[.type, .name, .time[0].kind, .time[0].by.name]'"),
+			 "[\"trigger\",\"flock\",\"lock\",\"locker\"]");
+}
+
 TEST(the_path_of_a_build_has_the_steps_that_set_its_length)
 {
 	test_need_kernel();
