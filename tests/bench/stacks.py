@@ -62,7 +62,7 @@ __attribute__((noinline)) static long descend(int depth) {
     qsort(words, 500, 16, compare);
     return words[0][0];
 }
-/* Two processes that block once each for every round, so many times a second in all. */
+/* So many rounds a second, in each of which at least one of two processes blocks. */
 static void bounce(double seconds, double rate) {
     int there[2], back[2];
     char byte;
@@ -141,16 +141,23 @@ class Bench:
 
     @contextmanager
     def gated(self, command: Sequence[str]) -> Iterator[tuple[int, Callable[[], None]]]:
-        """Gives the pid that the command will have, and a function that runs it to its end."""
-        gate = ("sh", "-c", 'read -r go && exec "$@"', "sh")
-        with subprocess.Popen([*gate, *command], stdin=subprocess.PIPE) as child:
+        """Starts the command and stops it. Gives its pid, and a function that runs it to its end.
+
+        perf often fails to unwind a process that calls exec after it has attached.
+        """
+        with subprocess.Popen(command) as child:
+            time.sleep(0.03)
+            child.send_signal(signal.SIGSTOP)
 
             def run() -> None:
-                child.communicate(b"\n")
-                if child.returncode:
+                child.send_signal(signal.SIGCONT)
+                if child.wait():
                     raise BenchError(f"{command[0]} failed")
 
-            yield child.pid, run
+            try:
+                yield child.pid, run
+            finally:
+                child.kill()
 
     @contextmanager
     def recording(self, *options: str | Path) -> Iterator[Process]:
@@ -256,7 +263,7 @@ def measure_match(bench: Bench) -> None:
     config = bench.directory / "instants.pbtxt"
     config.write_text(SAME_INSTANTS)
     rows: list[list[Cell]] = []
-    for name, command in bench.workloads(3).items():
+    for name, command in bench.workloads(2).items():
         with (
             bench.gated(command) as (pid, run),
             bench.recording("-c", config, "--pid", str(pid)),
@@ -284,13 +291,14 @@ def measure_switches(bench: Bench) -> None:
     rows: list[list[Cell]] = []
     for scope in ("whole machine", "--pid"):
         for rate in (50_000, 100_000):
-            command = ["taskset", "-c", "0", str(bench.program), str(seconds), str(rate)]
+            script = f"sleep 0.2; exec taskset -c 0 {bench.program} {seconds} {rate}"
+            command = ["sh", "-c", script]
             with bench.gated(command) as (pid, run):
                 only = ["--pid", str(pid)] if scope == "--pid" else []
                 with bench.recording("--stacks", "-s", "1gb", *only) as recorder:
                     began = time.monotonic()
                     run()
-                    took = time.monotonic() - began
+                    took = max(time.monotonic() - began - 0.2, seconds)
             blocks = bench.report("functions.blocked")["samples"]
             trust = bench.report("trust")
             lost = trust["events_lost"] + trust["events_refused"]
