@@ -80,7 +80,8 @@ void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env)
 	}
 	if (plan->lazy)
 		usual_kb = plan_lazy_ring(plan, env, cpu_count);
-	else if (given_kb <= NEW_INSTANCE_KB && fits_new_instance(plan, cpu_count))
+	else if (given_kb <= NEW_INSTANCE_KB && !env->options->probe_count &&
+		 fits_new_instance(plan, cpu_count))
 		usual_kb = NEW_INSTANCE_KB;
 	plan->buffer_size_kb = may_be_larger ? MAX(given_kb, usual_kb) : given_kb;
 	plan->is_size_given = plan->buffer_size_kb == given_kb;

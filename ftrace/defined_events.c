@@ -4,8 +4,8 @@
 
 #define RSS_EVENT "kmem/rss_stat"
 
-static int define_kprobe(struct dynamic_events *dynamic, struct ftrace_plan *plan,
-			 struct probe_point point, enum record_role role, struct error *err)
+static int define_probe(struct dynamic_events *dynamic, struct ftrace_plan *plan, const char *name,
+			struct probe_point point, enum record_role role, struct error *err)
 {
 	struct tracefs_path path;
 
@@ -15,35 +15,54 @@ static int define_kprobe(struct dynamic_events *dynamic, struct ftrace_plan *pla
 	if (!event)
 		return error_no_memory(err);
 	event->role = role;
-	event->probe = point.function;
+	event->probe = name;
 	return 0;
 }
 
-int kprobes_define(struct dynamic_events *dynamic, struct ftrace_plan *plan, struct notes *notes,
-		   struct error *err)
+/* Fails only for want of memory. */
+static int probe_function(struct dynamic_events *dynamic, struct ftrace_plan *plan,
+			  const char *name, struct probe_point entry, struct planned_kprobe ends,
+			  struct notes *notes, struct error *err)
 {
-	MAP_FOR_EACH(struct planned_kprobe, kprobe, &plan->kprobes) {
-		struct probe_point entry = { .function = plan_key(kprobe) };
-		struct probe_point end = { .function = entry.function, .on_return = true };
-		bool is_slice = kprobe->on_entry && kprobe->on_return;
-		int result = 0;
+	struct probe_point end = entry;
+	bool is_slice = ends.on_entry && ends.on_return;
+	int result = 0;
 
-		/* The return comes first: it is the likelier to be refused. */
-		if (kprobe->on_return)
-			result = define_kprobe(dynamic, plan, end,
-					       is_slice ? EVENT_KPROBE_END : EVENT_KPROBE_INSTANT,
-					       err);
-		if (kprobe->on_entry && result == 0)
-			result = define_kprobe(dynamic, plan, entry,
-					       is_slice ? EVENT_KPROBE_BEGIN : EVENT_KPROBE_INSTANT,
-					       err);
-		if (result == -ENOMEM)
-			return result;
-		if (result == 0)
-			continue;
-		name_set_add(&plan->failed, entry.function);
-		notes_add(notes, NOTE_SHORTFALL, "kprobe_events: cannot probe %s: %s",
-			  entry.function, err->text);
+	/* The return comes first: it is the likelier to be refused. */
+	end.on_return = true;
+	if (ends.on_return)
+		result = define_probe(dynamic, plan, name, end,
+				      is_slice ? EVENT_KPROBE_END : EVENT_KPROBE_INSTANT, err);
+	if (ends.on_entry && result == 0)
+		result = define_probe(dynamic, plan, name, entry,
+				      is_slice ? EVENT_KPROBE_BEGIN : EVENT_KPROBE_INSTANT, err);
+	if (result == 0 || result == -ENOMEM)
+		return result;
+	name_set_add(&plan->failed, name);
+	notes_add(notes, NOTE_SHORTFALL, "%s: cannot probe %s: %s",
+		  entry.file ? "--probe" : "kprobe_events", name, err->text);
+	return 0;
+}
+
+int probes_define(struct dynamic_events *dynamic, struct ftrace_plan *plan,
+		  const struct source_env *env, struct error *err)
+{
+	struct notes *notes = env->notes;
+
+	MAP_FOR_EACH(struct planned_kprobe, kprobe, &plan->kprobes)
+		if (probe_function(dynamic, plan, plan_key(kprobe),
+				   (struct probe_point){ .function = plan_key(kprobe) }, *kprobe,
+				   notes, err) < 0)
+			return -err->code;
+	for (size_t i = 0; i < env->options->probe_count; i++) {
+		const struct function_probe *probe = &env->options->probes[i];
+
+		if (probe->file &&
+		    probe_function(
+			    dynamic, plan, probe->name,
+			    (struct probe_point){ .file = probe->file, .offset = probe->offset },
+			    (struct planned_kprobe){ true, true }, notes, err) < 0)
+			return -err->code;
 	}
 	return 0;
 }

@@ -262,7 +262,7 @@ int setup_prepare(struct setup *setup, struct error *err)
 	marker_owners_init(&setup->marker_owners);
 	instance_clear_leftovers();
 	dynamic_events_clear_leftovers(setup->top);
-	if (kprobes_define(&setup->dynamic, setup->plan, setup->env->notes, err) < 0 ||
+	if (probes_define(&setup->dynamic, setup->plan, setup->env, err) < 0 ||
 	    duration_plan_probes(setup->plan, setup->env->options, err) < 0 ||
 	    add_buffers(setup, err) < 0 || choose_clock(setup, err) < 0)
 		return -err->code;

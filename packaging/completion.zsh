@@ -29,6 +29,7 @@ _tracetap_record() {
 		'(-b --buffer)'{-b+,--buffer=}'[size of the ring]:size (512kb, 32mb):' \
 		'*'{-a+,--app=}'[switch on the ATRACE macros of a program]:program:' \
 		'--profile=-[sample the call stacks on the CPUs]::samples a second (99):' \
+		'*--probe=[make each call of a function a slice]:[path\:]function:_files' \
 		'--stacks[take the call stack of each thread that blocks]' \
 		'--lazy[leave events in the kernel until a snapshot or the stop]' \
 		'--persistent=[also record into a buffer that survives a reset]:instance:' \

@@ -24,6 +24,13 @@ struct source_entry {
 	bool is_built_in;		/* a named source type serves it too */
 };
 
+/* A function whose every call is to be a slice. */
+struct function_probe {
+	const char *name;
+	char *file; /* NULL: the kernel */
+	uint64_t offset;
+};
+
 /* What the command line and the other sources ask for, beyond the config. */
 struct source_options {
 	const int32_t *pids; /* --pid, --only-command: just these processes and their children */
@@ -31,6 +38,8 @@ struct source_options {
 	int32_t command_pid;	 /* of -- COMMAND, as kernel events have it; 0 if none or unknown */
 	char *const *trigger_on; /* --trigger-on EVENT:FILTER */
 	size_t trigger_on_count;
+	const struct function_probe *probes; /* --probe */
+	size_t probe_count;
 	uint64_t wait_for_producers_ms;
 	bool track_event_is_optional; /* nobody asked for it, so nothing is said if it is not had */
 	bool rotates;		      /* the recording is cut into pieces */

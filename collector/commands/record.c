@@ -50,6 +50,7 @@ static const char usage[] =
 	"                          say it afterwards\n"
 	"      --profile[=HZ]      sample the call stacks on the CPUs, 99 times a second\n"
 	"      --stacks            take the call stack of each thread that blocks\n"
+	"      --probe [PATH:]FUNCTION   make each call a slice; without PATH, the kernel's\n"
 	"      --pid PID           only this process and its children\n"
 	"      --only-command      only COMMAND and its children\n"
 	"      --wait-for-producers TIME   hold the start for programs to connect\n"

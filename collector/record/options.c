@@ -33,6 +33,7 @@ enum {
 	ONLY_COMMAND,
 	PROFILE,
 	STACKS,
+	PROBE,
 	TRIGGER_ON,
 	WAIT_FOR_PRODUCERS,
 	LAZY,
@@ -95,6 +96,7 @@ static const struct option long_options[] = {
 	{ "pid", required_argument, NULL, PID },
 	{ "only-command", no_argument, NULL, ONLY_COMMAND },
 	{ "profile", optional_argument, NULL, PROFILE },
+	{ "probe", required_argument, NULL, PROBE },
 	{ "stacks", no_argument, NULL, STACKS },
 	{ "trigger-on", required_argument, NULL, TRIGGER_ON },
 	{ "wait-for-producers", required_argument, NULL, WAIT_FOR_PRODUCERS },
@@ -273,6 +275,8 @@ static int take_option(struct record_options *options, int option, struct error 
 		return ARRAY_PUSH(&options->attributes, optarg) ? 0 : error_no_memory(err);
 	case TRIGGER_ON:
 		return ARRAY_PUSH(&options->trigger_on, optarg) ? 0 : error_no_memory(err);
+	case PROBE:
+		return ARRAY_PUSH(&options->probes, optarg) ? 0 : error_no_memory(err);
 	case PROFILE:
 		return set_profile(options, err);
 	case FILTER:
@@ -500,5 +504,6 @@ void record_options_release(struct record_options *options)
 	free(options->filters.items);
 	free(options->exclusions.items);
 	free(options->functions.items);
+	free(options->probes.items);
 	free(options->pids.items);
 }

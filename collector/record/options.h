@@ -37,6 +37,7 @@ struct record_options {
 	bool only_command;
 	unsigned profile_hz; /* or 0 */
 	bool stacks;
+	ARRAY(char *) probes;
 
 	struct optional_number time_ns, buffer_size, file_size;
 	struct optional_number alert_id, config_id, config_uid, subscription_id;

@@ -14,6 +14,7 @@
 /* The light form's buffers take at most this part of the memory that is available. */
 #define DEFAULT_BUFFERS_SHARE 8
 #define SMALLEST_DEFAULT_KB 256
+#define EXPLAIN_PROFILE_HZ 199
 #define TEST_CONFIG ":test"
 #define TEST_TIME_MS 2000
 
@@ -58,19 +59,43 @@ static void print_streaming(FILE *out, const struct record_options *options)
 		fprintf(out, "max_file_size_bytes: %" PRIu64 "\n", options->file_size.value);
 }
 
-static void print_stack_sampling(FILE *out, const struct record_options *options)
+static bool has_timebase(const TraceConfig *config, bool of_blocks)
 {
-	static const char start[] = "data_sources { config { name: 'linux.perf' perf_event_config {"
-				    " callstack_sampling { kernel_frames: true }";
+	for (size_t i = 0; i < config->n_data_sources; i++) {
+		const DataSourceConfig *source = config->data_sources[i]->config;
+		const PerfEventConfig *perf = source ? source->perf_event_config : NULL;
+		const PerfEvents__Timebase *timebase = perf ? perf->timebase : NULL;
 
-	if (options->profile_hz)
-		fprintf(out, "%s timebase { counter: SW_CPU_CLOCK frequency: %u } } } }\n", start,
-			options->profile_hz);
-	if (options->stacks)
-		fprintf(out,
-			"%s timebase { counter: SW_CONTEXT_SWITCHES period: 1 name: 'blocked' } } "
-			"} }\n",
-			start);
+		if (timebase && perf->callstack_sampling &&
+		    (of_blocks ? strcmp(timebase->name ?: "", "blocked") == 0
+			       : timebase->frequency &&
+					 timebase->counter <= PERF_EVENTS__COUNTER__SW_CPU_CLOCK))
+			return true;
+	}
+	return false;
+}
+
+static void print_sampler(FILE *out, const char *timebase, bool is_optional)
+{
+	fprintf(out,
+		"data_sources { config { name: 'linux.perf' perf_event_config { timebase { %s }"
+		" callstack_sampling { kernel_frames: true } %s } } }\n",
+		timebase, is_optional ? "ignore_open_failure: true" : "");
+}
+
+/* --explain can do without stacks, so it goes on where perf events are not allowed. */
+static void print_stack_sampling(FILE *out, const TraceConfig *config,
+				 const struct record_options *options)
+{
+	char clock[64];
+
+	snprintf(clock, sizeof(clock), "counter: SW_CPU_CLOCK frequency: %u",
+		 options->profile_hz ?: EXPLAIN_PROFILE_HZ);
+	if (options->profile_hz || (options->explain && !has_timebase(config, false)))
+		print_sampler(out, clock, !options->profile_hz);
+	if ((options->stacks || options->explain) && !has_timebase(config, true))
+		print_sampler(out, "counter: SW_CONTEXT_SWITCHES period: 1 name: 'blocked'",
+			      !options->stacks);
 }
 
 static bool has_source(const TraceConfig *config, const char *name)
@@ -248,7 +273,7 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 	print_streaming(out, options);
 	print_labels(out, options);
 	print_flush_period(out, *config, options);
-	print_stack_sampling(out, options);
+	print_stack_sampling(out, *config, options);
 	if ((options->explain || options->trigger_on.count || options->filters.count ||
 	     options->functions.count) &&
 	    !config_has_ftrace(*config))
@@ -260,6 +285,38 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 	if (fflush(out) != 0 || ferror(out))
 		return error_no_memory(err);
 	return size ? config_amend(config, text, err) : 0;
+}
+
+/* The kernel's functions are a matter for the config. Slices need their threads' names. */
+static int apply_probes(struct record_request *request, const struct record_options *options,
+			struct notes *notes, struct error *err)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+
+	if (!options->probes.count)
+		return 0;
+	for (size_t i = 0; i < options->probes.count; i++)
+		if (probe_targets_add(&request->probes, options->probes.items[i], notes, err) < 0)
+			return error_wrap(err, "--probe");
+
+	AUTO_FILE FILE *out = open_memstream(&text, &size);
+	if (!out)
+		return error_no_memory(err);
+	fputs("data_sources { config { name: 'linux.ftrace' ftrace_config {"
+	      " ftrace_events: ['task/task_newtask', 'task/task_rename']",
+	      out);
+	for (size_t i = 0; i < request->probes.count; i++) {
+		if (request->probes.items[i].file)
+			continue;
+		fputs(" kprobe_events { type: KPROBE_TYPE_BOTH", out);
+		config_print_string(out, "probe", span_of_text(request->probes.items[i].name));
+		fputs("}", out);
+	}
+	fputs("} } }", out);
+	if (fflush(out) != 0 || ferror(out))
+		return error_no_memory(err);
+	return config_amend(&request->config, text, err);
 }
 
 int request_load(struct record_request *request, const struct record_options *options,
@@ -277,7 +334,8 @@ int request_load(struct record_request *request, const struct record_options *op
 	} else {
 		request->config = light_config(&light, err);
 	}
-	if (!request->config || apply_flags(&request->config, options, err) < 0)
+	if (!request->config || apply_probes(request, options, notes, err) < 0 ||
+	    apply_flags(&request->config, options, err) < 0)
 		return -err->code;
 	return apply_ftrace_flags(request->config, options, notes, err);
 }
@@ -324,6 +382,8 @@ int request_check(struct record_request *request, const struct record_options *o
 			.pid_count = options->pids.count,
 			.trigger_on = options->trigger_on.items,
 			.trigger_on_count = options->trigger_on.count,
+			.probes = request->probes.items,
+			.probe_count = request->probes.count,
 			.wait_for_producers_ms = ms_of(options->wait_for_producers_ns),
 		},
 		.say = options->quiet ? cli_say_nothing : cli_say,
@@ -334,6 +394,7 @@ int request_check(struct record_request *request, const struct record_options *o
 
 void request_release(struct record_request *request)
 {
+	probe_targets_release(&request->probes);
 	plan_release(&request->plan);
 	config_free(TAKE(request->config));
 }

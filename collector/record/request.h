@@ -4,10 +4,12 @@
 #include "collector/config/plan.h"
 #include "collector/record/options.h"
 #include "collector/session/session.h"
+#include "perf/probe_targets.h"
 
 struct record_request {
 	TraceConfig *config;
 	struct plan plan;
+	function_probe_list probes;
 	struct session_options session;
 };
 

@@ -8,7 +8,7 @@
 
 struct kernel_names;
 
-struct kernel_names *kernel_names_new(void); /* NULL: out of memory */
+struct kernel_names *kernel_names_new(void);	    /* NULL: out of memory */
 void kernel_names_free(struct kernel_names *names); /* NULL is fine */
 
 bool kernel_names_find(struct kernel_names *names, uint64_t address, char name[SYMBOL_MOST_NAME]);

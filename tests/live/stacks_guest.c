@@ -29,7 +29,7 @@ TEST(a_cpu_that_comes_back_is_sampled_again_and_the_gap_is_told)
 	ck_assert_int_gt(weight_of(folded(TRACE, "cpu"), ";spin_leaf"), 0);
 }
 
-TEST(hidden_kernel_symbols_are_told)
+TEST(hidden_kernel_symbols_are_found_or_told)
 {
 	test_need_guest();
 	shell_ok("echo 2 >/proc/sys/kernel/kptr_restrict");
@@ -37,6 +37,19 @@ TEST(hidden_kernel_symbols_are_told)
 	struct outcome outcome =
 		shell("tracetap -o " TRACE " --stacks --only-command -- sleep 0.1");
 	shell_ok("echo 0 >/proc/sys/kernel/kptr_restrict");
-	assert_contains(outcome.err, "kernel frames have no names");
-	ck_assert_int_gt(weight_of(folded(TRACE, "blocked"), ";\\[kernel\\]$"), 0);
+
+	bool is_told = strstr(outcome.err, "kernel frames have no names");
+	ck_assert_int_gt(
+		weight_of(folded(TRACE, "blocked"), is_told ? ";\\[kernel\\]$" : ";do_nanosleep;"),
+		0);
+}
+
+TEST(a_kernel_function_is_probed_by_its_name_alone)
+{
+	test_need_guest();
+	shell_ok("tracetap -o " TRACE
+		 " --probe hrtimer_nanosleep --only-command -- stack_actor serve 100");
+	ck_assert_str_eq(trace_report(TRACE, ".slices[] | select(.name == \"hrtimer_nanosleep\")"
+					     "| [.count, .max_ns >= 100000000]"),
+			 "[5,true]");
 }

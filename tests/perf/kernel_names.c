@@ -10,7 +10,8 @@ TEST(a_kernel_address_has_its_functions_name_and_others_have_none)
 {
 	test_need_kernel();
 
-	uint64_t address = strtoull(shell_ok("grep ' hrtimer_nanosleep$' /proc/kallsyms"), NULL, 16);
+	uint64_t address =
+		strtoull(shell_ok("grep ' hrtimer_nanosleep$' /proc/kallsyms"), NULL, 16);
 	char name[SYMBOL_MOST_NAME];
 
 	if (!address)
