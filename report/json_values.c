@@ -58,6 +58,14 @@ void json_list_add(json_t **list, json_t *value)
 	*list = NULL;
 }
 
+void json_member_set(json_t **object, const char *key, json_t *value)
+{
+	if (json_object_set_new(*object, key, value) == 0)
+		return;
+	json_decref(*object);
+	*object = NULL;
+}
+
 void json_list_cut(json_t *list, size_t most)
 {
 	while (json_array_size(list) > most)

@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "report/explain/explanation.h"
+#include "report/html/report_page.h"
 #include "report/show/explanation.h"
 #include "report/show/folded.h"
 #include "report/show/sections.h"
@@ -83,6 +84,9 @@ static bool print_json(struct summary *summary, size_t top, FILE *out)
 int report_print(struct reader *reader, const struct report_options *options, FILE *out,
 		 struct error *err)
 {
+	if (options->as_html)
+		return report_page_print(reader, options, false, out, err);
+
 	size_t rows = options->top ?: USUAL_ROWS;
 	struct summary *summary =
 		options->folded ? NULL
@@ -105,6 +109,9 @@ int report_print(struct reader *reader, const struct report_options *options, FI
 int explain_print(struct reader *reader, const struct report_options *options, FILE *out,
 		  struct error *err)
 {
+	if (options->as_html)
+		return report_page_print(reader, options, true, out, err);
+
 	json_t *explanation = explanation_make(reader, options);
 
 	if (explanation && options->as_json) {

@@ -21,7 +21,10 @@ struct report_options {
 	struct pid_set tids;
 	struct pattern_list comms, events;
 	const char *slice;
-	bool as_json;
+	bool as_json, as_html;
+	/* For diff. */
+	bool by_time, has_fail_over;
+	double fail_over; /* percent */
 	/* These are for report_print alone. */
 	const char *folded; /* the profile to print as folded stacks instead, or NULL */
 	size_t top;	    /* 0: the usual number of rows */

@@ -9,6 +9,7 @@ enum exit_status {
 	EXIT_FAILED = 1,
 	EXIT_NO_OR_LATE = 2, /* --is_detached says no; -D timed out */
 	EXIT_SHORTFALL = 3,  /* with --strict */
+	EXIT_REGRESSION = 4, /* diff --fail-over */
 };
 
 /* One line, "tracetap: ...", with control characters escaped. */

@@ -7,14 +7,14 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "record", command_record },	 { "check", command_check },
-	{ "encode", command_encode },	 { "events", command_events },
-	{ "report", command_report },	 { "explain", command_explain },
-	{ "dump", command_dump },	 { "open", command_open },
-	{ "list", command_control },	 { "flush", command_control },
-	{ "snapshot", command_control }, { "trigger", command_control },
-	{ "stop", command_control },	 { "recover", command_recover },
-	{ "serve", command_serve },
+	{ "record", command_record },	{ "check", command_check },
+	{ "encode", command_encode },	{ "events", command_events },
+	{ "report", command_report },	{ "explain", command_explain },
+	{ "dump", command_dump },	{ "open", command_open },
+	{ "diff", command_diff },	{ "list", command_control },
+	{ "flush", command_control },	{ "snapshot", command_control },
+	{ "trigger", command_control }, { "stop", command_control },
+	{ "recover", command_recover }, { "serve", command_serve },
 };
 
 int command_dispatch(int argc, char **argv)

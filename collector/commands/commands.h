@@ -9,6 +9,7 @@ int command_events(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_dump(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_open(int argc, char **argv);
 int command_serve(int argc, char **argv);
 /* list, flush, snapshot, trigger and stop */

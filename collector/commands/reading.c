@@ -67,6 +67,18 @@ static int parse_top(const char *text, size_t *top, struct error *err)
 	return 0;
 }
 
+static int parse_percent(const char *text, double *percent, struct error *err)
+{
+	char *rest;
+
+	*percent = strtod(text, &rest);
+	if (!isdigit((unsigned char)*text) || (*rest && strcmp(rest, "%") != 0) || *percent > 1e12)
+		return error_say(err, EINVAL,
+				 "--fail-over takes a percentage, such as 10 or 2.5, not '%s'",
+				 text);
+	return 0;
+}
+
 enum option_id {
 	OPTION_PID,
 	OPTION_CHILDREN,
@@ -76,6 +88,9 @@ enum option_id {
 	OPTION_TOP,
 	OPTION_WIDE,
 	OPTION_FOLDED,
+	OPTION_HTML,
+	OPTION_FAIL_OVER,
+	OPTION_BY_TIME,
 	OPTION_TID,
 	OPTION_COMM,
 	OPTION_EVENT,
@@ -94,6 +109,9 @@ static const struct {
 	[OPTION_JSON] = { "json", no_argument, READING_JSON },
 	[OPTION_TOP] = { "top", required_argument, READING_TOP },
 	[OPTION_WIDE] = { "wide", no_argument, READING_WIDE },
+	[OPTION_HTML] = { "html", no_argument, READING_HTML },
+	[OPTION_FAIL_OVER] = { "fail-over", required_argument, READING_DIFF },
+	[OPTION_BY_TIME] = { "by-time", no_argument, READING_DIFF },
 	[OPTION_FOLDED] = { "folded", required_argument, READING_FOLDED },
 	[OPTION_TID] = { "tid", required_argument, READING_TID },
 	[OPTION_COMM] = { "comm", required_argument, READING_COMM },
@@ -120,6 +138,15 @@ static int apply_option(enum option_id option, struct report_options *options, s
 		return parse_top(optarg, &options->top, err);
 	case OPTION_WIDE:
 		options->width = REPORT_ANY_WIDTH;
+		break;
+	case OPTION_HTML:
+		options->as_html = true;
+		break;
+	case OPTION_FAIL_OVER:
+		options->has_fail_over = true;
+		return parse_percent(optarg, &options->fail_over, err);
+	case OPTION_BY_TIME:
+		options->by_time = true;
 		break;
 	case OPTION_FOLDED:
 		options->folded = optarg;
@@ -188,6 +215,12 @@ int reading_parse_options(const struct reading_command *command, int argc, char 
 	if (optind == argc && isatty(STDIN_FILENO))
 		return cli_misuse(command->name, "name the trace to read");
 	options->path = optind < argc ? argv[optind] : "-";
+	if (options->as_html && (options->as_json || options->folded))
+		return cli_misuse(command->name,
+				  "--html and %s are two forms of output; choose one",
+				  options->as_json ? "--json" : "--folded");
+	if (options->as_html && isatty(STDOUT_FILENO))
+		return cli_misuse(command->name, "--html writes a page to stdout; add >FILE.html");
 	if (options->folded && (options->as_json || options->top))
 		return cli_misuse(command->name, "--folded prints all stacks in a form of its own");
 	return READING_GO_ON;

@@ -15,6 +15,8 @@ enum reading_option {
 	READING_EVENT = 1 << 7,
 	READING_SLICE = 1 << 8,
 	READING_FOLDED = 1 << 9,
+	READING_HTML = 1 << 10,
+	READING_DIFF = 1 << 11, /* --fail-over and --by-time */
 };
 
 #define READING_GO_ON (-1)

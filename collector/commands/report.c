@@ -8,12 +8,13 @@ static const struct reading_command report_command = {
 		 "files, slices, counters, system calls, and the events that take the most room.\n"
 		 "\n"
 		 "  --json              print JSON, for scripts\n"
+		 "  --html              print a web page with charts, which needs no other file\n"
 		 "  --folded cpu|blocked   print the call stacks for flame graph tools, in\n"
 		 "                      samples on the CPU or microseconds blocked\n"
 		 "  --top N             show N rows in each table; 0 shows all\n"
 		 "  --wide              do not cut long names and paths to fit\n",
-	.options = READING_PID | READING_PERIOD | READING_JSON | READING_TOP | READING_WIDE |
-		   READING_FOLDED,
+	.options = READING_PID | READING_PERIOD | READING_JSON | READING_HTML | READING_TOP |
+		   READING_WIDE | READING_FOLDED,
 	.print = report_print,
 };
 

@@ -150,18 +150,24 @@ static void total_thread(struct trace_history *history, struct thread_history *t
 static json_t *total_programs(struct explanation *explanation)
 {
 	struct trace_history *history = &explanation->history;
+	const struct focus_options *chosen = explanation->focus.options;
 	struct map programs = MAP_OF(struct program_total);
 
 	if (!read_history(explanation, false))
 		return NULL;
+	family_add(&explanation->replay->tasks, FAMILY_CHOSEN, &chosen->pids);
+	if (chosen->with_children)
+		family_add_descendants(&explanation->replay->tasks, FAMILY_CHOSEN);
 	for (size_t i = 0; i < history->threads.count; i++) {
 		struct thread_history *thread = history->threads.items[i];
 		struct program_total *total =
-			thread ? diagnostics_put(history->diagnostics, &programs,
-						 name_without_folder(name_span(
-							 process_of(thread->thread)->name)),
-						 LIMIT_GROUPS, "commands")
-			       : NULL;
+			thread && (!chosen->pids.count ||
+				   process_of(thread->thread)->families & FAMILY_CHOSEN)
+				? diagnostics_put(history->diagnostics, &programs,
+						  name_without_folder(name_span(
+							  process_of(thread->thread)->name)),
+						  LIMIT_GROUPS, "commands")
+				: NULL;
 
 		if (total)
 			total_thread(history, thread, explanation->focus.period, total);

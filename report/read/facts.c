@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "report/read/message.h"
 
 #define MOST_RECORDER_NOTES 500
@@ -87,6 +88,8 @@ static void read_config(struct facts *facts, struct span config)
 {
 	struct wire_field field;
 
+	facts->duration_ns = (uint32_t)wire_find(config, FIELD_TraceConfig_duration_ms).value *
+			     (uint64_t)NS_PER_MS;
 	WIRE_FOR_EACH(field, config) {
 		if (field.number != FIELD_TraceConfig_data_sources)
 			continue;

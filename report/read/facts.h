@@ -48,6 +48,7 @@ struct facts {
 	bool has_unreadable_pages;
 	uint64_t missed_probes[2]; /* at the start and at the end */
 	struct buffer_losses buffers;
+	uint64_t duration_ns;	    /* that the config set, or 0 */
 	int32_t command_pid;	    /* of what tracetap ran, or 0 */
 	struct pid_set traced_pids; /* the kernel filtered by these */
 	bool is_piece;		    /* of a rotating recording */

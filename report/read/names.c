@@ -72,3 +72,9 @@ struct span name_without_folder(struct span path)
 	const uint8_t *slash = memrchr(path.data, '/', path.size - 1);
 	return slash ? span_of(slash + 1, path.size - (size_t)(slash + 1 - path.data)) : path;
 }
+
+struct span name_of_program(struct span name)
+{
+	return span_starts_with(name, "kworker/") ? span_of_text("kworker")
+						  : name_without_folder(name);
+}

@@ -33,3 +33,5 @@ static inline const char *name_text(const struct name *name)
 
 /* What follows the last '/' of a path that starts with '/' or '.'. "kworker/0:1" is no path. */
 struct span name_without_folder(struct span path);
+/* What processes are grouped by: a name without its folder, and one name for all kernel workers. */
+struct span name_of_program(struct span name);

@@ -1,6 +1,7 @@
 /* How the values of a summary read in a table. Null, and a time or count of 0, give no text. */
 #pragma once
 
+#include "report/json_values.h"
 #include "report/show/terminal.h"
 
 void cell_text_value(struct cell *cell, const json_t *value);
@@ -27,16 +28,3 @@ void cell_file_users(struct cell *cell, const json_t *file);
 void cell_file_path(struct cell *cell, const json_t *file);
 void cell_counter_name(struct cell *cell, const json_t *counter);
 void cell_event_name(struct cell *cell, const json_t *event);
-
-static inline json_int_t member_integer(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-/* Empty for null. */
-static inline const char *member_text(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text ? text : "";
-}

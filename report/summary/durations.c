@@ -84,8 +84,7 @@ static int compare_numbers(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Interpolates between the two nearest ranks, as SQL's percentile() does. 0 if there are none. */
-static uint64_t percentile_of(struct durations *durations, unsigned percent)
+uint64_t durations_percentile(struct durations *durations, unsigned percent)
 {
 	if (!durations->count)
 		return 0;
@@ -104,9 +103,47 @@ json_t *durations_describe(struct durations *durations, json_t *object)
 {
 	json_t *figures = json_pack("{so so so so so}", "count", json_of_count(durations->count),
 				    "total_ns", json_of_count(durations->total), "p50_ns",
-				    json_of_count(percentile_of(durations, 50)), "p99_ns",
-				    json_of_count(percentile_of(durations, 99)), "max_ns",
+				    json_of_count(durations_percentile(durations, 50)), "p99_ns",
+				    json_of_count(durations_percentile(durations, 99)), "max_ns",
 				    json_of_count(durations->max));
 
 	return json_joined(object, figures);
+}
+
+/* How many are below `ns`. They must be sorted. */
+static uint64_t count_below(const struct durations *durations, uint64_t ns)
+{
+	uint64_t low = 0;
+
+	for (uint64_t high = durations->count; low < high;) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (value_at(durations, middle) < ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+json_t *durations_histogram_json(struct durations *durations)
+{
+	uint64_t from = durations_percentile(durations, 0);
+	json_t *classes = json_array();
+	unsigned octaves = 64 - (unsigned)__builtin_clzll(durations->max / MAX(from, 1) | 1);
+	/* Each class ends 1/2^shift above its start: finer for a narrow range, and never over 64.
+	 */
+	unsigned shift = octaves < 16 ? (unsigned)__builtin_clz(octaves) - 27 : 0;
+
+	for (uint64_t below = 0; below < durations->count;) {
+		uint64_t to = from + MAX(from >> shift, 1);
+		uint64_t count = count_below(durations, to) - below;
+
+		json_list_add(&classes,
+			      json_pack("{so so so}", "from_ns", json_of_count(from), "to_ns",
+					json_of_count(to), "count", json_of_count(count)));
+		below += count;
+		from = to;
+	}
+	return classes;
 }

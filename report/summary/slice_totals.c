@@ -170,3 +170,12 @@ json_t *syscall_list_json(struct slice_totals *totals)
 {
 	return group_list_json(totals->focus, &totals->syscalls, syscall_entry);
 }
+
+struct durations *slice_totals_durations(const struct slice_totals *totals, bool of_syscalls,
+					 const struct name *name)
+{
+	struct group *group =
+		map_find(of_syscalls ? &totals->syscalls : &totals->slices, &name, sizeof(void *));
+
+	return group ? &group->durations : NULL;
+}

@@ -5,6 +5,7 @@
 #include "report/json_values.h"
 #include "report/replay/kernel_slices.h"
 #include "report/replay/syscall_names.h"
+#include "report/summary/durations.h"
 
 struct slice_totals {
 	const struct focus *focus;
@@ -22,3 +23,6 @@ void slice_totals_take_kernel(struct slice_totals *totals, const struct step *st
 void slice_totals_take_syscall(struct slice_totals *totals, const struct step *step);
 json_t *slice_list_json(struct slice_totals *totals);
 json_t *syscall_list_json(struct slice_totals *totals);
+/* NULL if there are none of that name. */
+struct durations *slice_totals_durations(const struct slice_totals *totals, bool of_syscalls,
+					 const struct name *name);

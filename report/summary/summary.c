@@ -235,7 +235,6 @@ static void summarise(struct summary *summary, size_t worst)
 	diagnostics_check_memory(diagnostics, summary->result);
 	json_decref(summary->triggers);
 	counter_totals_clear(&summary->counters);
-	slice_totals_clear(&summary->slices);
 	waits_clear(&summary->waits);
 	cpu_loads_clear(&summary->loads);
 }
@@ -263,6 +262,7 @@ void summary_free(struct summary *summary)
 		return;
 	profiles_clear(&summary->profiles);
 	json_decref(summary->result);
+	slice_totals_clear(&summary->slices);
 	file_activity_clear(&summary->files);
 	replay_free(summary->replay);
 	free(summary);
@@ -288,4 +288,15 @@ json_t *summary_file_json(const struct summary *summary, size_t rank)
 const struct profiles *summary_profiles(const struct summary *summary)
 {
 	return &summary->profiles;
+}
+
+const struct focus *summary_focus(const struct summary *summary)
+{
+	return &summary->focus;
+}
+
+struct durations *summary_durations(struct summary *summary, const char *list, struct span name)
+{
+	return slice_totals_durations(&summary->slices, strcmp(list, "syscalls") == 0,
+				      name_of(&summary->reader->names, name));
 }

@@ -3,6 +3,7 @@
 
 #include "report/focus.h"
 #include "report/json_values.h"
+#include "report/summary/durations.h"
 #include "report/summary/profiles.h"
 
 struct summary;
@@ -19,3 +20,7 @@ json_t *summary_json(struct summary *summary, size_t file_rows);
 json_t *summary_file_json(const struct summary *summary, size_t rank);
 /* Every distinct stack of every thread in the focus. */
 const struct profiles *summary_profiles(const struct summary *summary);
+/* Its replay has ended. */
+const struct focus *summary_focus(const struct summary *summary);
+/* Those behind a row of "slices" or "syscalls", which `list` says. May be NULL. */
+struct durations *summary_durations(struct summary *summary, const char *list, struct span name);
