@@ -86,6 +86,23 @@ TEST(recording_goes_on_after_a_breaktrace)
 	ck_assert_uint_eq(markers_in_trace("after"), 2);
 }
 
+TEST(recording_goes_on_after_a_reset_of_all_instances)
+{
+	begin(false);
+	test_need_program("trace-cmd");
+	struct job recording = ftrace_record(MARKERS FTRACE_CALLS "tids_to_trace: %d", getpid());
+
+	recording_pause(&recording);
+	shell_ok("trace-cmd reset -a; echo 1 >" TEST_TRACEFS "/tracing_on");
+	kill(recording.pid, SIGCONT);
+	shell_ok("tracetap flush %d", recording.pid);
+	ftrace_make_calls(50);
+	ftrace_write_markers("reset", 2);
+	assert_contains(recording_stop(&recording), "another program");
+	ck_assert_uint_eq(ftrace_count_calls(trace_load(FTRACE_TRACE), -1, -1), 100);
+	ck_assert_uint_eq(markers_in_trace("reset"), 2);
+}
+
 TEST_LOOP(a_later_tracer_keeps_its_events_and_markers_return_after_it, 2)
 {
 	begin(true);
