@@ -134,8 +134,8 @@ static int set_size(struct ftrace_buffer *buffer, struct error *err)
 			      ? (buffer->has_live_events ? plan->live_size_kb : TRIGGER_BUFFER_KB)
 		      : ftrace_buffer_has_only_markers(buffer) ? plan->marker_size_kb
 							       : plan->buffer_size_kb;
-	bool may_be_larger = ftrace_buffer_is_recorded(buffer) ? !plan->is_size_given && !plan->lazy
-							       : kb == NEW_INSTANCE_KB;
+	bool may_be_larger = kb >= NEW_INSTANCE_KB && (!ftrace_buffer_is_recorded(buffer) ||
+						       (!plan->is_size_given && !plan->lazy));
 
 	if (may_be_larger && present_size_kb(buffer) >= kb)
 		return 0;

@@ -2,12 +2,13 @@
 
 #include <sys/sysinfo.h>
 
+#include "base/memory.h"
 #include "base/units.h"
 #include "kernel/tracefs/tracefs.h"
 
 /* One thread keeps up with this many CPUs that do nothing but switch tasks. */
 #define MOST_CPUS_AT_PACE 16
-#define SMALLEST_LAZY_KB 64
+#define SMALLEST_KB 64
 /* For about two thousand processes between two reads. */
 #define LIFECYCLE_KB 512
 
@@ -52,7 +53,7 @@ static uint32_t plan_lazy_ring(struct ftrace_plan *plan, const struct source_env
 
 	plan->keeps_oldest =
 		buffer->fill_policy == TRACE_CONFIG__BUFFER_CONFIG__FILL_POLICY__DISCARD;
-	return MAX(buffer->size_kb / cpu_count, SMALLEST_LAZY_KB);
+	return MAX(buffer->size_kb / cpu_count, SMALLEST_KB);
 }
 
 static uint32_t marker_size_kb(const struct ftrace_plan *plan)
@@ -87,13 +88,18 @@ void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env)
 	plan->is_size_given = plan->buffer_size_kb == given_kb;
 
 	/* The kernel would take the memory first and start killing processes afterwards. */
-	uint64_t most_kb = total_kb / 4 / cpu_count;
+	uint64_t left_kb = MIN(total_kb, memory_measure("").machine_available / KIB);
+	uint64_t most_kb = MAX(left_kb / 4 / cpu_count, SMALLEST_KB);
+	uint64_t most_other_kb = MAX(most_kb / 4, SMALLEST_KB);
 	if (given_kb > most_kb || (plan->lazy && plan->buffer_size_kb > most_kb))
 		notes_add(env->notes, NOTE_WARNING,
-			  "buffer_size_kb: %u for each CPU is over a quarter of this machine's "
-			  "memory; using %s",
+			  "%s %u KiB for each CPU is over a quarter of this machine's memory that "
+			  "is left; using %s",
+			  plan->is_size_given ? "buffer_size_kb:" : "a kernel ring of",
 			  plan->buffer_size_kb, units_size(most_kb * KIB).text);
 	plan->buffer_size_kb = (uint32_t)MIN(plan->buffer_size_kb, most_kb);
-	plan->marker_size_kb = marker_size_kb(plan);
-	plan->live_size_kb = plan->watches_durations ? NEW_INSTANCE_KB : LIFECYCLE_KB;
+	plan->marker_size_kb = (uint32_t)MIN(marker_size_kb(plan),
+					     map_count(&plan->events) ? most_other_kb : most_kb);
+	plan->live_size_kb = (uint32_t)MIN(plan->watches_durations ? NEW_INSTANCE_KB : LIFECYCLE_KB,
+					   most_other_kb);
 }

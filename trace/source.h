@@ -194,8 +194,7 @@ static inline bool config_is_lazy(const TraceConfig *config)
 
 		is_asked_for |= source && source->ftrace_config && source->ftrace_config->lazy;
 	}
-	return is_asked_for &&
-	       (!config->write_into_file || config->file_write_period_ms >= 3600000);
+	return is_asked_for && !config->write_into_file;
 }
 
 static inline void source_finished(struct source *source, uint64_t ticket)
