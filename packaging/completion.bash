@@ -18,7 +18,7 @@ _tracetap_options() {
 	report) echo '--json --folded --pid --children --from --to --top --wide' ;;
 	explain) echo '--json --pid --children --from --to --top --wide --slice --tid' ;;
 	dump) echo '--json --pid --children --from --to --event --tid --comm' ;;
-	recover) echo '-o --out' ;;
+	recover | convert) echo '-o --out' ;;
 	open) echo '--from --to' ;;
 	list) echo '--json' ;;
 	snapshot) echo '-o --out --no-clobber --name --pid' ;;
@@ -77,7 +77,7 @@ _tracetap_value() {
 _tracetap() {
 	# shellcheck disable=SC2034
 	local cur prev words cword split command=record i
-	local commands=(record check encode events report explain dump open list flush snapshot trigger stop recover)
+	local commands=(record check encode events report explain dump open list flush snapshot trigger stop recover convert)
 	_init_completion -s || return
 
 	[[ $cword == 1 || " ${commands[*]} " != *" ${words[1]} "* ]] || command=${words[1]}
@@ -101,7 +101,7 @@ _tracetap() {
 		_tracetap_events
 		;;
 	events) _tracetap_events ;;
-	check | encode | report | explain | dump | open) _filedir ;;
+	check | convert | encode | report | explain | dump | open) _filedir ;;
 	flush | snapshot | stop) _tracetap_recordings ;;
 	trigger) [[ $prev == trigger ]] || _tracetap_recordings ;;
 	esac

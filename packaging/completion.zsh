@@ -86,6 +86,7 @@ _tracetap() {
 		'report:summarise a trace'
 		'explain:say why a slice, thread or command was slow'
 		'dump:print the events of a trace'
+		'convert:turn a trace.dat into a trace'
 		'recover:write the last moments before a crash'
 		'open:open a trace in the Perfetto UI'
 		'list:list the running recordings'
@@ -127,6 +128,7 @@ _tracetap() {
 	record) _tracetap_record ;;
 	check) _arguments $help $syntax '--strict[exit 3 if anything is absent]' ':config:_files' ;;
 	encode) _arguments $help $syntax ':config:_files' ;;
+	convert) _arguments $help '(-o --out)'{-o+,--out=}'[where the trace goes]:file:_files' ':trace.dat:_files' ;;
 	recover) _arguments $help '(-o --out)'{-o+,--out=}'[where the trace goes]:file:_files' ;;
 	events) _arguments $help ':pattern:_tracetap_events' ;;
 	report)

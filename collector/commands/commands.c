@@ -15,6 +15,7 @@ static const struct {
 	{ "flush", command_control },	{ "snapshot", command_control },
 	{ "trigger", command_control }, { "stop", command_control },
 	{ "recover", command_recover }, { "serve", command_serve },
+	{ "convert", command_convert },
 };
 
 int command_dispatch(int argc, char **argv)

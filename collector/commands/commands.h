@@ -4,6 +4,7 @@
 int command_record(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_encode(int argc, char **argv);
+int command_convert(int argc, char **argv);
 int command_recover(int argc, char **argv);
 int command_events(int argc, char **argv);
 int command_report(int argc, char **argv);

@@ -13,6 +13,7 @@ static const char usage[] =
 	"       tracetap report|explain|dump TRACE   read a trace in the terminal\n"
 	"       tracetap open TRACE               open a trace in Perfetto's UI\n"
 	"       tracetap check|encode CONFIG      try a config here, or make it binary\n"
+	"       tracetap convert -o OUT IN        turn a trace.dat into a trace\n"
 	"       tracetap recover -o FILE          write the last moments before a crash\n"
 	"       tracetap events [PATTERN]         list events and atrace categories\n"
 	"       tracetap list|flush|snapshot|trigger|stop    control a recording\n"

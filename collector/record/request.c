@@ -8,6 +8,7 @@
 #include "collector/commands/cli.h"
 #include "collector/config/light.h"
 #include "collector/config/message.h"
+#include "collector/output/output_name.h"
 
 #define SLICE_FLUSH_PERIOD_MS 200
 #define DEFAULT_TIME_MS 10000
@@ -360,6 +361,7 @@ int request_check(struct record_request *request, const struct record_options *o
 		return error_say(err, EINVAL,
 				 "CLONE_SNAPSHOT takes snapshots of a ring, which a "
 				 "rotating recording does not have");
+	output_name_check(options->output_path ?: config->output_path, notes);
 	if (has_path && options->output_path)
 		notes_add(notes, NOTE_WARNING, "output_path has no effect beside -o");
 

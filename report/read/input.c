@@ -8,9 +8,13 @@
 #include <zstd_errors.h>
 
 #include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
 #include "base/units.h"
+#include "kernel/trace_dat/convert.h"
 #include "protos/wire.h"
 #include "report/read/byte_stream.h"
+#include "report/read/other_formats.h"
 
 #define PACKET_TAG WIRE_TAG(FIELD_Trace_packet, WIRE_BYTES)
 #define READ_SIZE (256 * KIB)
@@ -31,6 +35,7 @@ struct input {
 	struct libdeflate_decompressor *deflate;
 	ZSTD_DCtx *zstd;
 	bool is_trace;
+	struct dat_conversion conversion;
 	struct input_totals totals;
 };
 
@@ -235,10 +240,62 @@ static const char *why_not_a_trace(const struct input *in)
 {
 	if (!byte_stream_progress(in->stream)->file_bytes)
 		return "it is empty";
-	if (!position(in) &&
-	    (span_starts_with(unread(in), "{") || span_starts_with(unread(in), "[")))
-		return "it looks like JSON, and only the protobuf format is read";
 	return "it does not start with a whole protobuf trace packet";
+}
+
+static int take_converted(struct dat_conversion *conversion, struct span packets, struct error *err)
+{
+	struct input *in = CONTAINER_OF(conversion, struct input, conversion);
+	struct wire_field packet;
+
+	while (!in->diagnostics->failure.code && wire_take_field(&packets, &packet))
+		in->handle(in->context, packet.bytes, NOT_IN_FILE);
+	progress_update(&in->diagnostics->progress, "reading", conversion->bytes_read,
+			conversion->file_size);
+	*err = in->diagnostics->failure;
+	return -err->code;
+}
+
+/* A trace.dat is not read in order, so one from a pipe or a packed file is put on disk first. */
+static int spool(struct input *in, struct error *err)
+{
+	AUTO_FD int fd = open(file_temporary_directory(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	int result = fd < 0 ? -errno : 0;
+
+	for (; result == 0 && !in->diagnostics->failure.code && fill(in, 1);
+	     in->taken = in->window.count)
+		result = file_write_all(fd, unread(in).data, unread(in).size);
+	if (result < 0)
+		return error_set(err, -result, "copy the trace.dat to %s",
+				 file_temporary_directory());
+	return fd_take(&fd);
+}
+
+static void read_trace_dat(struct input *in, int fd)
+{
+	struct error err;
+	AUTO_FD int copy = in->origin == 0 ? -1 : spool(in, &err);
+
+	in->conversion = (struct dat_conversion){ take_converted, &in->diagnostics->warnings };
+	if ((in->origin != 0 && copy < 0) ||
+	    dat_convert(&in->conversion, in->origin == 0 ? fd : copy, &err) < 0)
+		diagnostics_refuse(in->diagnostics, err.code, "%s", err.text);
+	in->totals.file_bytes = in->file_size ?: byte_stream_progress(in->stream)->file_bytes;
+}
+
+static void read_packets(struct input *in)
+{
+	struct diagnostics *diagnostics = in->diagnostics;
+	const char *other_format = other_format_explain(unread(in));
+
+	while (!other_format && !diagnostics->failure.code && next_packet(in))
+		continue;
+	/* Packets of unknown kinds make a trace too, if every byte is in one. */
+	if (!in->is_trace &&
+	    (!position(in) || in->totals.is_truncated || in->totals.damaged_packets))
+		diagnostics_refuse(diagnostics, EINVAL, "not a Perfetto trace: %s",
+				   other_format ?: why_not_a_trace(in));
+	in->totals.file_bytes = byte_stream_progress(in->stream)->file_bytes;
 }
 
 struct input_totals input_read_packets(int fd, packet_handler handle, void *context,
@@ -256,14 +313,11 @@ struct input_totals input_read_packets(int fd, packet_handler handle, void *cont
 	    diagnostics_check_memory(diagnostics, ARRAY_RESERVE(&in.window, 2 * READ_SIZE))) {
 		if (byte_stream_progress(in.stream)->is_packed)
 			in.origin = NOT_IN_FILE;
-		while (!diagnostics->failure.code && next_packet(&in))
-			continue;
-		/* Packets of unknown kinds make a trace too, if every byte is in one. */
-		if (!in.is_trace &&
-		    (!position(&in) || in.totals.is_truncated || in.totals.damaged_packets))
-			diagnostics_refuse(diagnostics, EINVAL, "not a Perfetto trace: %s",
-					   why_not_a_trace(&in));
-		in.totals.file_bytes = byte_stream_progress(in.stream)->file_bytes;
+		fill(&in, 4 * KIB);
+		if (dat_has_magic(unread(&in)))
+			read_trace_dat(&in, fd);
+		else
+			read_packets(&in);
 	}
 	progress_erase(&diagnostics->progress);
 	byte_stream_free(in.stream);

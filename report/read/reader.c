@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "protos/trace.pb-c.h"
 #include "report/read/polled_counters.h"
+#include "trace/task_name.h"
 
 #define PACKET(field) FIELD_TracePacket_##field
 #define BUNDLE(field) FIELD_FtraceEventBundle_##field
@@ -186,6 +187,9 @@ static void read_timed_packet(struct reader *reader, const struct parsed_packet 
 		break;
 	case PACKET(process_tree):
 		read_process_tree(reader, bytes, time);
+		break;
+	case PACKET_TASK_NAME:
+		add_event(reader, time, EVENT_THREAD, bytes);
 		break;
 	case PACKET(cgroups):
 		add_event(reader, time, EVENT_CGROUPS, bytes);

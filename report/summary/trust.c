@@ -39,6 +39,7 @@ static const uint32_t service_packets[] = {
 	PACKET(trace_attributes),
 	PACKET(interrupt_info),
 	72,  /* extension_descriptor */
+	120, /* the names of a trace.dat's threads */
 	124, /* trace_provenance */
 };
 
