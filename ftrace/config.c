@@ -375,6 +375,9 @@ int ftrace_plan_build(struct ftrace_plan *plan, struct tracefs_instance *top,
 			return -err->code;
 	}
 	drop_what_the_kernel_lacks(plan, top, env->notes);
+	plan->relays_markers = plan->persistent_instance && plan->markers &&
+			       !tracefs_has(top, "options/copy_trace_marker");
+	plan->reads_markers_live |= plan->relays_markers;
 	buffer_size_choose(plan, env);
 	if (!has_work(plan))
 		return error_say(err, ENODEV,

@@ -42,7 +42,7 @@ struct ftrace_plan {
 
 	bool markers;
 	bool markers_are_optional; /* no shortfall if another recording has them */
-	bool reads_markers_live;   /* for a trigger */
+	bool reads_markers_live;   /* for a trigger, or to relay them */
 	const FtraceConfig__PrintFilter *print_filter;
 	const char *atrace_program; /* Android's; NULL if there is none */
 	struct name_set atrace_categories, atrace_apps;
@@ -57,6 +57,7 @@ struct ftrace_plan {
 	uint32_t function_depth;
 
 	const char *persistent_instance; /* NULL: none */
+	bool relays_markers;		 /* to that, as the kernel cannot copy them */
 	bool watches_durations;
 	bool lazy;
 	bool keeps_oldest;	     /* a lazy recording's buffer is not a ring */

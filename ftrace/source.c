@@ -33,6 +33,7 @@ struct ftrace {
 	struct interference interference;
 	uint64_t reported_boot_ns;
 	struct persistent_buffer *persistent;
+	struct marker_relay relay;
 	uint64_t start_ticket;
 	bool is_atrace_on;
 	struct error atrace_error;
@@ -107,6 +108,7 @@ static struct source *ftrace_create(const struct source_env *env, struct error *
 	ftrace->top = tracefs_open_top(err);
 	ftrace->atrace_program = wants_atrace(env) ? android_find_atrace() : NULL;
 	ftrace->setup = (struct setup){ .top = ftrace->top, .plan = &ftrace->plan, .env = env };
+	ftrace->relay.fd = -1;
 	ftrace->live.setup = &ftrace->setup;
 	if (!ftrace->top ||
 	    ftrace_plan_build(&ftrace->plan, ftrace->top, ftrace->atrace_program, env, err) < 0 ||
@@ -223,6 +225,17 @@ static struct page_sink *sink_of(struct ftrace *ftrace, const struct ftrace_buff
 						   : NULL;
 }
 
+/* That, after those who look into the pages on their way. */
+static struct page_sink *first_sink_of(struct ftrace *ftrace, struct ftrace_buffer *buffer)
+{
+	struct page_sink *sink =
+		duration_triggers_sink(ftrace->durations, buffer, sink_of(ftrace, buffer));
+
+	return buffer->has_markers && ftrace->plan.relays_markers
+		       ? marker_relay_before(&ftrace->relay, sink)
+		       : sink;
+}
+
 static int start_reading(struct ftrace *ftrace, struct error *err)
 {
 	struct setup *setup = &ftrace->setup;
@@ -237,9 +250,7 @@ static int start_reading(struct ftrace *ftrace, struct error *err)
 		return -err->code;
 	for (size_t i = 0; i < setup->buffer_count; i++)
 		if (drain_add(ftrace->drain, &setup->buffers[i],
-			      duration_triggers_sink(ftrace->durations, &setup->buffers[i],
-						     sink_of(ftrace, &setup->buffers[i])),
-			      err) < 0)
+			      first_sink_of(ftrace, &setup->buffers[i]), err) < 0)
 			return -err->code;
 	return 0;
 }
@@ -257,7 +268,8 @@ static int ftrace_start(struct source *source, struct source_step step, struct e
 		return -err->code;
 	ftrace->start_ticket = step.ticket;
 	if (ftrace->plan.persistent_instance)
-		ftrace->persistent = persistent_arm(&ftrace->setup, source, finish_start);
+		ftrace->persistent =
+			persistent_arm(&ftrace->setup, &ftrace->relay, source, finish_start);
 	/* Waiting for the program delays no drain while the buffers are still off. */
 	start_atrace(ftrace);
 	if (setup_turn_on(&ftrace->setup, err) < 0)

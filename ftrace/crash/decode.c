@@ -1,10 +1,13 @@
 #include "ftrace/crash/decode.h"
 
 #include "base/cleanup.h"
+#include "ftrace/crash/marker_relay.h"
 #include "kernel/decode/decoder.h"
 
-static enum record_role role_of(const CrashFile__Event *event)
+static enum record_role role_of(const CrashFile *file, const CrashFile__Event *event)
 {
+	if (file->has_relayed_markers && strcmp(event->name, strchr(RELAY_RECORD, '/') + 1) == 0)
+		return EVENT_OBSERVED;
 	if (!event->probe)
 		return EVENT_RECORDED;
 	if (event->probe_role == CRASH_FILE__PROBE_ROLE__BEGIN)
@@ -28,8 +31,8 @@ static void find_format(void *context, struct decoder *decoder, unsigned id)
 			continue;
 		decoder_add_event(decoder,
 				  &(struct event_spec){ event->group, event->name,
-							span_of_text(event->format), role_of(event),
-							event->probe },
+							span_of_text(event->format),
+							role_of(file, event), event->probe },
 				  &unused);
 		return;
 	}
@@ -86,6 +89,73 @@ static size_t decode_cpu(struct decoder *decoder, const CrashFile *file, size_t 
 	return at;
 }
 
+struct marker_search {
+	struct span page;
+	ARRAY(struct relayed_marker) found;
+	uint64_t dropped;
+};
+
+static void find_marker(void *context, struct span record, uint64_t time_ns)
+{
+	struct marker_search *search = context;
+	struct relayed_marker marker;
+
+	(void)time_ns;
+	if (record.size <= search->page.size - (size_t)(record.data - search->page.data) &&
+	    relayed_marker_unwrap(record, &marker) && !ARRAY_PUSH(&search->found, marker))
+		search->dropped++;
+}
+
+static int compare_markers(const void *a, const void *b)
+{
+	const struct relayed_marker *left = a, *right = b;
+
+	if (left->cpu != right->cpu)
+		return left->cpu < right->cpu ? -1 : 1;
+	return (left->time_ns > right->time_ns) - (left->time_ns < right->time_ns);
+}
+
+static int decode_relayed_markers(struct decoder *decoder, const CrashFile *file, uint8_t *padded,
+				  struct sequence *sequence, struct error *err)
+{
+	AUTO(page_walker_release) struct page_walker walker = { 0 };
+	struct marker_search search = { 0 };
+	struct page_layout layout;
+
+	if (page_layout_parse(&layout, span_of_text(file->header_page), err) < 0)
+		return -err->code;
+	if (!page_walker_init(&walker, &layout))
+		return error_no_memory(err);
+	for (size_t i = 0; i < file->n_page; i++) {
+		ProtobufCBinaryData data = file->page[i]->data;
+
+		search.page = span_of(data.data, data.len);
+		/* The walker trusts a page's own size. */
+		if (data.len == layout.size &&
+		    (load32(data.data + layout.commit_offset) & ~(UINT32_C(3) << 30)) <=
+			    layout.size - layout.data_offset)
+			raw_page_each_record(&walker, data.data, find_marker, &search);
+	}
+	if (search.found.count)
+		qsort(search.found.items, search.found.count, sizeof(struct relayed_marker),
+		      compare_markers);
+
+	/* A new one, since time may not go back for a CPU on one sequence. */
+	sequence_init(sequence, sequence->writer, sequence->buffer);
+	for (size_t i = 0; i < search.found.count;) {
+		struct decoder_cpu cpu = { .cpu = search.found.items[i].cpu };
+
+		decoder_begin(decoder, &cpu);
+		for (; i < search.found.count && search.found.items[i].cpu == cpu.cpu; i++) {
+			relayed_marker_to_page(&search.found.items[i], &layout, padded);
+			decoder_page(decoder, padded);
+		}
+		decoder_end(decoder);
+	}
+	free(search.found.items);
+	return search.dropped ? error_no_memory(err) : 0;
+}
+
 static void count_losses(const struct decoder *decoder, const CrashFile *file,
 			 struct writer *writer)
 {
@@ -119,6 +189,8 @@ int crash_decode(const CrashFile *file, struct sequence *sequence, struct error 
 			    : error_no_memory(err);
 	for (size_t at = 0; result == 0 && at < file->n_page;)
 		at = decode_cpu(decoder, file, at, padded, sequence->writer);
+	if (result == 0 && file->has_relayed_markers)
+		result = decode_relayed_markers(decoder, file, padded, sequence, err);
 	count_losses(decoder, file, sequence->writer);
 	decoder_free(decoder);
 	return result;

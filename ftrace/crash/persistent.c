@@ -9,7 +9,6 @@
 /* Names are saved soon after the start and then ever more rarely, to spare a flash disk. */
 #define FIRST_PERIOD_MS 250
 #define LONGEST_PERIOD_MS 60000
-#define MARKER_TRIGGER "../../events/" MARKER_EVENT "/trigger" /* the top level's */
 
 struct save_job {
 	char instance[NAME_MAX];
@@ -23,6 +22,7 @@ struct persistent_buffer {
 	struct source *source;
 	void (*saved)(struct source *source); /* NULL after its call */
 	struct held_instance instance;
+	struct marker_relay *relay;
 	struct worker *worker;
 	struct timer timer;
 	uint64_t period_ms;
@@ -117,37 +117,28 @@ static int enable_event(struct persistent_buffer *buffer, const char *path, cons
 	return instance_set(instance, tracefs_path("events/%s/enable", path).text, "1");
 }
 
-/*
- * Before Linux 6.16 a marker reaches the top level alone. A trigger there repeats it as a synthetic
- * event, which any instance can have.
- */
-static int relay_markers(struct persistent_buffer *buffer, struct builder *context,
-			 struct error *err)
+static int start_relay(struct persistent_buffer *buffer, struct builder *context, struct error *err)
 {
 	struct setup *setup = buffer->setup;
-	struct tracefs_path event;
+	struct marker_relay *relay = buffer->relay;
 
-	if (dynamic_events_add_synthetic(&setup->dynamic, "char buf[]", &event, err) < 0)
-		return -err->code;
-
-	struct tracefs_path trigger = tracefs_path(
-		"!hist:keys=common_cpu:text=buf:onmatch(ftrace.print).trace(%s,$text)\n",
-		strchr(event.text, '/') + 1);
-	int result = enable_event(buffer, event.text, NULL)
-			     ?: instance_give_command(&buffer->instance, MARKER_TRIGGER,
-						      trigger.text + 1, trigger.text);
-	crash_context_add_event(context, setup->top, event.text, MARKER_EVENT, NULL);
-	return result < 0 ? error_set(err, -result, "set a hist trigger on markers") : 0;
+	if (setup_clock_id(setup) != CLOCK_BOOTTIME)
+		return error_say(err, EINVAL, "on this kernel that needs the boot clock");
+	relay->walker = &setup->walker;
+	relay->marker_id = tracefs_number(setup->top, "events/" MARKER_EVENT "/id");
+	relay->fd = tracefs_open(buffer->instance.dir, "trace_marker_raw", O_WRONLY);
+	builder_add_number(context, FIELD_CrashFile_has_relayed_markers, true);
+	return relay->fd < 0 ? error_set(err, -relay->fd, "open trace_marker_raw") : 0;
 }
 
 static void add_markers(struct persistent_buffer *buffer, struct builder *context)
 {
-	const char *option = "options/copy_trace_marker";
 	struct error err;
 
-	if (tracefs_has(buffer->instance.dir, option)
-		    ? instance_require(&buffer->instance, option, "1", &err) < 0
-		    : relay_markers(buffer, context, &err) < 0)
+	if (buffer->setup->plan->relays_markers
+		    ? start_relay(buffer, context, &err) < 0
+		    : instance_require(&buffer->instance, "options/copy_trace_marker", "1", &err) <
+			      0)
 		note_failure(buffer->setup, "markers will not survive a crash", &err);
 }
 
@@ -216,7 +207,8 @@ static int start_recording(struct persistent_buffer *buffer, struct builder *con
 	return 0;
 }
 
-struct persistent_buffer *persistent_arm(struct setup *setup, struct source *source,
+struct persistent_buffer *persistent_arm(struct setup *setup, struct marker_relay *relay,
+					 struct source *source,
 					 void (*saved)(struct source *source))
 {
 	struct persistent_buffer *buffer = malloc(sizeof(*buffer));
@@ -225,7 +217,7 @@ struct persistent_buffer *persistent_arm(struct setup *setup, struct source *sou
 
 	error_no_memory(&err);
 	if (buffer) {
-		*buffer = (struct persistent_buffer){ setup, source, saved,
+		*buffer = (struct persistent_buffer){ setup, source, saved, .relay = relay,
 						      .timer = { save_names, buffer } };
 		if (take_instance(buffer, &err) == 0 &&
 		    (buffer->worker = worker_new(&saver, setup->env->loop, buffer, &err)) &&
@@ -243,6 +235,7 @@ void persistent_free(struct persistent_buffer *buffer)
 		return;
 	timer_cancel(&buffer->timer);
 	worker_free(buffer->worker);
+	fd_cleanup(&buffer->relay->fd);
 	if (buffer->instance.dir)
 		crash_store_forget(buffer->instance.name);
 	instance_release(&buffer->instance);

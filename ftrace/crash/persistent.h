@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "ftrace/crash/marker_relay.h"
 #include "ftrace/setup.h"
 
 struct persistent_buffer;
@@ -12,7 +13,8 @@ struct persistent_buffer;
  * After setup_enable. `saved` is called on the loop once the next boot could read the buffer. NULL,
  * after a note, if it cannot be armed.
  */
-struct persistent_buffer *persistent_arm(struct setup *setup, struct source *source,
+struct persistent_buffer *persistent_arm(struct setup *setup, struct marker_relay *relay,
+					 struct source *source,
 					 void (*saved)(struct source *source));
 /* Empties it: a recording that ends in order leaves no crash. Before setup_release; NULL is fine.
  */
