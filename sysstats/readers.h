@@ -26,3 +26,7 @@ void read_cpuidle(struct reading *reading);
 void read_devfreq(struct reading *reading);
 void read_gpufreq(struct reading *reading);
 void read_thermal(struct reading *reading);
+
+/* For linux.sysfs_power: adds a TracePacket.battery field for each battery that is present. */
+void read_batteries(struct reading *reading);
+bool has_batteries(int root);

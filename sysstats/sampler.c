@@ -46,10 +46,17 @@ static void run_job(void *context)
 	stats->bytes.count = 0;
 	stats->is_broken = false;
 	job->time_ns = clock_boot_ns();
+	if (!job->family_bits) {
+		read_batteries(&job->reading);
+		return;
+	}
+
+	size_t packet = builder_open(stats, FIELD_TracePacket_sys_stats);
 	for (unsigned i = 0; i < FAMILY_COUNT; i++)
 		if (job->family_bits >> i & 1)
 			families[i].read(&job->reading);
 	builder_add_number(stats, FIELD_SysStats_collection_end_timestamp, clock_boot_ns());
+	builder_close(stats, packet);
 }
 
 static void free_job(void *context)
@@ -65,25 +72,33 @@ static void free_job(void *context)
 	free(job);
 }
 
+/* Each field of a reading is the payload of one packet. */
+static bool write_packets(struct sampler *sampler, const struct sampler_job *job)
+{
+	struct wire_field field;
+
+	WIRE_FOR_EACH(field, builder_span(&job->reading.stats)) {
+		size_t size = TIMESTAMP_ROOM + WIRE_MAX_TAG + WIRE_MAX_VARINT + field.bytes.size;
+		uint8_t *out = sequence_reserve(&sampler->sequence, size);
+
+		if (!out)
+			return false;
+		out = timestamp_put(out, sampler->env->trace_config, job->time_ns);
+		out = wire_put_bytes(out, field.number, field.bytes.data, field.bytes.size);
+		sequence_commit(&sampler->sequence, out, 0);
+	}
+	return true;
+}
+
 static void write_job(void *context, void *job)
 {
 	struct sampler *sampler = context;
 
 	sampler->job = job;
 	sampler->is_awaited = false;
-
-	const struct builder *stats = &sampler->job->reading.stats;
-	size_t size = TIMESTAMP_ROOM + WIRE_MAX_TAG + WIRE_MAX_VARINT + stats->bytes.count;
-	uint8_t *out = stats->is_broken ? NULL : sequence_reserve(&sampler->sequence, size);
-	if (out) {
-		out = timestamp_put(out, sampler->env->trace_config, sampler->job->time_ns);
-		out = wire_put_bytes(out, FIELD_TracePacket_sys_stats, stats->bytes.items,
-				     stats->bytes.count);
-		sequence_commit(&sampler->sequence, out, 0);
-	} else {
+	if (sampler->job->reading.stats.is_broken || !write_packets(sampler, job))
 		notes_add(sampler->env->notes, NOTE_SHORTFALL,
 			  "some system counters were lost: out of memory");
-	}
 	sampler->on_written(sampler->context);
 }
 
@@ -105,6 +120,8 @@ static unsigned stat_counter_bits(const SysStatsConfig *config)
 {
 	unsigned bits = 0;
 
+	if (!config)
+		return 0;
 	for (size_t i = 0; i < config->n_stat_counters; i++)
 		if ((unsigned)config->stat_counters[i] < 32)
 			bits |= 1U << config->stat_counters[i];

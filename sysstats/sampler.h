@@ -27,7 +27,7 @@ struct sampler {
 	const struct source_env *env;
 	uint32_t period_ms;
 	enum read_thread thread;
-	unsigned family_bits;
+	unsigned family_bits; /* none: it reads the batteries */
 	struct sequence sequence;
 	struct timer timer;
 	struct worker *worker;

@@ -7,6 +7,7 @@
 #include "sysstats/sampler.h"
 
 #define MIN_PERIOD_MS 10
+#define BATTERY_PERIOD_MS 1000
 /* A sensor that hangs must not make a flush fail. */
 #define FLUSH_WAIT_MS 1000
 
@@ -140,13 +141,10 @@ static int plan_block(struct sysstats *self, const struct source_entry *entry, i
 	return 0;
 }
 
-static int plan(struct sysstats *self, const char *root_path, struct error *err)
+static int plan_counters(struct sysstats *self, int root, struct error *err)
 {
 	const struct source_env *env = self->source.env;
-	AUTO_FD int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (root < 0)
-		return error_set(err, errno, "open %s", root_path);
 	for (size_t i = 0; i < env->entry_count; i++)
 		if (plan_block(self, &env->entries[i], root, err) < 0)
 			return -err->code;
@@ -154,6 +152,19 @@ static int plan(struct sysstats *self, const char *root_path, struct error *err)
 		return error_say(err, ENODEV,
 				 "no counters to read; set a period that this machine supports in "
 				 "sys_stats_config, such as meminfo_period_ms");
+	return 0;
+}
+
+static int plan_batteries(struct sysstats *self, int root, struct error *err)
+{
+	if (!has_batteries(root))
+		return error_say(err, ENODEV, "/sys/class/power_supply lists no battery");
+
+	struct sampler *sampler = add_sampler(self, self->source.env->entries, root, err);
+	if (!sampler)
+		return -err->code;
+	sampler->period_ms = BATTERY_PERIOD_MS;
+	sampler->thread = ON_DEVICE_WORKER;
 	return 0;
 }
 
@@ -168,10 +179,18 @@ static void destroy(struct source *source)
 	free(self);
 }
 
-struct source *sysstats_create_at(const struct source_env *env, const char *root, struct error *err)
+static struct source *
+create_planned(const struct source_env *env, const char *root_path,
+	       int (*plan)(struct sysstats *self, int root, struct error *err), struct error *err)
 {
-	struct sysstats *self = calloc(1, sizeof(*self));
+	AUTO_FD int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
+	if (root < 0) {
+		error_set(err, errno, "open %s", root_path);
+		return NULL;
+	}
+
+	struct sysstats *self = calloc(1, sizeof(*self));
 	if (!self) {
 		error_no_memory(err);
 		return NULL;
@@ -183,6 +202,21 @@ struct source *sysstats_create_at(const struct source_env *env, const char *root
 		return NULL;
 	}
 	return &self->source;
+}
+
+struct source *sysstats_create_at(const struct source_env *env, const char *root, struct error *err)
+{
+	return create_planned(env, root, plan_counters, err);
+}
+
+struct source *power_create_at(const struct source_env *env, const char *root, struct error *err)
+{
+	return create_planned(env, root, plan_batteries, err);
+}
+
+static struct source *create_power(const struct source_env *env, struct error *err)
+{
+	return power_create_at(env, "/", err);
 }
 
 static struct source *create(const struct source_env *env, struct error *err)
@@ -203,7 +237,7 @@ static struct family_names names_of(const struct sampler *sampler)
 		if (sampler->family_bits >> i & 1)
 			used += snprintf(names.text + used, sizeof(names.text) - used, "%s%s",
 					 used ? ", " : "", families[i].name);
-	return names;
+	return used ? names : (struct family_names){ "batteries" };
 }
 
 static void explain(struct source *source, FILE *out)
@@ -250,6 +284,16 @@ static enum source_progress stop(struct source *source, struct source_step step)
 const struct source_type sysstats_source_type = {
 	.name = "linux.sys_stats",
 	.create = create,
+	.explain = explain,
+	.start = start,
+	.flush = flush,
+	.stop = stop,
+	.destroy = destroy,
+};
+
+const struct source_type power_source_type = {
+	.name = "linux.sysfs_power",
+	.create = create_power,
 	.explain = explain,
 	.start = start,
 	.flush = flush,

@@ -33,6 +33,7 @@ const struct source_row source_table[] = {
 	{ .type = &inode_source_type, .settings = "inode_file_config", .stands_alone = never },
 	{ .type = &cgroups_source_type, .stands_alone = never },
 	{ .type = &sysstats_source_type, .settings = "sys_stats_config" },
+	{ .type = &power_source_type },
 	{ .type = &sysinfo_source_type, .stands_alone = never },
 	{ .type = &test_source_type },
 	{ .type = &producers_source_type, .settings = "track_event_config" },

@@ -109,6 +109,33 @@ void polled_read_system(struct batches *batches, struct span sys_stats, struct c
 	}
 }
 
+void polled_read_battery(struct batches *batches, struct span battery, struct clock_time time)
+{
+	struct span name = wire_find(battery, FIELD_BatteryCounters_name).bytes;
+	struct counter_poll poll = { batches, time };
+	struct wire_field field;
+
+	WIRE_FOR_EACH(field, battery) {
+		const ProtobufCFieldDescriptor *member = protobuf_c_message_descriptor_get_field(
+			&battery_counters__descriptor, field.number);
+		float percent;
+
+		if (!member || field.type == WIRE_BYTES)
+			continue;
+		memcpy(&percent, &field.value, sizeof(percent));
+		/* Drivers give whole percents. */
+		if (field.type == WIRE_FIXED32)
+			field.value =
+				percent >= 0 && percent <= 1000 ? (uint64_t)(percent + 0.5F) : 0;
+		add_counter(&poll,
+			    name_format(batches->types->names, "battery.%.*s%s%s",
+					(int)MIN(name.size, LONGEST_PREFIX),
+					name.size ? (const char *)name.data : "",
+					name.size ? "." : "", member->name),
+			    field.value);
+	}
+}
+
 void polled_read_processes(struct batches *batches, struct span process_stats,
 			   struct clock_time time)
 {

@@ -4,6 +4,7 @@
 #include "report/read/batches.h"
 
 void polled_read_system(struct batches *batches, struct span sys_stats, struct clock_time time);
+void polled_read_battery(struct batches *batches, struct span battery, struct clock_time time);
 void polled_read_processes(struct batches *batches, struct span process_stats,
 			   struct clock_time time);
 /* Empty for the many whose names end in their unit. */

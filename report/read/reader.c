@@ -205,6 +205,9 @@ static void read_timed_packet(struct reader *reader, const struct parsed_packet 
 		stack_table_read_sample(&reader->stacks, packet->sequence, &packet->payload, time,
 					packet->fields.whole.size);
 		break;
+	case PACKET(battery):
+		polled_read_battery(&reader->batches, bytes, time);
+		break;
 	case PACKET(inode_file_map):
 		path_table_read(&reader->paths, bytes);
 		break;

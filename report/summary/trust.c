@@ -19,6 +19,7 @@ static const struct {
 	{ "linux.process_stats", { PACKET(process_tree), PACKET(process_stats) } },
 	{ "linux.inode_file_map", { PACKET(inode_file_map) } },
 	{ "linux.sys_stats", { PACKET(sys_stats) } },
+	{ "linux.sysfs_power", { PACKET(battery) } },
 	{ "linux.system_info", { PACKET(cpu_info) } },
 	{ "track_event", { PACKET(track_event) } },
 };

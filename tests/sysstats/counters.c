@@ -27,6 +27,11 @@ static struct source *create_info(const struct source_env *env, struct error *er
 	return sysinfo_create_at(env, ".", err);
 }
 
+static struct source *create_power(const struct source_env *env, struct error *err)
+{
+	return power_create_at(env, ".", err);
+}
+
 static int start(const struct source_type *real)
 {
 	static SystemInfoConfig info = SYSTEM_INFO_CONFIG__INIT;
@@ -34,7 +39,9 @@ static int start(const struct source_type *real)
 	static struct source_type type;
 
 	type = *real;
-	type.create = real == &sysstats_source_type ? create_stats : create_info;
+	type.create = real == &sysstats_source_type ? create_stats
+		      : real == &power_source_type  ? create_power
+						    : create_info;
 	info.irq_names = true;
 	source.sys_stats_config = &config;
 	source.system_info_config = &info;
@@ -265,4 +272,49 @@ TEST(cpus_and_interrupts_head_the_file)
 	ck_assert_uint_eq(interrupts->irq_mapping[2]->irq_id, 40);
 	ck_assert_str_eq(interrupts->irq_mapping[2]->name, "1-0050");
 	rig_finish(&rig);
+}
+
+static void put_supply(const char *name, const char *file, const char *value)
+{
+	put(test_format("sys/class/power_supply/%s/%s", name, file), test_format("%s\n", value));
+}
+
+TEST(a_machine_with_no_battery_says_so)
+{
+	put_supply("AC", "type", "Mains");
+	put_supply("BAT1", "type", "Battery");
+	put_supply("BAT1", "present", "0");
+	ck_assert_int_eq(start(&power_source_type), -ENODEV);
+	assert_contains(rig.err.text, "no battery");
+	rig_finish(&rig);
+}
+
+TEST_LOOP(batteries_are_counters_with_names_if_there_are_several, 2)
+{
+	put_supply("AC", "type", "Mains");
+	put_supply("BAT0", "type", "Battery");
+	put_supply("BAT0", "capacity", "87");
+	put_supply("BAT0", "current_now", "-1500000");
+	put_supply("BAT0", "current_avg", "-900000");
+	put_supply("BAT1", "type", "Battery");
+	put_supply("BAT1", "present", _i ? "1" : "0");
+	put_supply("BAT1", "voltage_now", "11400000");
+	assert_ok(start(&power_source_type), rig.err);
+	test_wait_until((rig_flush(&rig, FLUSH_EXPLICIT), rig_trace(&rig, "t")->packets.count));
+	rig_finish(&rig);
+
+	ck_assert_str_eq(
+		trace_report("t", ".counters | map(\"\\(.name)=\\(.last)\") | sort | join(\" \")"),
+		_i ? "battery.BAT0.capacity_percent=87 battery.BAT0.current_avg_ua=-900000 "
+		     "battery.BAT0.current_ua=-1500000 battery.BAT1.voltage_uv=11400000"
+		   : "battery.capacity_percent=87 battery.current_avg_ua=-900000 "
+		     "battery.current_ua=-1500000");
+	ck_assert_int_eq(
+		trace_query_number(
+			"t",
+			test_format(
+				"select cast(max(value) as int) from counter join counter_track t "
+				"on t.id = track_id where name = 'batt.%scapacity_pct'",
+				_i ? "BAT0." : "")),
+		87);
 }
