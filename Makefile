@@ -277,12 +277,16 @@ deb:
 
 FILES ?= $(shell find $(wildcard $(MODULES)) sdk tests -name '*.[ch]' | sort)
 
-.PHONY: format check-format tidy analyze clean
+.PHONY: format check-format check-syntax tidy analyze clean
 format:
 	@clang-format -i $(FILES)
 
 check-format:
 	@clang-format --dry-run --Werror $(FILES)
+
+check-syntax: $(GENERATED)
+	@printf '%s\n' $(filter-out tests/%,$(filter %.c,$(FILES))) | xargs -P "$$(nproc)" -n 20 \
+		$(CC) $(ALL_CPPFLAGS) -std=gnu11 -fsyntax-only $(WARNINGS) -Werror
 
 # The analyzer takes nine tenths of clang-tidy's time, so it is a target of its own.
 tidy: LEFT_OUT = -clang-analyzer-*

@@ -1,9 +1,11 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/libc.h"
 #include "base/macros.h"
 
 ssize_t file_read_into(int dir_fd, const char *path, char *text, size_t size)
@@ -75,4 +77,11 @@ const char *file_temporary_directory(void)
 	const char *path = getenv("TMPDIR");
 
 	return path && *path ? path : P_tmpdir;
+}
+
+const char *file_name_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
 }

@@ -11,5 +11,7 @@ ssize_t file_read_all(int fd, size_t limit, char **text);
 ssize_t file_read(int dir_fd, const char *path, size_t limit, char **text);
 int file_write_all(int fd, const void *data, size_t size);
 
+/* What follows the last slash. */
+const char *file_name_of(const char *path);
 /* $TMPDIR, or /tmp if that is unset or empty. */
 const char *file_temporary_directory(void);

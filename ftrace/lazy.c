@@ -1,9 +1,9 @@
 #include "ftrace/lazy.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/libc.h"
 
 #define PAGES_PER_VISIT 256
 /* The recording's ring gives way oldest first, so all CPUs advance together in this many steps. */
@@ -294,7 +294,7 @@ void lazy_rings_read(struct lazy_rings *rings)
 	decode_all(rings, until_ns);
 	rings->unread_from_boot_ns = MAX(rings->unread_from_boot_ns, boot_ns);
 #ifdef __GLIBC__
-	malloc_trim(0); /* or the room of the pages would stay ours for good */
+	memory_give_back(); /* or the room of the pages would stay ours for good */
 #endif
 }
 

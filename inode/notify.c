@@ -8,6 +8,13 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
+#ifndef FAN_RENAME /* the headers are from before Linux 5.17 */
+#define FAN_RENAME 0x10000000
+#define FAN_REPORT_TARGET_FID 0x1000
+#define FAN_EVENT_INFO_TYPE_OLD_DFID_NAME 10
+#define FAN_EVENT_INFO_TYPE_NEW_DFID_NAME 12
+#endif
+
 #define READ_SIZE (16 * KIB)
 #define MOST_READS 256 /* empties a full queue, yet ends if programs outrun us */
 

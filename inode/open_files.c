@@ -9,7 +9,12 @@
 
 #include "base/cleanup.h"
 #include "base/directory.h"
+#include "base/libc.h"
 #include "inode/path.h"
+
+#ifndef STATX_TYPE
+#include <linux/stat.h>
+#endif
 
 #define MOST_LINKS 8192 /* in one directory of /proc: a server may hold a million sockets */
 #define XINO_BITS 8	/* overlayfs may put a layer's number at the top of an inode number */
@@ -65,11 +70,11 @@ static bool look_at(const char *link, struct statx *file)
 	struct stat status;
 
 	/* Cached attributes do, so a dead file server is never asked. */
-	if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, file) == 0)
+	if (syscall(SYS_statx, AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, file) ==
+	    0)
 		return true;
-	/* Before Linux 4.11, the C library's stand-in refuses that flag. Old sandboxes say EPERM.
-	 */
-	if ((errno != EINVAL && errno != ENOSYS && errno != EPERM) || stat(link, &status) < 0)
+	/* It came with Linux 4.11, and old sandboxes say EPERM. */
+	if ((errno != ENOSYS && errno != EPERM) || stat(link, &status) < 0)
 		return false;
 	*file = (struct statx){ .stx_ino = status.st_ino,
 				.stx_mode = status.st_mode,

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "inode/btrfs.h"
 #include "inode/open_files.h"
 
@@ -258,7 +259,7 @@ static bool find_block_device(struct resolver *resolver, struct inode_key key)
 		 (unsigned)key.inode & ((1U << KERNEL_MINOR_BITS) - 1));
 	if (readlink(link, target, sizeof(target) - 1) < 0)
 		return false;
-	snprintf(path, sizeof(path), "/dev/%.*s", NAME_MAX, basename(target));
+	snprintf(path, sizeof(path), "/dev/%.*s", NAME_MAX, file_name_of(target));
 	resolver->sink->named(resolver->sink, key, path, S_IFBLK);
 	return true;
 }

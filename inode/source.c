@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/libc.h"
 #include "base/pid_namespace.h"
 #include "base/units.h"
 #include "inode/finder.h"
@@ -173,8 +174,9 @@ struct thread_check {
 static bool is_own_thread(const struct inode_source *self, int32_t tid, struct thread_check *last)
 {
 	if (tid != last->tid)
-		*last = (struct thread_check){ tid, self->own_pid &&
-							    tgkill(self->own_pid, tid, 0) == 0 };
+		*last = (struct thread_check){
+			tid, self->own_pid && syscall(SYS_tgkill, self->own_pid, tid, 0) == 0
+		};
 	return last->is_own;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/libc.h"
 #include "base/thread.h"
 #include "procstats/connector.h"
 #include "procstats/proc.h"

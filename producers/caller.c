@@ -1,6 +1,7 @@
 #include "producers/caller.h"
 
 #include "base/cleanup.h"
+#include "base/libc.h"
 #include "base/socket.h"
 #include "protos/shared_memory.h"
 #include "protos/wire.h"

@@ -46,7 +46,7 @@ static struct packet_stream *add_stream(struct chunk_reader *reader, uint64_t wr
 static void remove_stream(struct chunk_reader *reader, struct packet_stream *stream)
 {
 	if (stream->has_ended) {
-		TAILQ_REMOVE(&reader->ended, stream, in_ended);
+		LIST_REMOVE(&reader->ended, stream, in_ended);
 		reader->ended_count--;
 	}
 	stream_close(stream);
@@ -70,12 +70,10 @@ void chunk_reader_end_writer(struct chunk_reader *reader, uint64_t writer_id)
 
 	if (!stream || stream->has_ended)
 		return;
-	if (!reader->ended_count)
-		TAILQ_INIT(&reader->ended);
 	stream->has_ended = true;
-	TAILQ_INSERT_TAIL(&reader->ended, stream, in_ended);
+	LIST_APPEND(&reader->ended, stream, in_ended);
 	if (++reader->ended_count > MOST_ENDED_STREAMS)
-		remove_stream(reader, TAILQ_FIRST(&reader->ended));
+		remove_stream(reader, reader->ended.first);
 }
 
 void chunk_reader_discard(struct chunk_reader *reader)

@@ -16,7 +16,7 @@ struct chunk_reader {
 	unsigned first_allowed_id;
 	enum privilege privilege; /* the highest that its data sources give it */
 	struct map streams;	  /* by writer id */
-	TAILQ_HEAD(, packet_stream) ended;
+	LIST_OF(packet_stream) ended;
 	unsigned ended_count;
 	unsigned noted_losses; /* a bit for each enum producer_loss */
 };

@@ -106,9 +106,9 @@ static size_t origin_size(const struct origins *origins)
 
 static void forget_origin_if_unused(struct origin *origin)
 {
-	if (origin->ask_for_clear || !LIST_EMPTY(&origin->threads))
+	if (origin->ask_for_clear || origin->threads.first)
 		return;
-	LIST_REMOVE(origin, in_origins);
+	LIST_REMOVE(&origin->origins->all, origin, in_origins);
 	tracks_trim(&origin->tracks, 0);
 	account_refund(origin->tracks.account, origin_size(origin->origins));
 	free(origin);
@@ -121,7 +121,7 @@ static void forget_thread(struct origins *origins, struct producer_thread *threa
 	origins->last_retired = NULL;
 	origins->ended_count--;
 	origin->ended_count--;
-	LIST_REMOVE(thread, in_origin);
+	LIST_REMOVE(&origin->threads, thread, in_origin);
 	state_clear(&thread->state, origin->tracks.account);
 	account_remove(origin->tracks.account, &origins->threads, thread);
 	forget_origin_if_unused(origin);
@@ -190,7 +190,7 @@ struct origin *origin_begin(struct origins *origins, struct account *account, in
 	origin->tracks.is_current = is_current;
 	origin->pid = pid;
 	sequence_init_as(&origin->sequence, origins->writer, 0, account->uid, pid);
-	LIST_INSERT_HEAD(&origins->all, origin, in_origins);
+	LIST_PREPEND(&origins->all, origin, in_origins);
 	return origin;
 }
 
@@ -220,7 +220,7 @@ struct producer_thread *thread_begin(struct origin *origin, unsigned buffer)
 	thread->origin = origin;
 	thread->buffer = writer_buffer(origins->writer, buffer);
 	thread->share = &origin->shares[buffer];
-	LIST_INSERT_HEAD(&origin->threads, thread, in_origin);
+	LIST_PREPEND(&origin->threads, thread, in_origin);
 	return thread;
 }
 

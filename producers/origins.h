@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <sys/queue.h>
-
+#include "base/list.h"
 #include "base/notes.h"
 #include "producers/fast_path.h"
 #include "producers/share.h"
@@ -15,7 +14,7 @@ struct origins {
 	struct writer *writer;
 	struct notes *notes;
 	struct map threads; /* of struct producer_thread, by sequence id */
-	LIST_HEAD(, origin) all;
+	LIST_OF(origin) all;
 	struct producer_thread *last_retired;
 	size_t ended_count, sweep_at;
 	bool is_incomplete;
@@ -30,9 +29,9 @@ struct origin {
 	struct track_set tracks;
 	struct fast_path fast_path;
 	struct sequence sequence; /* for the tracks' descriptors */
-	LIST_HEAD(, producer_thread) threads;
+	LIST_OF(producer_thread) threads;
 	size_t ended_count;
-	LIST_ENTRY(origin) in_origins;
+	LIST_LINKS(origin) in_origins;
 	int32_t pid;
 	uint64_t newest_nested_ns;    /* when its newest thread in a container was heard of, or 0 */
 	struct buffer_share shares[]; /* one for each buffer */
@@ -49,7 +48,7 @@ struct producer_thread {
 	int32_t nested_tid;
 	bool has_ended, has_asked_for_clear, counts_deltas;
 	struct sequence_state state;
-	LIST_ENTRY(producer_thread) in_origin;
+	LIST_LINKS(producer_thread) in_origin;
 };
 
 void origins_init(struct origins *origins, struct writer *writer, struct notes *notes);

@@ -41,7 +41,7 @@ struct producer {
 	struct timer clear_soon;
 
 	/* The scheduler's. */
-	TAILQ_ENTRY(producer) in_all, in_runnable;
+	LIST_LINKS(producer) in_all, in_runnable;
 	bool is_runnable;
 };
 

@@ -15,7 +15,7 @@
 struct producers {
 	struct service service;
 	struct membership membership;
-	TAILQ_HEAD(, producer) all, runnable;
+	LIST_OF(producer) all, runnable;
 	struct timer turn;
 	uint64_t ticket; /* of the step that is pending, or 0 */
 	bool awaits_suppliers;
@@ -36,7 +36,7 @@ static struct loop *loop_of(const struct producers *producers)
 static void schedule(struct producers *producers, struct producer *producer)
 {
 	if (!producer->is_runnable)
-		TAILQ_INSERT_TAIL(&producers->runnable, producer, in_runnable);
+		LIST_APPEND(&producers->runnable, producer, in_runnable);
 	producer->is_runnable = true;
 	if (!timer_is_pending(&producers->turn))
 		timer_after(&producers->turn, loop_of(producers), 0);
@@ -50,7 +50,7 @@ static bool is_waiting(const struct producers *producers)
 		return true;
 	if (producers->awaits_catching_up && producers->membership.is_joined)
 		return true;
-	TAILQ_FOREACH(producer, &producers->all, in_all)
+	LIST_FOREACH(producer, &producers->all, in_all)
 		if (producer_is_awaited(producer))
 			return true;
 	return false;
@@ -75,16 +75,15 @@ static void take_turn(void *context)
 	uint64_t end_ns = clock_ns(CLOCK_MONOTONIC) + TURN_NS;
 	struct producer *producer;
 
-	while ((producer = TAILQ_FIRST(&producers->runnable)) &&
-	       clock_ns(CLOCK_MONOTONIC) < end_ns) {
+	while ((producer = producers->runnable.first) && clock_ns(CLOCK_MONOTONIC) < end_ns) {
 		enum link_progress progress = messages_work(producer);
 
-		TAILQ_REMOVE(&producers->runnable, producer, in_runnable);
+		LIST_REMOVE(&producers->runnable, producer, in_runnable);
 		producer->is_runnable = progress == LINK_BUSY;
 		if (progress == LINK_BUSY) {
-			TAILQ_INSERT_TAIL(&producers->runnable, producer, in_runnable);
+			LIST_APPEND(&producers->runnable, producer, in_runnable);
 		} else if (progress == LINK_CLOSED) {
-			TAILQ_REMOVE(&producers->all, producer, in_all);
+			LIST_REMOVE(&producers->all, producer, in_all);
 			producer_free(producer);
 		}
 	}
@@ -139,7 +138,7 @@ static void add_producer(struct producers *producers, const struct relay_notice 
 		return;
 	}
 	producer->owes_start = producers->awaits_catching_up;
-	TAILQ_INSERT_TAIL(&producers->all, producer, in_all);
+	LIST_APPEND(&producers->all, producer, in_all);
 }
 
 static void on_notice(void *context, const struct relay_notice *notice, int *fd)
@@ -177,7 +176,7 @@ static void on_deadline(void *context)
 	struct producer *producer;
 
 	producers->awaits_suppliers = producers->awaits_catching_up = false;
-	TAILQ_FOREACH(producer, &producers->all, in_all) {
+	LIST_FOREACH(producer, &producers->all, in_all) {
 		producer_give_up(producer);
 		schedule(producers, producer);
 	}
@@ -204,8 +203,8 @@ static void producers_destroy(struct source *source)
 	struct producers *producers = producers_of(source);
 	struct producer *producer;
 
-	while ((producer = TAILQ_FIRST(&producers->all))) {
-		TAILQ_REMOVE(&producers->all, producer, in_all);
+	while ((producer = producers->all.first)) {
+		LIST_REMOVE(&producers->all, producer, in_all);
 		producer_free(producer);
 	}
 	membership_release(&producers->membership);
@@ -272,8 +271,6 @@ static struct source *producers_create(const struct source_env *env, struct erro
 	*producers = (struct producers){
 		.service.source.env = env,
 		.membership = { producer_socket_path(), on_notice, on_no_relay, producers },
-		.all = TAILQ_HEAD_INITIALIZER(producers->all),
-		.runnable = TAILQ_HEAD_INITIALIZER(producers->runnable),
 		.turn = { .fire = take_turn, .context = producers },
 		.deadline = { .fire = on_deadline, .context = producers },
 	};
@@ -337,7 +334,7 @@ static void enter_phase(struct producers *producers, enum service_phase phase)
 	producers->awaits_catching_up =
 		phase == SERVICE_STARTED && !producers->membership.is_caught_up;
 	producers->awaits_suppliers = false;
-	TAILQ_FOREACH(producer, &producers->all, in_all) {
+	LIST_FOREACH(producer, &producers->all, in_all) {
 		producer->owes_start = phase == SERVICE_STARTED;
 		producer_catch_up(producer);
 		schedule(producers, producer);
@@ -361,7 +358,7 @@ static enum source_progress producers_flush(struct source *source, struct flush_
 
 	producers->awaits_suppliers = false;
 	slice_watch_flush_began(&producers->service.slices);
-	TAILQ_FOREACH(producer, &producers->all, in_all) {
+	LIST_FOREACH(producer, &producers->all, in_all) {
 		producer->owes_start = false;
 		producer_flush(producer, step.ticket, flags);
 		schedule(producers, producer);
@@ -376,7 +373,7 @@ static void producers_clear_state(struct source *source)
 	struct producers *producers = producers_of(source);
 	struct producer *producer;
 
-	TAILQ_FOREACH(producer, &producers->all, in_all) {
+	LIST_FOREACH(producer, &producers->all, in_all) {
 		producer_clear_state(producer);
 		schedule(producers, producer);
 	}

@@ -9,7 +9,7 @@ struct packet_stream {
 	struct producer_thread *thread;
 	struct validator validator;
 	struct watched_writer watched;
-	TAILQ_ENTRY(packet_stream) in_ended;
+	LIST_LINKS(packet_stream) in_ended;
 	bool has_ended;
 	bool has_valid_state; /* as the importer will see it */
 };

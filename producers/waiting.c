@@ -1,5 +1,6 @@
 #include "producers/waiting.h"
 
+#include <limits.h>
 #include <sched.h>
 
 #include "base/cleanup.h"

@@ -171,7 +171,7 @@ static struct block *pop_lane(struct buffer *buffer, struct ring_lane *lane, uin
 
 struct block *buffer_pop(struct buffer *buffer)
 {
-	struct ring_lane *lane = LIST_FIRST(&buffer->lanes.in_use);
+	struct ring_lane *lane = buffer->lanes.in_use.first;
 
 	if (buffer->oldest)
 		return pop_queue(buffer);

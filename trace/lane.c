@@ -27,7 +27,7 @@ static void attach(struct ring_lanes *lanes, struct ring_lane *lane, struct bloc
 		   struct block *last)
 {
 	if (!lane->oldest)
-		LIST_INSERT_HEAD(&lanes->in_use, lane, in_use);
+		LIST_PREPEND(&lanes->in_use, lane, in_use);
 	*(lane->oldest ? &lane->newest->next : &lane->oldest) = first;
 	lane->newest = last;
 }
@@ -62,7 +62,7 @@ struct block *lane_pop(struct ring_lanes *lanes, struct ring_lane *lane)
 	lane->oldest = block->next;
 	if (!lane->oldest) {
 		lane->newest = NULL;
-		LIST_REMOVE(lane, in_use);
+		LIST_REMOVE(&lanes->in_use, lane, in_use);
 	}
 	lane->memory -= block->capacity;
 	lane->bytes_removed += block->used;
@@ -77,7 +77,7 @@ void lane_leave(struct ring_lanes *lanes, struct ring_lane *lane, bool is_busy)
 
 	if (!lane->oldest)
 		return;
-	LIST_REMOVE(lane, in_use);
+	LIST_REMOVE(&lanes->in_use, lane, in_use);
 	attach(lanes, heir, lane->oldest, lane->newest);
 	lane->heir = heir;
 	lane->heir_offset = heir->bytes_written - lane->bytes_removed;

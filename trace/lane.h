@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <sys/queue.h>
-
+#include "base/list.h"
 #include "trace/block.h"
 
 /* All zero is an empty one. Here a block's opened_ns moves on with each packet that it takes. */
@@ -18,12 +17,12 @@ struct ring_lane {
 	/* Once it has left: where its blocks went, and what that adds to their positions. */
 	const struct ring_lane *heir;
 	uint64_t heir_offset;
-	LIST_ENTRY(ring_lane) in_use;
+	LIST_LINKS(ring_lane) in_use;
 };
 
 /* All zero is an empty set. */
 struct ring_lanes {
-	LIST_HEAD(, ring_lane) in_use; /* those with a block */
+	LIST_OF(ring_lane) in_use; /* those with a block */
 	/* Of programs that have gone. A lane for each would let the dead crowd out the living. */
 	struct ring_lane left_quiet, left_busy;
 	size_t memory, bytes;

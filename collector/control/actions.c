@@ -237,7 +237,7 @@ static int highest_score_first(const void *a, const void *b)
 static void name_bugreport_file(const ControlStatus *status, size_t rank, bool all, char *path)
 {
 	const char *directory = file_temporary_directory();
-	const char *own_name = basename(status->bugreport_filename);
+	const char *own_name = file_name_of(status->bugreport_filename);
 
 	if (all && *own_name)
 		snprintf(path, PATH_MAX, "%s/%s", directory, own_name);

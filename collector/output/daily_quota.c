@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/libc.h"
 #include "base/private_dir.h"
 
 #define FILE_NAME "guardrails"

@@ -32,7 +32,7 @@ static bool is_time_pattern(const char *at)
 
 bool series_is_timed(const char *path)
 {
-	for (const char *at = basename(path); *at; at++)
+	for (const char *at = file_name_of(path); *at; at++)
 		if (is_time_pattern(at))
 			return true;
 	return false;
@@ -62,7 +62,7 @@ static void expand_times(const char *pattern, char *name, size_t size)
 
 static void make_path(const struct series *series, const uint64_t *number, char *path)
 {
-	const char *pattern = basename(series->pattern);
+	const char *pattern = file_name_of(series->pattern);
 	char *out = mempcpy(path, series->pattern, pattern - series->pattern);
 	size_t room = PATH_MAX - (out - path);
 	char name[NAME_MAX + 1];
@@ -85,8 +85,8 @@ static int write_mark(const struct series *series, uint64_t number, bool is_snap
 	char value[2 * NAME_MAX + 48];
 	uint8_t mark[MARK_ROOM];
 
-	snprintf(value, sizeof(value), "%.255s/%.255s/%" PRIu64 "%s", basename(series->pattern),
-		 basename(target->path), number, is_snapshot ? SNAPSHOT_MARK : "");
+	snprintf(value, sizeof(value), "%.255s/%.255s/%" PRIu64 "%s", file_name_of(series->pattern),
+		 file_name_of(target->path), number, is_snapshot ? SNAPSHOT_MARK : "");
 	uint8_t *packet = wire_begin(mark, FIELD_Trace_packet, 2);
 	uint8_t *list = wire_begin(packet, FIELD_TracePacket_trace_attributes, 2);
 	uint8_t *entry = wire_begin(list, FIELD_TraceAttributes_attribute, 2);
@@ -129,7 +129,7 @@ static bool is_regular_file(int dir_fd, const char *name)
 
 static bool read_member(const struct series *series, int dir_fd, struct member *member)
 {
-	const char *pattern = basename(series->pattern);
+	const char *pattern = file_name_of(series->pattern);
 	char value[MARK_ROOM];
 	char *rest = value;
 
@@ -166,7 +166,7 @@ static int newest_first(const void *a, const void *b)
 static DIR *list_members(const struct series *series, member_list *members)
 {
 	AUTO_FREE char *path =
-		strndup(series->pattern, basename(series->pattern) - series->pattern);
+		strndup(series->pattern, file_name_of(series->pattern) - series->pattern);
 	DIR *dir = path ? opendir(path) : NULL;
 
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {

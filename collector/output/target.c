@@ -7,6 +7,8 @@
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
+#include "base/libc.h"
 #include "base/span.h"
 
 static int set_absolute_path(struct target *target, const char *path, struct error *err)
@@ -19,7 +21,8 @@ static int set_absolute_path(struct target *target, const char *path, struct err
 	bool needs_slash = directory && strcmp(directory, "/") != 0;
 	size_t size = snprintf(target->path, sizeof(target->path), "%s%s%s", directory ?: "",
 			       needs_slash ? "/" : "", path);
-	if (size >= sizeof(target->path) - NAME_MAX || strlen(basename(target->path)) > NAME_MAX)
+	if (size >= sizeof(target->path) - NAME_MAX ||
+	    strlen(file_name_of(target->path)) > NAME_MAX)
 		return error_set(err, ENAMETOOLONG, "write %s", path);
 	return 0;
 }
@@ -81,7 +84,7 @@ int target_prepare(struct target *target, const char *path, bool no_clobber, str
 	if (stat(path, &status) == 0) {
 		if (prepare_existing(target, path, &status, err) < 0)
 			return -err->code;
-	} else if (errno != ENOENT || !*basename(target->path)) {
+	} else if (errno != ENOENT || !*file_name_of(target->path)) {
 		return error_set(err, errno, "write %s", path);
 	}
 	if (target->is_direct)
@@ -107,7 +110,7 @@ void target_adopt(struct target *target, int fd, const char *description)
 /* Else the user's own browser could not open what `sudo tracetap` wrote into their directory. */
 static int hand_over(const struct target *target)
 {
-	AUTO_FREE char *path = strndup(target->path, basename(target->path) - target->path);
+	AUTO_FREE char *path = strndup(target->path, file_name_of(target->path) - target->path);
 	const char *user = getenv("SUDO_UID");
 	struct stat directory;
 
@@ -135,7 +138,7 @@ int target_open(struct target *target, struct error *err)
 	if (target->was_tried)
 		target_make_directories(target->path);
 
-	int directory_size = basename(target->path) - target->path;
+	int directory_size = file_name_of(target->path) - target->path;
 	snprintf(target->temporary, sizeof(target->temporary), "%.*s.tracetap-XXXXXX",
 		 directory_size, target->path);
 	target->fd = mkostemp(target->temporary, O_CLOEXEC);
@@ -149,7 +152,7 @@ static int move(const char *from, const char *to, bool no_clobber)
 {
 	if (!no_clobber)
 		return rename(from, to);
-	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+	if (syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
 		return 0;
 	/* NFS has no RENAME_NOREPLACE. */
 	return errno == EINVAL && link(from, to) == 0 ? unlink(from) : -1;
@@ -168,7 +171,7 @@ int target_publish(struct target *target, struct error *err)
 
 void target_sync_name(const struct target *target)
 {
-	AUTO_FREE char *path = strndup(target->path, basename(target->path) - target->path);
+	AUTO_FREE char *path = strndup(target->path, file_name_of(target->path) - target->path);
 	AUTO_FD int fd =
 		path && !target->is_direct ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 
@@ -211,7 +214,7 @@ static bool follow_move(struct target *target)
 
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", target->fd);
 	AUTO_FREE char *path = *target->temporary ? NULL : realpath(link, NULL);
-	if (!path || !names_file(path, target->fd) || strncmp(basename(path), ".nfs", 4) == 0)
+	if (!path || !names_file(path, target->fd) || strncmp(file_name_of(path), ".nfs", 4) == 0)
 		return false;
 	snprintf(target->path, sizeof(target->path), "%s", path);
 	return true;

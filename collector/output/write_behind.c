@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/libc.h"
 #include "base/thread.h"
 
 static void *run(void *context)

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/libc.h"
 
 static _Noreturn void run_when_released(int gate_fd, char **command, struct child_streams taken)
 {

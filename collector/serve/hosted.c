@@ -14,7 +14,7 @@ struct delayed_clone {
 	struct hosted *hosted;
 	struct fired_trigger trigger;
 	struct timer timer;
-	LIST_ENTRY(delayed_clone) in_hosted;
+	LIST_LINKS(delayed_clone) in_hosted;
 };
 
 int hosted_new_file(struct error *err)
@@ -93,7 +93,7 @@ static void on_ready(void *context)
 static void forget_clone(struct delayed_clone *clone)
 {
 	timer_cancel(&clone->timer);
-	LIST_REMOVE(clone, in_hosted);
+	LIST_REMOVE(&clone->hosted->clones, clone, in_hosted);
 	free(clone);
 }
 
@@ -124,7 +124,7 @@ static void on_snapshot_wanted(void *context, const struct fired_trigger *trigge
 	*clone = (struct delayed_clone){ hosted,
 					 *trigger,
 					 { .fire = on_clone_due, .context = clone } };
-	LIST_INSERT_HEAD(&hosted->clones, clone, in_hosted);
+	LIST_PREPEND(&hosted->clones, clone, in_hosted);
 	timer_after(&clone->timer, hosted->loop, delay_ms);
 }
 
@@ -139,9 +139,8 @@ static void on_ended(void *context, const struct error *failure)
 
 static void end(struct hosted *hosted, const char *summary)
 {
-	for (struct delayed_clone *clone = LIST_FIRST(&hosted->clones), *next; clone;
-	     clone = next) {
-		next = LIST_NEXT(clone, in_hosted);
+	for (struct delayed_clone *clone = hosted->clones.first, *next; clone; clone = next) {
+		next = clone->in_hosted.next;
 		forget_clone(clone);
 	}
 	control_requests_end(&hosted->control, hosted->failure.code ? &hosted->failure : NULL,

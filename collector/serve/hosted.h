@@ -1,8 +1,7 @@
 /* A recording that runs for a client, from its config to its finished trace. */
 #pragma once
 
-#include <sys/queue.h>
-
+#include "base/list.h"
 #include "collector/control/requests.h"
 #include "collector/record/request.h"
 
@@ -33,7 +32,7 @@ struct hosted {
 	char description[48];
 	bool has_session_ended;
 	ARRAY(uint8_t) stats;
-	LIST_HEAD(, delayed_clone) clones;
+	LIST_OF(delayed_clone) clones;
 };
 
 /* Checks the config, and changes nothing. Takes `*fd` if the trace goes there. */

@@ -1,7 +1,6 @@
 #include "collector/session/memory_guard.h"
 
-#include <malloc.h>
-
+#include "base/libc.h"
 #include "base/memory.h"
 #include "base/units.h"
 
@@ -63,7 +62,7 @@ static void look(void *context)
 
 	if (set_ceilings(guard, budget)) {
 #ifdef __GLIBC__
-		malloc_trim(0);
+		memory_give_back();
 #endif
 		if (!guard->has_warned)
 			notes_add(guard->env->notes, NOTE_WARNING,

@@ -1,5 +1,7 @@
 #include "ftrace/crash/persistent.h"
 
+#include <fcntl.h>
+
 #include "base/cleanup.h"
 #include "base/worker.h"
 #include "ftrace/crash/context.h"

@@ -18,12 +18,12 @@ static void drop_channels(struct relay_member *member)
 {
 	struct relay_program *program;
 
-	for (struct relay_channel *channel = LIST_FIRST(&member->channels), *next; channel;
+	for (struct relay_channel *channel = member->channels.first, *next; channel;
 	     channel = next) {
-		next = LIST_NEXT(channel, in_member);
+		next = channel->in_member.next;
 		route_drop(channel);
 	}
-	TAILQ_FOREACH(program, &member->relay->programs, in_all)
+	LIST_FOREACH(program, &member->relay->programs, in_all)
 		program->members_told &= ~(UINT64_C(1) << member->index);
 }
 
@@ -32,7 +32,7 @@ static void remove_member(struct relay_member *member)
 	struct relay *relay = member->relay;
 
 	drop_channels(member);
-	LIST_REMOVE(member, in_relay);
+	LIST_REMOVE(&relay->members, member, in_relay);
 	relay->members_present &= ~(UINT64_C(1) << member->index);
 	if (relay->starter == member)
 		relay->starter = NULL;
@@ -55,7 +55,7 @@ static void catch_up(struct relay_member *member)
 	if (member->has_missed)
 		member->has_missed =
 			!member_notify(member, (struct relay_notice){ NOTICE_MISSED }, -1);
-	TAILQ_FOREACH(program, &member->relay->programs, in_all)
+	LIST_FOREACH(program, &member->relay->programs, in_all)
 		route_open(member, program);
 	if (!member->is_caught_up)
 		member->is_caught_up =
@@ -94,7 +94,7 @@ struct relay_member *relay_add_member(struct relay *relay, int fd, bool takes_ch
 		.takes_channels = takes_channels,
 	};
 	relay->members_present |= UINT64_C(1) << member->index;
-	LIST_INSERT_HEAD(&relay->members, member, in_relay);
+	LIST_PREPEND(&relay->members, member, in_relay);
 	user_limits_init(&member->limits);
 	member->account = account_connect(&member->limits, geteuid());
 	if (!member->account || watch_start(&member->watch, relay->loop, fd, EPOLLIN, &err) < 0) {
@@ -151,13 +151,13 @@ static void take_turn(void *context)
 	uint64_t end_ns = clock_ns(CLOCK_MONOTONIC) + TURN_NS;
 	struct relay_program *program;
 
-	while ((program = TAILQ_FIRST(&relay->runnable)) && clock_ns(CLOCK_MONOTONIC) < end_ns) {
+	while ((program = relay->runnable.first) && clock_ns(CLOCK_MONOTONIC) < end_ns) {
 		enum link_progress progress = program_work(program);
 
-		TAILQ_REMOVE(&relay->runnable, program, in_runnable);
+		LIST_REMOVE(&relay->runnable, program, in_runnable);
 		program->is_runnable = progress == LINK_BUSY;
 		if (progress == LINK_BUSY)
-			TAILQ_INSERT_TAIL(&relay->runnable, program, in_runnable);
+			LIST_APPEND(&relay->runnable, program, in_runnable);
 		else if (progress == LINK_CLOSED)
 			end_program(program);
 	}
@@ -169,8 +169,6 @@ void relay_init(struct relay *relay, struct loop *loop)
 {
 	*relay = (struct relay){
 		.loop = loop,
-		.programs = TAILQ_HEAD_INITIALIZER(relay->programs),
-		.runnable = TAILQ_HEAD_INITIALIZER(relay->runnable),
 		.turn = { .fire = take_turn, .context = relay },
 	};
 	user_limits_init(&relay->limits);
@@ -213,14 +211,13 @@ void relay_accept(struct relay *relay, int accepted)
 void relay_release(struct relay *relay)
 {
 	relay->emptied = NULL;
-	for (struct relay_member *member = LIST_FIRST(&relay->members), *next; member;
-	     member = next) {
-		next = LIST_NEXT(member, in_relay);
+	for (struct relay_member *member = relay->members.first, *next; member; member = next) {
+		next = member->in_relay.next;
 		remove_member(member);
 	}
-	for (struct relay_program *program = TAILQ_FIRST(&relay->programs), *next; program;
+	for (struct relay_program *program = relay->programs.first, *next; program;
 	     program = next) {
-		next = TAILQ_NEXT(program, in_all);
+		next = program->in_all.next;
 		program_free(program);
 	}
 	timer_cancel(&relay->turn);

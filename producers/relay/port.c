@@ -286,7 +286,7 @@ void port_list_programs(const struct relay *relay, struct ipc_link *link)
 	uint32_t id = RELAY_FIRST_PROGRAM_ID;
 
 	link->most_unsent = ACCOUNT_MOST_BYTES / 4;
-	TAILQ_FOREACH(program, &relay->programs, in_all)
+	LIST_FOREACH(program, &relay->programs, in_all)
 		if (program->is_initialized)
 			list_program(program, id++, link);
 	link_queue(link, (struct span){ 0 }, (struct span){ 0 });

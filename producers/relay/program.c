@@ -57,7 +57,7 @@ struct relay_program *program_new(struct relay *relay, struct account *account, 
 		.sync_deadline = { .fire = on_sync_deadline, .context = program },
 		.stuck_deadline = { .fire = on_stuck_deadline, .context = program },
 	};
-	TAILQ_INSERT_TAIL(&relay->programs, program, in_all);
+	LIST_APPEND(&relay->programs, program, in_all);
 	if (link_open(&program->link, relay->loop, fd, &err) == 0)
 		return program;
 	program_free(program);
@@ -80,8 +80,8 @@ void program_free(struct relay_program *program)
 	FOR_EACH_CHANNEL(channel, program)
 	finish(channel);
 	if (program->is_runnable)
-		TAILQ_REMOVE(&program->relay->runnable, program, in_runnable);
-	TAILQ_REMOVE(&program->relay->programs, program, in_all);
+		LIST_REMOVE(&program->relay->runnable, program, in_runnable);
+	LIST_REMOVE(&program->relay->programs, program, in_all);
 	timer_cancel(&program->sync_deadline);
 	timer_cancel(&program->stuck_deadline);
 	link_close(&program->link);

@@ -87,7 +87,7 @@ static void detach(struct relay_channel *channel)
 		return;
 
 	struct relay_writer *writers = (void *)program->writers.data;
-	LIST_REMOVE(channel, in_program);
+	LIST_REMOVE(&program->channels, channel, in_program);
 	/* A program that has ended keeps its count, for the last scrapes of its other members. */
 	program->served_count -= channel->is_served && !program->link.has_ended;
 	for (size_t i = 0; i < channel->instances.count; i++)
@@ -102,7 +102,7 @@ static void detach(struct relay_channel *channel)
 void route_drop(struct relay_channel *channel)
 {
 	detach(channel);
-	LIST_REMOVE(channel, in_member);
+	LIST_REMOVE(&channel->member->channels, channel, in_member);
 	link_close(&channel->link);
 	free(channel->instances.items);
 	free(channel);
@@ -183,7 +183,7 @@ static bool open_channel(struct relay_member *member, struct relay_program *prog
 			  .is_trusted = true,
 			  .most_unsent = MOST_UNSENT },
 	};
-	LIST_INSERT_HEAD(&member->channels, channel, in_member);
+	LIST_PREPEND(&member->channels, channel, in_member);
 	if (link_open(&channel->link, member->relay->loop, pair[0], &err) < 0 ||
 	    !member_notify(member, notice, theirs)) {
 		route_drop(channel);
@@ -192,7 +192,7 @@ static bool open_channel(struct relay_member *member, struct relay_program *prog
 	program->members_told |= bit;
 	give_ids(channel, program);
 	channel->program = program;
-	LIST_INSERT_HEAD(&program->channels, channel, in_program);
+	LIST_PREPEND(&program->channels, channel, in_program);
 	introduce(channel);
 	relay_schedule(program);
 	return true;

@@ -1,10 +1,10 @@
 /* The relay's members, its programs, and the channel between each two. */
 #pragma once
 
-#include <sys/queue.h>
 #include <sys/socket.h>
 
 #include "base/array.h"
+#include "base/list.h"
 #include "producers/channel.h"
 #include "producers/memory.h"
 
@@ -23,8 +23,8 @@ struct relay_member {
 	/* Of its own, so that what it leaves unread is charged to no program. */
 	struct user_limits limits;
 	struct account *account;
-	LIST_HEAD(, relay_channel) channels;
-	LIST_ENTRY(relay_member) in_relay;
+	LIST_OF(relay_channel) channels;
+	LIST_LINKS(relay_member) in_relay;
 };
 
 struct relay_channel {
@@ -45,7 +45,7 @@ struct relay_channel {
 	unsigned scrapes_asked, syncs_owed;
 	bool has_dropped;
 	uint64_t events_dropped; /* and not yet reported */
-	LIST_ENTRY(relay_channel) in_member, in_program;
+	LIST_LINKS(relay_channel) in_member, in_program;
 };
 
 struct relay_writer {
@@ -81,7 +81,7 @@ struct relay_program {
 	ARRAY(struct relay_source) sources; /* for members that come later */
 	struct user_bytes writers;	    /* of struct relay_writer, by id */
 
-	LIST_HEAD(, relay_channel) channels;
+	LIST_OF(relay_channel) channels;
 	uint64_t members_told;
 	uint32_t channels_opened, served_count;
 	uint64_t last_flush_id;
@@ -93,18 +93,18 @@ struct relay_program {
 	size_t sync_count;
 	struct timer sync_deadline, stuck_deadline;
 
-	TAILQ_ENTRY(relay_program) in_all, in_runnable;
+	LIST_LINKS(relay_program) in_all, in_runnable;
 	bool is_runnable;
 };
 
 struct relay {
 	struct loop *loop;
 	struct user_limits limits;
-	LIST_HEAD(, relay_member) members;
+	LIST_OF(relay_member) members;
 	uint64_t members_present;
 	struct relay_member *starter;
 	void (*emptied)(struct relay *relay); /* the last member is leaving; may be NULL */
-	TAILQ_HEAD(, relay_program) programs, runnable;
+	LIST_OF(relay_program) programs, runnable;
 	struct timer turn;
 };
 
@@ -114,13 +114,13 @@ static inline void relay_schedule(struct relay_program *program)
 	struct relay *relay = program->relay;
 
 	if (!program->is_runnable)
-		TAILQ_INSERT_TAIL(&relay->runnable, program, in_runnable);
+		LIST_APPEND(&relay->runnable, program, in_runnable);
 	program->is_runnable = true;
 	if (!timer_is_pending(&relay->turn))
 		timer_after(&relay->turn, relay->loop, 0);
 }
 
-#define FOR_EACH_CHANNEL(channel, program)                                             \
-	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */                               \
-	for (struct relay_channel *channel = LIST_FIRST(&(program)->channels), *next_; \
-	     (channel) && (next_ = LIST_NEXT(channel, in_program), true); (channel) = next_)
+#define FOR_EACH_CHANNEL(channel, program)                                      \
+	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */                        \
+	for (struct relay_channel *channel = (program)->channels.first, *next_; \
+	     (channel) && (next_ = channel->in_program.next, true); (channel) = next_)

@@ -12,7 +12,7 @@ struct player {
 
 static void scrape(struct stage *stage)
 {
-	struct relay_channel *channel = LIST_FIRST(&stage->program->channels);
+	struct relay_channel *channel = stage->program->channels.first;
 
 	channel->scrapes_asked++;
 	stage_run(stage);

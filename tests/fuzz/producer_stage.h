@@ -123,7 +123,7 @@ static inline void stage_connect(struct stage *stage)
 
 static inline void stage_run_relay(struct stage *stage)
 {
-	struct relay_channel *channel = LIST_FIRST(&LIST_FIRST(&stage->relay.members)->channels);
+	struct relay_channel *channel = stage->relay.members.first->channels.first;
 	enum link_progress progress;
 
 	if (channel)
