@@ -111,31 +111,26 @@ static int add_uprobe(const struct probe_point *point, const char *name)
 		point->arguments));
 }
 
-/* The kernel's errno for a missing function differs between versions and kinds of probe. */
-static bool kernel_lacks_function(const char *function)
+/* A return probe on a missing function is only called invalid, so this tries its entry. */
+static bool kernel_lacks_function(struct dynamic_events *events, const struct probe_point *point, int code)
 {
-	AUTO_FILE FILE *symbols = fopen("/proc/kallsyms", "re");
-	const char *colon = strchr(function, ':');
-	char line[KIB];
-	char name[512];
+	struct probe_point entry = { .function = point->function };
 
-	while (symbols && fgets(line, sizeof(line), symbols))
-		if (sscanf(line, "%*s %*s %511s", name) == 1 &&
-		    strcmp(name, colon ? colon + 1 : function) == 0)
-			return false;
-	return symbols;
+	if (code == EINVAL && point->on_return)
+		code = -add_kprobe(events->top, &entry, next_name(events).text);
+	return code == ENOENT;
 }
 
-static int explain_refusal(struct tracefs_instance *top, const struct probe_point *point,
+static int explain_refusal(struct dynamic_events *events, const struct probe_point *point,
 			   const char *name, int code, struct error *err)
 {
 	if (code == ENOMEM)
 		return error_no_memory(err);
-	if (point->function && kernel_lacks_function(point->function))
+	if (point->function && kernel_lacks_function(events, point, code))
 		return error_say(err, ENOENT, "this kernel has no such function");
 	if (point->function && code == EADDRNOTAVAIL)
 		return error_say(err, code, "several of the kernel's functions have that name");
-	struct tracefs_path reason = tracefs_complaint(top, "error_log", name, code);
+	struct tracefs_path reason = tracefs_complaint(events->top, "error_log", name, code);
 	if (point->function && code == EINVAL)
 		return error_say(err, code, "the kernel does not allow a probe there (%s)",
 				 reason.text);
@@ -157,7 +152,7 @@ int dynamic_events_add_probe(struct dynamic_events *events, const struct probe_p
 	int result = point->function ? add_kprobe(events->top, point, name.text)
 				     : add_uprobe(point, name.text);
 	*event = tracefs_path(PROBE_GROUP "/%s", name.text);
-	return result < 0 ? explain_refusal(events->top, point, name.text, -result, err) : 0;
+	return result < 0 ? explain_refusal(events, point, name.text, -result, err) : 0;
 }
 
 /* libtracefs defines only those that join a start and an end event. */
