@@ -238,6 +238,18 @@ void decoder_sink_free(struct decoder_sink *sink)
 	free(sink);
 }
 
+void decoder_sink_write_empty_bundles(const struct decoder_sink *sink, struct sequence *sequence)
+{
+	for (size_t i = 0; i < sink->cpu_count; i++) {
+		FtraceEventBundle bundle = FTRACE_EVENT_BUNDLE__INIT;
+		TracePacket packet = TRACE_PACKET__INIT;
+
+		PROTO_SET(&bundle, cpu, sink->cpus[i].decoded.cpu);
+		packet.ftrace_events = &bundle;
+		sequence_write(sequence, &packet);
+	}
+}
+
 const struct cpu_totals *decoder_sink_cpus(const struct decoder_sink *sink, size_t *count)
 {
 	*count = sink->cpu_count;

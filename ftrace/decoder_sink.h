@@ -32,4 +32,11 @@ void decoder_sink_mark_gap(struct decoder_sink *sink);
 /* Brings each CPU's `at_flush`, and the count of lost events, up to date. */
 void decoder_sink_read_stats(struct decoder_sink *sink);
 
+/*
+ * For the head of a piece, which may be cut in the middle of a read. The importer would drop all
+ * slices before the latest previous_bundle_end_timestamp of the CPUs' first bundles. These have
+ * none.
+ */
+void decoder_sink_write_empty_bundles(const struct decoder_sink *sink, struct sequence *sequence);
+
 const struct cpu_totals *decoder_sink_cpus(const struct decoder_sink *sink, size_t *count);

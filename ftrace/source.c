@@ -334,6 +334,14 @@ static struct statistics statistics_of(const struct ftrace *ftrace)
 	};
 }
 
+static void ftrace_introduce(struct source *source)
+{
+	struct ftrace *ftrace = ftrace_of(source);
+
+	if (ftrace->sink && source->env->options->rotates)
+		decoder_sink_write_empty_bundles(ftrace->sink, &ftrace->reports);
+}
+
 static void ftrace_describe(struct source *source, const struct extent *extent)
 {
 	struct ftrace *ftrace = ftrace_of(source);
@@ -366,6 +374,7 @@ const struct source_type ftrace_source_type = {
 	.start = ftrace_start,
 	.flush = ftrace_flush,
 	.update_horizon = ftrace_update_horizon,
+	.introduce = ftrace_introduce,
 	.describe = ftrace_describe,
 	.stop = ftrace_stop,
 	.destroy = ftrace_destroy,

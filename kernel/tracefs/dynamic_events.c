@@ -112,7 +112,8 @@ static int add_uprobe(const struct probe_point *point, const char *name)
 }
 
 /* A return probe on a missing function is only called invalid, so this tries its entry. */
-static bool kernel_lacks_function(struct dynamic_events *events, const struct probe_point *point, int code)
+static bool kernel_lacks_function(struct dynamic_events *events, const struct probe_point *point,
+				  int code)
 {
 	struct probe_point entry = { .function = point->function };
 

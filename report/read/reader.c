@@ -91,7 +91,8 @@ static void read_bundle(struct reader *reader, const struct parsed_packet *packe
 	uint32_t clock = read_bundle_clock(reader, &bundle);
 	struct cpu_facts *cpu = facts_of_cpu(&reader->facts, message_number(&bundle, BUNDLE(cpu)));
 
-	if (!cpu)
+	/* One with only its CPU says nothing of where that CPU's events begin. */
+	if (!cpu || (period.first > period.last && bundle.present == UINT64_C(1) << BUNDLE(cpu)))
 		return;
 	if (!cpu->has_bundles)
 		cpu->complete_from = (struct clock_time){

@@ -10,7 +10,7 @@
 static void make_directories(int count)
 {
 	for (int i = 0; i < count; i++)
-		mkdir(".", 0700);
+		ck_assert_int_eq(mkdir(test_format("made%d", i), 0700), 0);
 }
 
 TEST_LOOP(markers_arrive_through_the_borrowed_top_level, 2)
@@ -84,13 +84,13 @@ TEST(kprobes_become_slices_and_instants)
 	test_need_guest();
 	const char *before = ftrace_settings(".");
 	struct job recording = ftrace_record(
-		"kprobe_events { probe: 'do_mkdirat' type: KPROBE_TYPE_BOTH } "
-		"kprobe_events { probe: 'do_rmdir' type: KPROBE_TYPE_KRETPROBE } "
+		"kprobe_events { probe: 'vfs_mkdir' type: KPROBE_TYPE_BOTH } "
+		"kprobe_events { probe: 'vfs_rmdir' type: KPROBE_TYPE_KRETPROBE } "
 		"kprobe_events { probe: 'no_such_function' type: KPROBE_TYPE_KPROBE }");
 
 	ck_assert_int_eq(ftrace_try("", FTRACE_CALLS).status, 0); /* must not clear them away */
 	make_directories(5);
-	rmdir("absent");
+	rmdir("made0");
 	assert_contains(recording_stop(&recording), "cannot probe no_such_function");
 	ck_assert_str_eq(ftrace_settings("."), before);
 	ck_assert_int_ge(
@@ -98,27 +98,27 @@ TEST(kprobes_become_slices_and_instants)
 			->kprobe_stats->hits,
 		11);
 	trace_assert_imports_cleanly(FTRACE_TRACE);
-	ck_assert_int_eq(ftrace_count_own_slices("do_mkdirat"), 5);
-	ck_assert_int_eq(ftrace_count_own_slices("do_rmdir"), 1);
+	ck_assert_int_eq(ftrace_count_own_slices("vfs_mkdir"), 5);
+	ck_assert_int_eq(ftrace_count_own_slices("vfs_rmdir"), 1);
 }
 
 TEST(the_function_graph_obeys_its_filters_roots_and_depth)
 {
 	test_need_guest();
 	const char *before = ftrace_settings(".");
-	struct job recording =
-		ftrace_record("enable_function_graph: true function_graph_roots: 'do_mkdirat' "
-			      "function_filters: ['do_mkdir*', 'filename_*', 'do_rmdir'] "
-			      "function_graph_max_depth: 2 tids_to_trace: %d",
-			      getpid());
+	struct job recording = ftrace_record(
+		"enable_function_graph: true function_graph_roots: 'vfs_mkdir' "
+		"function_filters: ['vfs_mkd*', 'ext4_mkdir', '__ext4_new_inode', 'vfs_rmdir'] "
+		"function_graph_max_depth: 2 tids_to_trace: %d",
+		getpid());
 
 	make_directories(5);
-	rmdir("absent");
+	rmdir("made0");
 	recording_stop(&recording);
 	ck_assert_str_eq(ftrace_settings("."), before);
 	trace_assert_imports_cleanly(FTRACE_TRACE);
-	ck_assert_int_eq(ftrace_count_own_slices("do_mkdirat"), 5);
-	ck_assert_int_eq(ftrace_count_own_slices("filename_create"), 5);
+	ck_assert_int_eq(ftrace_count_own_slices("vfs_mkdir"), 5);
+	ck_assert_int_eq(ftrace_count_own_slices("ext4_mkdir"), 5);
 	ck_assert_int_eq(ftrace_count_own_slices("*"), 10);
 }
 

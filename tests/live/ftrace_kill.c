@@ -172,8 +172,8 @@ TEST(kprobes_and_the_function_graph_are_cleared_after_a_kill)
 	test_need_guest();
 	const char *before = ftrace_settings(".");
 	struct job victim =
-		ftrace_record("kprobe_events { probe: 'do_mkdirat' } atrace_categories: 'memory' "
-			      "enable_function_graph: true function_filters: 'do_mkdirat'");
+		ftrace_record("kprobe_events { probe: 'vfs_mkdir' } atrace_categories: 'memory' "
+			      "enable_function_graph: true function_filters: 'vfs_mkdir'");
 	pid_t pid = victim.pid;
 
 	kill_recording(&victim);

@@ -132,7 +132,7 @@ TEST(the_tracer_can_be_changed_beside_a_recording)
 	begin(true);
 	struct job recording = ftrace_record(MARKERS);
 
-	shell_ok(TOP "echo do_mkdirat >set_ftrace_filter");
+	shell_ok(TOP "echo vfs_mkdir >set_ftrace_filter");
 	/* A read of markers holds the buffer for a moment. */
 	test_wait_until(shell(TOP "echo function >current_tracer").status == 0);
 	const char *said = recording_stop(&recording);
@@ -176,10 +176,10 @@ TEST(a_return_probe_works_and_goes_where_the_kernel_takes_no_number_of_calls)
 	test_need_guest();
 	test_write_file("probe.pbtxt",
 			test_format("buffers { size_kb: 1024 } %s",
-				    ftrace_config("kprobe_events { probe: 'do_rmdir' type: "
+				    ftrace_config("kprobe_events { probe: 'vfs_rmdir' type: "
 						  "KPROBE_TYPE_KRETPROBE }")));
 	shell_ok("HIDDEN_FILES=README older_kernel_tracetap --strict -c probe.pbtxt -o t -- "
-		 "sh -c 'rmdir absent; true' 2>&1");
+		 "sh -c 'mkdir made; rmdir made' 2>&1");
 	ck_assert_uint_ge(trace_count_events(trace_load("t")), 1);
 	ck_assert_str_eq(shell_ok(TOP "cat kprobe_events"), "");
 }
@@ -190,15 +190,15 @@ TEST(the_function_option_records_a_function_and_what_it_calls)
 	/* Under emulation, patching every function of the kernel takes minutes. */
 	test_write_file(
 		"few.pbtxt",
-		test_format("buffers { size_kb: 1024 } %s",
-			    ftrace_config(
-				    "function_filters: ['do_mkdir*', 'filename_*', 'vfs_read']")));
-	shell_ok("tracetap -c few.pbtxt --strict --function 'do_mkdir*' --only-command -o t -- "
+		test_format(
+			"buffers { size_kb: 1024 } %s",
+			ftrace_config("function_filters: ['vfs_mkd*', 'ext4_mkdir', 'vfs_read']")));
+	shell_ok("tracetap -c few.pbtxt --strict --function 'vfs_mkd*' --only-command -o t -- "
 		 "mkdir made");
 	const char *dump = shell_ok("tracetap dump t");
 
-	assert_contains(dump, "do_mkdirat");
-	assert_contains(dump, "filename_create");
+	assert_contains(dump, "vfs_mkdir");
+	assert_contains(dump, "ext4_mkdir");
 	assert_lacks(dump, "vfs_read");
 	assert_contains(shell("tracetap --function nonesuch -t 1ms -o t").err,
 			"nonesuch: no function");
