@@ -9,7 +9,7 @@ static const char *const loss_texts[LOSS_KINDS] = {
 	[LOSS_NO_MEMORY] = "it needed more memory than one user's programs may hold",
 	[LOSS_FLOOD] = "it took most of a buffer that others share; raise the buffer's size_kb",
 	[LOSS_SLOW_RECORDING] = "this recording fell behind it while another kept up",
-	[LOSS_NO_RELAY] = RELAY_PROGRAM " ended, and it had to connect again",
+	[LOSS_NO_RELAY] = "tracetap-relay ended, and it had to connect again",
 	[LOSS_NO_SLOT] = "it is in as many recordings as it can be, or has no shared memory",
 	[LOSS_NO_STATE] = "they rely on names and times that were lost before them",
 };

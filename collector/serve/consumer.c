@@ -590,19 +590,20 @@ static bool step(struct consumer *consumer)
 	link_pause(link, is_full || is_busy);
 	if (consumer->is_leaving || link->is_mute) {
 		disconnect_client(consumer);
-	} else if (!is_full && consumer->readout.is_under_way) {
-		readout_step(&consumer->readout, link);
-	} else if (is_full || is_busy) {
-		return false;
-	} else if (link_take_frame(link, &frame)) {
-		ipc_serve(&service, consumer, link, frame);
-	} else if (link->has_ended) {
-		consumer->is_leaving = true;
-	} else if (link->is_readable) {
-		link_receive(link);
-	} else {
-		return false;
+		return true;
 	}
+	if (is_full || (is_busy && !consumer->readout.is_under_way))
+		return false;
+	if (consumer->readout.is_under_way)
+		readout_step(&consumer->readout, link);
+	else if (link_take_frame(link, &frame))
+		ipc_serve(&service, consumer, link, frame);
+	else if (link->has_ended)
+		consumer->is_leaving = true;
+	else if (link->is_readable)
+		link_receive(link);
+	else
+		return false;
 	return true;
 }
 

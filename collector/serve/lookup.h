@@ -23,6 +23,7 @@ struct lookup {
 
 /* Copies the call's arguments, and takes the fd. NULL: out of memory. */
 struct lookup *lookup_new(uint64_t request, uid_t uid, bool is_clone, struct span args, int fd);
-void lookup_run(void *lookup);
+/* `job` is a struct lookup. */
+void lookup_run(void *job);
 void lookup_answer(const struct lookup *lookup, struct ipc_link *link);
-void lookup_free(void *lookup);
+void lookup_free(void *job);

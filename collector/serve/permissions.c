@@ -10,7 +10,8 @@
 #include "collector/config/source_table.h"
 
 #define MOST_BUFFER_BYTES (1024 * MIB)
-#define MOST_KERNEL_BYTES (64 * MIB) /* for each CPU, in one block of the config */
+#define MOST_KERNEL_BYTES (128 * MIB) /* for each CPU */
+#define DEFAULT_PERF_PAGES 256
 
 /* Of the built-in sources. A text field that is not here, as a new one is not, counts as a path. */
 static const char *const pathless_fields[] = {
@@ -109,14 +110,15 @@ static uint64_t kernel_bytes(const DataSourceConfig *config)
 	const FtraceConfig *ftrace = config->ftrace_config;
 	const PerfEventConfig *perf = config->perf_event_config;
 
-	return MAX(ftrace ? (uint64_t)ftrace->buffer_size_kb * KIB : 0,
-		   perf ? (uint64_t)perf->ring_buffer_pages * 4 * KIB : 0);
+	return (ftrace ? (uint64_t)ftrace->buffer_size_kb * KIB : 0) +
+	       (perf ? (uint64_t)(perf->ring_buffer_pages ?: DEFAULT_PERF_PAGES) * 4 * KIB : 0);
 }
 
 int permissions_check_config(uid_t uid, const TraceConfig *config, struct error *err)
 {
 	const char *path_field = config->output_path && *config->output_path ? "output_path" : NULL;
 	uint64_t buffer_bytes = 0;
+	uint64_t cpu_bytes = 0;
 
 	if (permissions_are_full(uid))
 		return 0;
@@ -128,7 +130,8 @@ int permissions_check_config(uid_t uid, const TraceConfig *config, struct error 
 	for (size_t i = 0; !path_field && i < config->n_data_sources; i++) {
 		const DataSourceConfig *block = config->data_sources[i]->config;
 
-		if (block && kernel_bytes(block) > MOST_KERNEL_BYTES)
+		cpu_bytes += block ? kernel_bytes(block) : 0;
+		if (cpu_bytes > MOST_KERNEL_BYTES)
 			return error_say(
 				err, EPERM,
 				"only root may have kernel buffers of more than %s for each CPU",

@@ -71,7 +71,7 @@ TEST(only_root_may_name_a_path_or_take_much_memory)
 		  "instance_name: 'none' } } }",
 		  "instance_name" },
 		{ "data_sources { config { name: 'linux.ftrace' ftrace_config { buffer_size_kb: "
-		  "65537 } } }",
+		  "131073 } } }",
 		  "for each CPU" },
 		{ "buffers { size_kb: 1048576 }", "in all" },
 	};
