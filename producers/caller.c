@@ -32,8 +32,10 @@ int caller_connect(const char *socket_name)
 
 static int receive_all(int fd, void *data, size_t size)
 {
-	ssize_t received = size ? TEMP_FAILURE_RETRY(recv(fd, data, size, MSG_WAITALL)) : 0;
+	ssize_t received = 0;
 
+	while (size && (received = recv(fd, data, size, MSG_WAITALL)) < 0 && errno == EINTR)
+		continue;
 	if (received < 0)
 		return errno == EAGAIN ? -ETIMEDOUT : -errno;
 	return (size_t)received == size ? 0 : -ECONNRESET;

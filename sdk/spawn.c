@@ -13,7 +13,7 @@
 #define STACK_SIZE (64 * KIB)
 
 /* So that a static program need not link it. One that can unload code has it. */
-#pragma weak dlopen
+#pragma weak dlsym
 
 /* glibc takes each thread's thread-local variables out of its stack. */
 static size_t thread_local_size;
@@ -43,8 +43,13 @@ __attribute__((constructor(101))) static void stay_loaded(void)
 	const char *own_name = NULL;
 
 	dl_iterate_phdr(survey_object, &own_name);
-	if (own_name && *own_name && dlopen)
-		dlopen(own_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+	if (!own_name || !*own_name || !dlsym)
+		return;
+
+	/* Naming it would make the linker warn each static program. */
+	void *(*open_object)(const char *, int) = dlsym(RTLD_DEFAULT, "dlopen");
+	if (open_object)
+		open_object(own_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 static void leave_real_time(pthread_t thread)

@@ -43,6 +43,15 @@ TEST_LOOP(options_may_point_into_temporaries, 2)
 	ck_assert_uint_eq(count_in(shell_ok("tracetap dump " TRACE), "alive"), 2);
 }
 
+TEST_LOOP(old_dialects_and_static_programs_build_without_a_warning, 2)
+{
+	build(_i ? "g++ -x c++ -std=c++98 -Wall -Werror" : "gcc -static -Wl,--fatal-warnings",
+	      "int main(void) { TRACETAP_SLICE(c, \"in\", tracetap_int(\"a\", 1), "
+	      "tracetap_int(\"b\", 2)); }\n");
+	recorder_run(TRACETAP, TRACK_EVENTS, "./a.out");
+	assert_contains(shell_ok("tracetap dump " TRACE), "args.a=1 args.b=2");
+}
+
 TEST(a_plugin_with_the_static_library_may_be_closed)
 {
 	build("gcc -shared -fPIC -o plugin.so",

@@ -253,7 +253,21 @@ tracetap_list_(const struct tracetap_option (&options)[count])
 }
 #define TRACETAP_LIST_(...) tracetap_list_({ __VA_ARGS__ })
 #elif defined(__cplusplus)
-#define TRACETAP_LIST_(...) (&(__extension__(const struct tracetap_option[]){ __VA_ARGS__ })[0])
+extern "C++" {
+/* The last of its items stays as the end of the list. */
+struct tracetap_list_ {
+	struct tracetap_option items[33];
+	size_t count;
+
+	tracetap_list_ &operator,(const struct tracetap_option &option)
+	{
+		if (count < 32)
+			items[count++] = option;
+		return *this;
+	}
+};
+}
+#define TRACETAP_LIST_(...) (&(tracetap_list_(), __VA_ARGS__).items[0])
 #else
 #define TRACETAP_LIST_(...) ((const struct tracetap_option[]){ __VA_ARGS__ })
 #endif
