@@ -127,9 +127,16 @@ LIBDW_UNUSED = x86_64_disasm x86_64_core_note x32_core_note x86_64_return_value_
 	aarch64_core_note aarch64_return_value_location $(addsuffix _init,$(filter-out \
 	$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))),$(LIBDW_MACHINES)))
 
-$(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS)
-	$(CC) $(ALL_LDFLAGS) $(foreach name,$(LIBDW_UNUSED),-Wl,--defsym=$(name)=0) \
-		-static -s -o $@ $^ $(STATIC_LDLIBS)
+# PCRE2 calls its JIT compiler's 240 KiB only for patterns that went through it, and none does.
+PCRE2_UNUSED = pcre2_jit_match_8 _pcre2_jit_free_8 _pcre2_jit_get_size_8
+
+$(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS) packaging/static.ld
+	$(CC) $(ALL_LDFLAGS) $(foreach name,$(LIBDW_UNUSED) $(PCRE2_UNUSED),-Wl,--defsym=$(name)=0) \
+		-static -s -T packaging/static.ld -o $@ $(filter %.o,$^) $(STATIC_LDLIBS)
+
+# What no event goes through is built for size.
+COLD := collector/% report/diff/% report/html/% report/open/% report/show/% sysstats/%
+$(filter $(COLD:%=$(BUILD)/%),$(CORE_OBJECTS)): ALL_CFLAGS += $(if $(filter -O2 -O3,$(CFLAGS)),-Os)
 
 $(SDK_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
 # What no event goes through is built for size, since every program that is traced carries it.
