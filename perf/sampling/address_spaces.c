@@ -102,13 +102,37 @@ static size_t position_of(const struct address_space *space, uint64_t address)
 	return low;
 }
 
-const struct code_mapping *address_space_find(const struct address_space *space, uint64_t address)
+struct code_mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
 	size_t at = position_of(space, address);
 
 	if (at == space->mappings.count || space->mappings.items[at].start > address)
 		return NULL;
 	return &space->mappings.items[at];
+}
+
+void code_mapping_seek(struct code_mapping *mapping, int32_t tid)
+{
+	struct binary *old = mapping->binary;
+
+	mapping->was_sought = true;
+	if (!old || old->file)
+		return;
+	if (!old->was_sought) {
+		binary_seek(old, tid, mapping->start, mapping->end);
+		return;
+	}
+
+	/* The process that was asked had gone. The old binary's frames are out, so it must stay. */
+	struct binary *again = binary_new(old->kind, old->path);
+	if (!again)
+		return;
+	again->inode = old->inode;
+	again->generation = old->generation;
+	binary_seek(again, tid, mapping->start, mapping->end);
+	if (again->file)
+		mapping->binary = again;
+	binary_release(again->file ? old : again);
 }
 
 static struct code_mapping part_of(struct code_mapping mapping, uint64_t start, uint64_t end)
@@ -241,9 +265,9 @@ void address_spaces_map(struct address_spaces *spaces, struct address_space *spa
 	/* Many of them will have been unmapped since. */
 	space->has_mappings = add_mapping(spaces, space, report);
 
-	const struct code_mapping *mapping = address_space_find(space, report->start);
-	if (open_now && mapping && mapping->binary)
-		binary_seek(mapping->binary, tid, mapping->start, mapping->end);
+	struct code_mapping *mapping = address_space_find(space, report->start);
+	if (open_now && mapping)
+		code_mapping_seek(mapping, tid);
 }
 
 void address_spaces_fork(struct address_spaces *spaces, int32_t parent, int32_t parent_tid,

@@ -13,6 +13,7 @@
 struct code_mapping {
 	uint64_t start, end, offset;
 	struct binary *binary; /* NULL: anonymous memory */
+	bool was_sought;
 };
 
 struct address_space {
@@ -62,7 +63,9 @@ void address_spaces_sweep(struct address_spaces *spaces, uint64_t now_ns);
 
 /* Reads /proc, if it has to, through any thread of the process. */
 void address_spaces_load(struct address_spaces *spaces, struct address_space *space, int32_t tid);
-const struct code_mapping *address_space_find(const struct address_space *space, uint64_t address);
+struct code_mapping *address_space_find(const struct address_space *space, uint64_t address);
+/* Opens its file through this thread, if no other process has led to it. */
+void code_mapping_seek(struct code_mapping *mapping, int32_t tid);
 /* The binary for its anonymous mappings. NULL: out of memory. */
 struct binary *address_space_generated(struct address_space *space, int32_t tid, uint64_t now_ns);
 /* Never NULL. Right after an exec the arguments are not in place; `is_final` stops the retries. */

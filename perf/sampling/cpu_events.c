@@ -100,7 +100,11 @@ static int open_group(struct cpu_events *events, const struct sampler_settings *
 		return fd == -ENODEV ? 0 : fd;
 	for (size_t i = 0; i < sampler->follower_count; i++)
 		if (add_event(events, &sampler->followers[i], -1, fd, err) < 0)
-			return -err->code;
+			return err->code != ENODEV
+				       ? -err->code
+				       : error_say(err, EINVAL,
+						   "CPU %d lacks %s; leave it out with target_cpu",
+						   events->cpu, sampler->followers[i].name);
 	if (sampler->poll_period_ms)
 		return 0;
 	return add_ring(events,

@@ -6,7 +6,7 @@ struct stack_walk {
 	struct stack_walker *walker;
 	const struct sample_record *sample;
 	struct address_space *space;
-	const struct code_mapping *last_mapping;
+	struct code_mapping *last_mapping;
 	bool is_out_of_memory;
 	size_t count;
 	struct stack_frame *frames[STACK_MOST_FRAMES];
@@ -53,9 +53,9 @@ static enum stack_cut add_frame(struct stack_walk *walk, struct binary *binary, 
 	return STACK_WHOLE;
 }
 
-static const struct code_mapping *find_mapping(struct stack_walk *walk, uint64_t address)
+static struct code_mapping *find_mapping(struct stack_walk *walk, uint64_t address)
 {
-	const struct code_mapping *last = walk->last_mapping;
+	struct code_mapping *last = walk->last_mapping;
 
 	if (last && address >= last->start && address < last->end)
 		return last;
@@ -70,13 +70,13 @@ static const struct code_mapping *find_mapping(struct stack_walk *walk, uint64_t
 
 static enum stack_cut add_user_frame(struct stack_walk *walk, uint64_t address)
 {
-	const struct code_mapping *mapping = find_mapping(walk, address);
+	struct code_mapping *mapping = find_mapping(walk, address);
 	const struct sample_record *sample = walk->sample;
 
 	if (!mapping)
 		return STACK_UNMAPPED;
-	if (UNLIKELY(mapping->binary && !mapping->binary->was_sought))
-		binary_seek(mapping->binary, sample->tid, mapping->start, mapping->end);
+	if (UNLIKELY(!mapping->was_sought))
+		code_mapping_seek(mapping, sample->tid);
 	/* A JIT may keep its code in a memfd. */
 	if (!mapping->binary ||
 	    (!mapping->binary->file && strncmp(mapping->binary->path, "/memfd:", 7) == 0))

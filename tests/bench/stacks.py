@@ -371,6 +371,7 @@ def main() -> None:
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--tracetap", type=Path, default=ROOT / "build/tracetap")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
     with tempfile.TemporaryDirectory() as directory:
         try:
             PARTS[arguments.part](Bench(arguments.tracetap, Path(directory)))

@@ -105,14 +105,13 @@ TEST_LOOP(frame_pointers_and_skipping_can_be_asked_for, 3)
 					   "kernel_frames: true user_frames: %s }",
 					   modes[_i]);
 
-	ck_assert_int_eq(
-		record(settings,
-		       "--only-command -- sh -c 'stack_actor spin 50; stack_actor ping-pong 3000'")
-			.status,
-		0);
-	ck_assert_int_eq(weight_of(folded(TRACE, "cpu"), ";spin_leaf") > 0, _i > 0);
-	ck_assert_int_eq(weight_of(folded(TRACE, "cpu"), ";_start;.*;main;spin_outer;spin_leaf"),
-			 0);
+	ck_assert_int_eq(record(settings, "--only-command -- stack_actor spin 100").status, 0);
+
+	/* Without user frames, there may be no stack at all. */
+	const char *lines = shell("tracetap report --folded cpu " TRACE).out;
+	ck_assert_int_eq(weight_of(lines, ";spin_leaf") > 0, _i > 0);
+	ck_assert_int_eq(weight_of(lines, ";_start;.*;main;spin_outer;spin_leaf"), 0);
+	ck_assert_str_eq(trace_dump(TRACE, "any(.event == \"sample\")"), "true");
 }
 
 TEST(an_absent_counter_is_named_and_the_rest_is_recorded)

@@ -22,7 +22,8 @@ static bool has_probes_of(pid_t pid)
 TEST(each_call_is_a_slice_that_explain_places_in_the_code)
 {
 	need_uprobes();
-	shell_ok("tracetap -o " TRACE " --explain --probe './my: server:handle_request' -- "
+	shell_ok("tracetap -o " TRACE
+		 " --explain --only-command --probe './my: server:handle_request' -- "
 		 "'./my: server' serve 300");
 	ck_assert_str_eq(trace_report(TRACE, ".slices[] | select(.name == \"handle_request\")"
 					     "| [.count, .max_ns >= 300000000]"),

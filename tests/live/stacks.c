@@ -198,6 +198,7 @@ TEST(a_process_that_hung_before_the_recording_has_its_stack)
 TEST(every_block_is_sampled_or_counted_as_lost)
 {
 	test_need_unwinder();
+	test_run_alone();
 
 	struct job recording = recording_start_config(
 		"data_sources { config { name: 'linux.perf' perf_event_config { ring_buffer_pages: "
@@ -234,6 +235,7 @@ TEST(each_piece_of_a_rotating_recording_has_its_own_frames)
 TEST(a_wrapped_ring_keeps_the_frames_of_its_samples)
 {
 	test_need_unwinder();
+	test_run_alone();
 	assert_contains(shell("tracetap -o " TRACE " -b 64kb --stacks --only-command -- "
 			      "taskset -c 0 stack_actor ping-pong 4000")
 				.err,

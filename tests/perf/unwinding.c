@@ -1,6 +1,10 @@
 /* The rules of both instruction sets, on made-up stacks; and the tracking of mappings. */
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "perf/sampling/address_spaces.h"
 #include "perf/unwind/cursor.h"
+#include "tests/support/shell.h"
 #include "tests/support/test.h"
 
 #define BASE 0x7000
@@ -123,5 +127,30 @@ TEST(new_mappings_replace_what_they_overlap_and_children_keep_their_own)
 
 		ck_assert_uint_eq(found ? found->offset + at - found->start : 0, offsets[at]);
 	}
+	address_spaces_clear(&spaces);
+}
+
+TEST(a_file_that_one_process_did_not_lead_to_is_sought_through_the_next)
+{
+	struct address_spaces spaces = ADDRESS_SPACES_INIT;
+	struct address_space *space = address_spaces_get(&spaces, 1);
+	const char *path = test_format("%s/lib", (char *)test_keep(getcwd(NULL, 0)));
+	struct stat status;
+
+	shell_ok("cp \"$(command -v sh)\" away");
+	ck_assert_int_eq(stat("away", &status), 0);
+	address_space_exec(space, span_of_text("parent"));
+	address_spaces_map(&spaces, space, 1,
+			   &(struct mapping_report){ 0x1000, 0x2000, .inode = status.st_ino,
+						     .path = span_of_text(path) },
+			   false);
+	address_spaces_fork(&spaces, 1, 1, 2);
+
+	struct code_mapping *childs = address_space_find(address_spaces_find(&spaces, 2), 0x1000);
+	code_mapping_seek(childs, getpid());
+	ck_assert_ptr_null(childs->binary->file);
+	shell_ok("mv away lib");
+	code_mapping_seek(address_space_find(space, 0x1000), getpid());
+	ck_assert_ptr_nonnull(address_space_find(space, 0x1000)->binary->file);
 	address_spaces_clear(&spaces);
 }
