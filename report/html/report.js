@@ -62,7 +62,7 @@ function subjectView(subject) {
 		element('p.lead', null, `${subject.sentence}.`), timeSplit(subject.kinds, subject.duration_ns),
 		...table(subject.time, [
 			kindColumn, numberColumn('Time', 'ns', duration), numberColumn('Share', row => share(row.ns), percent),
-			nameColumn('By', culprit), textColumn('Where', row => row.path ?? row.function ?? row.reason),
+			nameColumn('By', culprit), textColumn('Where', row => present([row.path ?? row.function ?? row.reason, row.code && `in ${row.code.function}`]).join(' ')),
 			numberColumn('Times', 'count', count),
 		], 6),
 		...subject.critical_path.length && subject.duration_ns ? criticalPath(subject) : [],
