@@ -51,7 +51,7 @@ function flameGraph(graph, {isDifference, isBlocked}) {
 			onpointerenter: () => describe(frame), onfocus: () => describe(frame),
 		}, share > 0.025 && frame.name));
 		if (!isAbove)
-			frame.children.filter(child => child.ns > top.ns / 600).forEach(place);
+			frame.children.filter(child => child.ns > top.ns / 300).forEach(place);
 	}
 	function show(frame) {
 		top = frame;

@@ -42,7 +42,7 @@ function criticalPath(subject) {
 				const start = Math.max(x(piece.start_ns), 0), end = x(piece.start_ns + piece.ns);
 				pen.fillStyle = kindColour(piece.kind);
 				if (end > 0)
-					pen.fillRect(start, rowOf(piece) * ROW, Math.max(end - start, 0.5), ROW - 4);
+					pen.fillRect(start, rowOf(piece) * ROW, Math.max(end - start, pieces.length < 100 ? 1 : 0), ROW - 4);
 			}
 		},
 		describe(time) {
@@ -50,11 +50,16 @@ function criticalPath(subject) {
 			return `${moment(piece.start_ns)}: ${task(piece.thread)}, ${piece.folded ? 'mostly ' : ''}${kindName(piece.kind)} for ${duration(piece.ns)}`;
 		},
 	});
-	return [heading('h3', 'Critical path', 'the threads that it really waited for'), canvas,
+	return [heading('h3', 'Critical path', 'the threads that it really waited for'),
+		totals.size > 1 && timeSplit(subject.critical_path_kinds, subject.duration_ns), canvas,
 		legend([...new Set(pieces.map(piece => piece.kind))].map(kind => [kindName(kind), kindColour(kind)])), foot];
 }
 
-const culprit = row => row.threads < 2 ? task(row.by) : row.by ? `${task(row.by)} and ${count(row.threads - 1)} more` : `${count(row.threads)} threads`;
+function culprit(row) {
+	if (!row.by)
+		return row.parts.some(part => part.by) ? 'several' : '';
+	return row.threads > 1 ? `${task(row.by)} and ${count(row.threads - 1)} more` : task(row.by);
+}
 
 function subjectView(subject) {
 	const median = subject.median, share = ns => ns / (subject.duration_ns || 1);
