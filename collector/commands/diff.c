@@ -18,8 +18,8 @@ static const struct reading_command diff_command = {
 		 "                      traces are of a command\n"
 		 "  --top N             show N changes; 0 shows all\n"
 		 "  --wide              do not cut long names and paths to fit\n",
-	.options = READING_PERIOD | READING_JSON | READING_HTML | READING_TOP | READING_WIDE |
-		   READING_DIFF,
+	.options = READING_MACHINE | READING_PERIOD | READING_JSON | READING_HTML | READING_TOP |
+		   READING_WIDE | READING_DIFF,
 	.takes_two = true,
 };
 

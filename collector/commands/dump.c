@@ -11,8 +11,8 @@ static const struct reading_command dump_command = {
 		 "  --event PATTERN     only these events: sched_switch, 'ext4/*', 'slice*'\n"
 		 "  --tid TID[,TID...]  only these threads\n"
 		 "  --comm PATTERN      only threads with such a name\n",
-	.options = READING_PID | READING_PERIOD | READING_JSON | READING_TID | READING_COMM |
-		   READING_EVENT,
+	.options = READING_MACHINE | READING_PID | READING_PERIOD | READING_JSON | READING_TID |
+		   READING_COMM | READING_EVENT,
 	.wants_details = true,
 	.print = dump_print,
 };

@@ -15,8 +15,8 @@ static const struct reading_command explain_command = {
 		 "  --json              print JSON, for scripts\n"
 		 "  --html              print a web page with charts, which needs no other file\n"
 		 "  --wide              do not cut long names and paths to fit\n",
-	.options = READING_PID | READING_PERIOD | READING_JSON | READING_HTML | READING_TOP |
-		   READING_WIDE | READING_TID | READING_SLICE,
+	.options = READING_MACHINE | READING_PID | READING_PERIOD | READING_JSON | READING_HTML |
+		   READING_TOP | READING_WIDE | READING_TID | READING_SLICE,
 	.print = explain_print,
 };
 

@@ -18,6 +18,8 @@ static const char period_usage[] =
 	"  --from TIME         start here: 1.5s or 200ms from the trace's start,\n"
 	"                      or -2s from its end\n"
 	"  --to TIME           end here, likewise\n";
+static const char machine_usage[] =
+	"  --machine NAME      which machine of a tar archive or a merged trace\n";
 static const char last_usage[] =
 	"  -h, --help          show this\n"
 	"\n"
@@ -89,6 +91,7 @@ enum option_id {
 	OPTION_WIDE,
 	OPTION_FOLDED,
 	OPTION_HTML,
+	OPTION_MACHINE,
 	OPTION_FAIL_OVER,
 	OPTION_BY_TIME,
 	OPTION_TID,
@@ -109,6 +112,7 @@ static const struct {
 	[OPTION_JSON] = { "json", no_argument, READING_JSON },
 	[OPTION_TOP] = { "top", required_argument, READING_TOP },
 	[OPTION_WIDE] = { "wide", no_argument, READING_WIDE },
+	[OPTION_MACHINE] = { "machine", required_argument, READING_MACHINE },
 	[OPTION_HTML] = { "html", no_argument, READING_HTML },
 	[OPTION_FAIL_OVER] = { "fail-over", required_argument, READING_DIFF },
 	[OPTION_BY_TIME] = { "by-time", no_argument, READING_DIFF },
@@ -139,6 +143,9 @@ static int apply_option(enum option_id option, struct report_options *options, s
 	case OPTION_WIDE:
 		options->width = REPORT_ANY_WIDTH;
 		break;
+	case OPTION_MACHINE:
+		options->reader.machine = optarg;
+		return *optarg ? 0 : error_say(err, EINVAL, "--machine takes a name or an id");
 	case OPTION_HTML:
 		options->as_html = true;
 		break;
@@ -166,8 +173,9 @@ static int apply_option(enum option_id option, struct report_options *options, s
 
 static int print_usage(const struct reading_command *command)
 {
-	printf("%s%s%s%s", command->usage, command->options & READING_PID ? pid_usage : "",
-	       command->options & READING_PERIOD ? period_usage : "", last_usage);
+	printf("%s%s%s%s%s", command->usage, command->options & READING_PID ? pid_usage : "",
+	       command->options & READING_PERIOD ? period_usage : "",
+	       command->options & READING_MACHINE ? machine_usage : "", last_usage);
 	return cli_finish_output(EXIT_OK);
 }
 

@@ -17,6 +17,7 @@ enum reading_option {
 	READING_FOLDED = 1 << 9,
 	READING_HTML = 1 << 10,
 	READING_DIFF = 1 << 11, /* --fail-over and --by-time */
+	READING_MACHINE = 1 << 12,
 };
 
 #define READING_GO_ON (-1)

@@ -13,8 +13,8 @@ static const struct reading_command report_command = {
 		 "                      samples on the CPU or microseconds blocked\n"
 		 "  --top N             show N rows in each table; 0 shows all\n"
 		 "  --wide              do not cut long names and paths to fit\n",
-	.options = READING_PID | READING_PERIOD | READING_JSON | READING_HTML | READING_TOP |
-		   READING_WIDE | READING_FOLDED,
+	.options = READING_MACHINE | READING_PID | READING_PERIOD | READING_JSON | READING_HTML |
+		   READING_TOP | READING_WIDE | READING_FOLDED,
 	.print = report_print,
 };
 

@@ -18,6 +18,7 @@
 
 #define PACKET_TAG WIRE_TAG(FIELD_Trace_packet, WIRE_BYTES)
 #define READ_SIZE (256 * KIB)
+#define TAR_MAGIC_AT 257
 #define GZIP_MAGIC "\x1f\x8b"
 /* This many damaged packets before the first good one end the search for it. */
 #define PATIENCE 16
@@ -240,6 +241,12 @@ static const char *why_not_a_trace(const struct input *in)
 {
 	if (!byte_stream_progress(in->stream)->file_bytes)
 		return "it is empty";
+	if (!position(in) && span_starts_with(unread(in), "PK\3\4"))
+		return "it is a zip archive; unpack it, or use tar";
+	if (!position(in) && unread(in).size > TAR_MAGIC_AT + 5 &&
+	    memcmp(unread(in).data + TAR_MAGIC_AT, "ustar", 5) == 0)
+		return "it is a tar archive, which is read only from a file, and only if it has "
+		       "files in it";
 	return "it does not start with a whole protobuf trace packet";
 }
 

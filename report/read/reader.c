@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/cleanup.h"
 #include "base/units.h"
 #include "protos/trace.pb-c.h"
+#include "report/read/archive.h"
 #include "report/read/polled_counters.h"
 #include "trace/task_name.h"
 
@@ -255,18 +257,6 @@ static bool take_apart(struct parsed_packet *packet, struct span bytes)
 						       packet->payload.number);
 }
 
-/* The ids of two machines have nothing to do with each other, so only the first is read. */
-static bool is_foreign(struct reader *reader, const struct parsed_packet *packet)
-{
-	if (packet->payload.number == PACKET(synchronization_marker))
-		return false;
-	if (!reader->knows_machine)
-		reader->machine = packet->machine;
-	reader->knows_machine = true;
-	reader->foreign_packets += packet->machine != reader->machine;
-	return packet->machine != reader->machine;
-}
-
 static bool read_packet(void *context, struct span bytes, uint64_t offset)
 {
 	struct reader *reader = context;
@@ -274,7 +264,8 @@ static bool read_packet(void *context, struct span bytes, uint64_t offset)
 	bool is_known = take_apart(&packet, bytes);
 	const struct message *fields = &packet.fields;
 
-	if (is_foreign(reader, &packet))
+	if (!machine_choice_admits(&reader->machines, packet.machine, packet.payload.number,
+				   packet.payload.bytes))
 		return is_known;
 	packet.offset = offset;
 	packet.sequence = sequences_enter(&reader->sequences, fields);
@@ -351,7 +342,7 @@ void reader_warn_of_omissions(struct reader *reader)
 	warn_of(reader, "packets skipped because the state that they build on was lost",
 		reader->sequences.skipped);
 	warn_of(reader, "samples whose call stacks the trace lacks", reader->stacks.undefined);
-	warn_of(reader, "packets of other machines left out", reader->foreign_packets);
+	warn_of(reader, "packets of other machines left out", reader->machines.foreign_packets);
 	warn_of(reader, "batches of events left out because no snapshot has their clock",
 		reader->batches.unplaced);
 }
@@ -359,12 +350,16 @@ void reader_warn_of_omissions(struct reader *reader)
 struct reader *reader_open(int fd, const struct reader_options *options, struct error *err)
 {
 	struct reader *reader = calloc(1, sizeof(*reader));
+	const char *machine = options->machine;
 
 	if (!reader) {
 		error_no_memory(err);
 		return NULL;
 	}
 	reader->diagnostics.warnings = NOTES_INIT;
+	reader->extracted_fd = archive_extract_machine(fd, &machine, &reader->diagnostics);
+	if (reader->extracted_fd >= 0)
+		fd = reader->extracted_fd;
 	name_pool_init(&reader->names, &reader->diagnostics);
 	clock_map_init(&reader->clocks, &reader->diagnostics);
 	event_types_init(&reader->types, &reader->names);
@@ -380,8 +375,10 @@ struct reader *reader_open(int fd, const struct reader_options *options, struct 
 	reader->symbol_allowance = 16 * MIB;
 	track_events_init(&reader->track_events, &reader->batches, &reader->tracks);
 
+	machine_choice_init(&reader->machines, machine, fd, &reader->names);
 	reader->totals = input_read_packets(fd, read_packet, reader, &reader->diagnostics);
 	sequences_clear(&reader->sequences);
+	machine_choice_finish(&reader->machines);
 	facts_finish(&reader->facts);
 	clock_map_finish(&reader->clocks);
 	batches_finish(&reader->batches);
@@ -399,6 +396,8 @@ void reader_free(struct reader *reader)
 		return;
 	translations_clear(&reader->translations);
 	free(reader->joined.items);
+	fd_cleanup(&reader->extracted_fd);
+	machine_choice_clear(&reader->machines);
 	facts_clear(&reader->facts);
 	stack_table_clear(&reader->stacks);
 	path_table_clear(&reader->paths);

@@ -9,6 +9,7 @@
 #include "report/read/facts.h"
 #include "report/read/inode_paths.h"
 #include "report/read/input.h"
+#include "report/read/machines.h"
 #include "report/read/stacks.h"
 #include "report/read/track_event.h"
 #include "report/read/translations.h"
@@ -16,6 +17,7 @@
 struct reader_options {
 	bool wants_details; /* kernel symbols and the arguments of track events */
 	void (*show_progress)(const char *line); /* may be NULL */
+	const char *machine; /* of an archive or a merged trace; NULL for the first */
 };
 
 struct reader {
@@ -36,14 +38,13 @@ struct reader {
 	struct period covered, covered_by_kernel;
 	int64_t started_at;    /* kernel events before this are not part of the trace */
 	int64_t complete_from; /* before this, some CPU's events are missing */
-	uint64_t foreign_packets;
+	struct machine_choice machines;
+	int extracted_fd; /* what was taken from an archive, or -1 */
 
 	/* For the first pass. */
 	struct track_events track_events;
 	uint64_t symbol_allowance;
 	joined_bundle joined;
-	uint32_t machine;
-	bool knows_machine;
 };
 
 /*

@@ -23,11 +23,11 @@ uint64_t scratch_size(const struct scratch *scratch)
 	return scratch->file_size + scratch->newest.count;
 }
 
-static int open_unlinked(const char *folder)
+int scratch_open_file(void)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/tracetap-XXXXXX", folder);
+	snprintf(path, sizeof(path), "%s/tracetap-XXXXXX", file_temporary_directory());
 	int fd = mkostemp(path, O_CLOEXEC);
 	if (fd < 0)
 		return -errno;
@@ -35,21 +35,23 @@ static int open_unlinked(const char *folder)
 	return fd;
 }
 
+void scratch_refuse(struct diagnostics *diagnostics, int code)
+{
+	diagnostics_refuse(diagnostics, code,
+			   "write a temporary file in %s: %s; set TMPDIR to a folder with room",
+			   file_temporary_directory(), strerror(code));
+}
+
 static void spill(struct scratch *scratch)
 {
-	const char *folder = file_temporary_directory();
-
 	if (scratch->fd < 0)
-		scratch->fd = open_unlinked(folder);
+		scratch->fd = scratch_open_file();
 
 	int result = scratch->fd < 0 ? scratch->fd
 				     : file_write_all(scratch->fd, scratch->newest.items,
 						      scratch->newest.count);
 	if (result < 0)
-		diagnostics_refuse(
-			scratch->diagnostics, -result,
-			"write a temporary file in %s: %s; set TMPDIR to a folder with room",
-			folder, strerror(-result));
+		scratch_refuse(scratch->diagnostics, -result);
 	scratch->file_size += scratch->newest.count;
 	scratch->newest.count = 0;
 }
