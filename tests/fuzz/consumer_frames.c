@@ -18,8 +18,8 @@ static bool touches_the_machine(const TraceConfig *config)
 			source ? source->for_testing ?: source->for_testing_2018 : NULL;
 
 		if (!test || !source->name || strcmp(source->name, "tracetap.test") != 0 ||
-		    test->message_count > 100 || test->message_size > 10000 ||
-		    config->data_sources[i]->n_producer_name_filter ||
+		    test->message_count > 100 || test->max_messages_per_second ||
+		    test->message_size > 10000 || config->data_sources[i]->n_producer_name_filter ||
 		    config->data_sources[i]->n_producer_name_regex_filter)
 			return true;
 	}
