@@ -128,14 +128,15 @@ LIBDW_UNUSED = x86_64_disasm x86_64_core_note x32_core_note x86_64_return_value_
 	$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))),$(LIBDW_MACHINES)))
 
 # PCRE2 calls its JIT compiler's 240 KiB only for patterns that went through it, and none does.
-PCRE2_UNUSED = pcre2_jit_match_8 _pcre2_jit_free_8 _pcre2_jit_get_size_8
+PCRE2_UNUSED = pcre2_jit_match_8 _pcre2_jit_free_8 _pcre2_jit_get_size_8 _pcre2_jit_check_exec_8
 
 $(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS) packaging/static.ld
 	$(CC) $(ALL_LDFLAGS) $(foreach name,$(LIBDW_UNUSED) $(PCRE2_UNUSED),-Wl,--defsym=$(name)=0) \
 		-static -s -T packaging/static.ld -o $@ $(filter %.o,$^) $(STATIC_LDLIBS)
 
 # What no event goes through is built for size.
-COLD := collector/% report/diff/% report/html/% report/open/% report/show/% sysstats/%
+COLD := cgroups/% collector/% inode/% procstats/% report/dump/% \
+	report/diff/% report/html/% report/open/% report/show/% sysstats/%
 $(filter $(COLD:%=$(BUILD)/%),$(CORE_OBJECTS)): ALL_CFLAGS += $(if $(filter -O2 -O3,$(CFLAGS)),-Os)
 
 $(SDK_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden
