@@ -285,9 +285,9 @@ struct session *session_new(const struct session_options *options, struct loop *
 	files_init(&session->files, &session->metadata, &options->files, listener);
 	schedule_init(&session->schedule, &session->metadata, listener);
 	trigger_actions_init(&session->actions, &session->metadata, on_snapshot_trigger, listener);
-	if (memory_guard_init(&session->memory, &session->env, listener, err) == 0 &&
-	    sources_create(&session->sources, &session->env, &options->sources, source_listener,
-			   err) == 0)
+	if (sources_create(&session->sources, &session->env, &options->sources, source_listener,
+			   err) == 0 &&
+	    memory_guard_init(&session->memory, &session->env, listener, err) == 0)
 		return TAKE(session);
 	session_free(TAKE(session), err, NULL);
 	return NULL;

@@ -198,7 +198,7 @@ static struct verdict take_file(struct trial *trial, const char *path, bool is_c
 	if (is_copy)
 		return verdict;
 
-	const char *at = shell_ok("tracetap dump %s | { grep -ao '%s[0-9]*' || true; }", path,
+	const char *at = shell_ok("tracetap dump %s | { grep -ao '%s[0-9][0-9]*' || true; }", path,
 				  drawn->prefix);
 	for (; *at; at = strchr(at, '\n') + 1) {
 		unsigned number = strtoul(at + strlen(drawn->prefix), NULL, 10);

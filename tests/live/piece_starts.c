@@ -19,8 +19,8 @@ TEST_LOOP(each_piece_keeps_all_its_markers, 2)
 	ck_assert_int_eq(glob("t.*.pftrace", 0, NULL, &found), 0);
 	ck_assert_uint_ge(found.gl_pathc, 2);
 
-	int kept =
-		atoi(shell_ok("for f in t.*.pftrace; do tracetap dump $f; done | grep -c 'mark#'"));
+	int kept = atoi(
+		shell_ok("for f in t.*.pftrace; do tracetap dump $f; done | grep -c 'mark#[0-9]'"));
 	ck_assert_int_ge(kept, 4000);
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		imported += trace_query_number(
