@@ -307,8 +307,9 @@ void ftrace_buffer_disable(struct ftrace_buffer *buffer)
 static int check_enabled(struct ftrace_buffer *buffer, struct planned_event *event, void *context)
 {
 	(void)context;
+	/* With a trigger on the event, a star follows the digit. */
 	return event->is_enabled &&
-			       !tracefs_is(buffer->instance.dir, file_of(event, "enable").text, "1")
+			       !tracefs_number(buffer->instance.dir, file_of(event, "enable").text)
 		       ? -1
 		       : 0;
 }

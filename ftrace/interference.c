@@ -6,6 +6,7 @@
 #include "ftrace/cpumask.h"
 
 #define FULL_CHECK_NS NS_PER_S
+#define FEW_EVENTS 24
 #define MOST_GAPS_NOTED 8
 /* Taking the top level back empties it, and its last user may still want to read it. */
 #define UNREAD_TRACE_NS (600 * NS_PER_S)
@@ -44,9 +45,17 @@ static bool was_emptied(const struct ftrace_buffer *buffer, struct buffer_baseli
 		now->read_events + now->entries < before.read_events + before.entries);
 }
 
+/* Reading set_event walks all of the kernel's events, and costs as much as dozens of their files.
+ */
+static bool has_few_events(const struct ftrace_buffer *buffer)
+{
+	return !buffer->has_events || map_count(&buffer->plan->events) <= FEW_EVENTS;
+}
+
 static void take_baseline(const struct ftrace_buffer *buffer, struct buffer_baseline *baseline)
 {
-	has_changed(buffer->instance.dir, "set_event", &baseline->events);
+	if (!has_few_events(buffer))
+		has_changed(buffer->instance.dir, "set_event", &baseline->events);
 	has_changed(buffer->instance.dir, "tracing_cpumask", &baseline->cpumask);
 	baseline->counters = (struct ring_stats){ 0 };
 	baseline->checked_ns = baseline->fully_checked_ns = clock_boot_ns();
@@ -90,7 +99,8 @@ static const char *find_change(struct ftrace_buffer *buffer, struct buffer_basel
 {
 	struct tracefs_instance *dir = buffer->instance.dir;
 
-	if (has_changed(dir, "set_event", &baseline->events) && ftrace_buffer_lacks_events(buffer))
+	if ((has_few_events(buffer) || has_changed(dir, "set_event", &baseline->events)) &&
+	    ftrace_buffer_lacks_events(buffer))
 		return "disabled events in";
 	if (ftrace_buffer_copies_markers(buffer) &&
 	    tracefs_is(dir, "options/copy_trace_marker", "0"))

@@ -153,3 +153,23 @@ TEST(a_wrong_rule_is_refused_with_its_cause)
 		assert_contains(outcome.err, cases[i][1]);
 	}
 }
+
+TEST_LOOP(a_slow_track_event_fires, 2)
+{
+	const char *name = test_format("job%d", getpid());
+
+	need_markers();
+
+	struct job job =
+		start(false, test_format("--trigger-on 'slice:%s>30ms' track_event", name));
+	struct job actor =
+		job_start("sdk_actor init until=on begin=%s begin=inner end nap %s await=done",
+			  name, _i ? "" : "end");
+	int pid = actor.pid;
+	const char *path = first_snapshot();
+
+	test_write_file("done", "");
+	job_wait(&actor);
+	recording_stop(&job);
+	assert_subject(path, "slice", name, pid, _i);
+}
