@@ -23,11 +23,13 @@ function timeSplit(kinds, total) {
 
 function criticalPath(subject) {
 	const pieces = subject.critical_path, MOST_ROWS = 14, ROW = 22, totals = new Map();
+	// A thread has one row, under the name that it ends up with.
+	const names = new Map(pieces.map(piece => [piece.thread?.tid, task(piece.thread)])), nameOf = piece => names.get(piece.thread?.tid);
 	for (const piece of pieces)
-		totals.set(task(piece.thread), (totals.get(task(piece.thread)) ?? 0) + piece.ns);
+		totals.set(nameOf(piece), (totals.get(nameOf(piece)) ?? 0) + piece.ns);
 	const kept = new Set([...totals].sort((a, b) => b[1] - a[1]).slice(0, MOST_ROWS).map(([name]) => name));
 	const rows = [...totals.keys()].filter(name => kept.has(name));
-	const rowOf = piece => kept.has(task(piece.thread)) ? rows.indexOf(task(piece.thread)) : rows.length;
+	const rowOf = piece => kept.has(nameOf(piece)) ? rows.indexOf(nameOf(piece)) : rows.length;
 	const labels = totals.size > rows.length ? [...rows, `${count(totals.size - rows.length)} others`] : rows;
 	const [canvas, foot] = timeChart({
 		label: 'Critical path', height: labels.length * ROW + 22, margin: width => Math.min(150, width * 0.3),
