@@ -18,7 +18,7 @@ struct linked_clock {
 	ARRAY(struct clock_link) links; /* ascending */
 };
 
-struct clock_reading {
+struct logged_time {
 	struct linked_clock *clock;
 	int64_t time;
 	uint8_t count; /* of its snapshot's readings */
@@ -62,7 +62,7 @@ static void add_readings(struct clock_map *map, const struct clock_time *times, 
 			continue;
 		clock->id = times[i].clock;
 		map->readings.items[map->readings.count++] =
-			(struct clock_reading){ clock, times[i].time, 0, is_exact };
+			(struct logged_time){ clock, times[i].time, 0, is_exact };
 		map->readings.items[first].count++;
 	}
 }
@@ -84,7 +84,7 @@ void clock_map_add_rough_pair(struct clock_map *map, const struct clock_time pai
 
 #define FOR_EACH_SNAPSHOT(snapshot, map)                                               \
 	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */                               \
-	for (const struct clock_reading *snapshot = (map)->readings.items;             \
+	for (const struct logged_time *snapshot = (map)->readings.items;               \
 	     (snapshot) && (snapshot) < (map)->readings.items + (map)->readings.count; \
 	     (snapshot) += (snapshot)->count)
 
@@ -110,7 +110,7 @@ static bool adopt_clocks(struct clock_map *map, unsigned distance)
 	return has_adopted;
 }
 
-static void add_link(struct clock_map *map, const struct clock_reading *own, int64_t parent_time)
+static void add_link(struct clock_map *map, const struct logged_time *own, int64_t parent_time)
 {
 	struct linked_clock *clock = own->clock;
 

@@ -30,8 +30,8 @@ static inline void period_widen(struct period *period, struct period other)
 struct clock_map {
 	struct diagnostics *diagnostics;
 	struct map clocks;
-	ARRAY(struct clock_reading) readings; /* until clock_map_finish */
-	uint32_t trace_clock;		      /* 0 until a snapshot decides it */
+	ARRAY(struct logged_time) readings; /* until clock_map_finish */
+	uint32_t trace_clock;		    /* 0 until a snapshot decides it */
 	bool was_declared;
 };
 

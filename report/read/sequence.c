@@ -10,7 +10,7 @@ enum {
 #define CLOCK_FIRST_GLOBAL 128
 #define MOST_PRIVATE_CLOCKS 16
 
-struct counter_sum {
+struct running_sum {
 	double real;
 	int64_t whole;
 	bool is_real;
@@ -144,7 +144,7 @@ struct sequence_state *sequences_enter(struct sequences *sequences, const struct
 	if (!sequence->was_seen)
 		*sequence = (struct sequence_state){ .all = sequences,
 						     .interned = MAP_OF(const struct name *),
-						     .counters = MAP_OF(struct counter_sum) };
+						     .counters = MAP_OF(struct running_sum) };
 	if (message_number(packet, FIELD_TracePacket_previous_packet_dropped)) {
 		sequences->gaps += sequence->was_seen;
 		note_gap(sequence);
@@ -293,7 +293,7 @@ bool sequence_find_name(const struct sequence_state *sequence, uint32_t kind, ui
 
 bool sequence_add_to_counter(struct sequence_state *sequence, struct mark *counter)
 {
-	struct counter_sum *sum = sequence->has_gap ? NULL
+	struct running_sum *sum = sequence->has_gap ? NULL
 						    : put_state(sequence->all, &sequence->counters,
 								KEY_OF(counter->track));
 
