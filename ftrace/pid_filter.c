@@ -2,15 +2,17 @@
 
 #include <signal.h>
 
+#include "base/cgroup.h"
 #include "base/cleanup.h"
 #include "base/directory.h"
+#include "base/file.h"
 #include "base/pid_namespace.h"
 
 #define MOST_SCANS 4
 
 int pid_filter_check(const struct source_options *options, struct error *err)
 {
-	if (options->pid_count && !pid_namespace_is_initial())
+	if (options_limit_threads(options) && !pid_namespace_is_initial())
 		return error_say(err, EINVAL,
 				 "the kernel filters by the host's pids, and this is a container's "
 				 "pid namespace; run tracetap on the host");
@@ -40,6 +42,32 @@ static bool list_process(struct map *known, int32_t pid, FILE *out)
 	return is_listed;
 }
 
+struct thread_listing {
+	struct map *known;
+	FILE *out;
+	bool is_whole;
+};
+
+static void list_member(void *context, int32_t tid)
+{
+	struct thread_listing *listing = context;
+
+	listing->is_whole &= list_thread(listing->known, (uint32_t)tid, listing->out);
+}
+
+static bool list_cgroup(struct map *known, const char *directory, FILE *out)
+{
+	struct thread_listing listing = { known, out, true };
+	char pid_max[16] = "32768";
+
+	/* An empty filter lets everything through, so it gets the number least likely to be used.
+	 */
+	file_read_into(AT_FDCWD, "/proc/sys/kernel/pid_max", pid_max, sizeof(pid_max));
+	list_member(&listing, atoi(pid_max) - 1);
+	cgroup_visit(directory, &(struct cgroup_visitor){ NULL, list_member, &listing });
+	return listing.is_whole;
+}
+
 /* The wanted threads that are not yet `known`, as a new string. NULL: out of memory. */
 static char *list_new_threads(struct map *known, const struct ftrace_plan *plan,
 			      const struct source_options *options)
@@ -53,6 +81,8 @@ static char *list_new_threads(struct map *known, const struct ftrace_plan *plan,
 		is_whole = list_thread(known, plan->tids.items[i], out);
 	for (size_t i = 0; is_whole && i < options->pid_count; i++)
 		is_whole = list_process(known, options->pids[i], out);
+	if (is_whole && options->cgroup)
+		is_whole = list_cgroup(known, options->cgroup, out);
 	return out && fclose(out) == 0 && is_whole ? TAKE(list) : NULL;
 }
 
@@ -67,13 +97,13 @@ int pid_filter_apply(struct held_instance *instance, enum pid_filter_target targ
 	struct map known = MAP_OF(char);
 	int result = 0;
 
-	if (options->pid_count && !tracefs_has(instance->dir, follow))
+	if (options_limit_threads(options) && !tracefs_has(instance->dir, follow))
 		notes_add(env->notes, NOTE_SHORTFALL,
 			  "the %s of new threads and children are not recorded: following them "
 			  "needs Linux %s",
 			  target == FILTER_EVENTS ? "events" : "function calls",
 			  target == FILTER_EVENTS ? "4.7" : "4.12");
-	else if (options->pid_count && instance_require(instance, follow, "1", err) < 0)
+	else if (options_limit_threads(options) && instance_require(instance, follow, "1", err) < 0)
 		return -err->code;
 	/* A thread that is not yet listed may start another, so look again until none is new. */
 	for (int scan = 0; scan < MOST_SCANS && result == 0; scan++) {

@@ -1,4 +1,4 @@
-/* The kernel's filter by thread: tids_to_trace, --pid and --only-command. */
+/* The kernel's filter by thread: tids_to_trace, --pid, --only-command and --cgroup. */
 #pragma once
 
 #include "ftrace/plan.h"

@@ -144,7 +144,9 @@ static int select_category_events(struct event_request request,
 		name_set_add(&lacking,
 			     has_group ? event.name : tracefs_path("%s/*", event.group).text);
 	}
-	if (name_set_count(&lacking) && (request.taken || category->tag_bit != ATRACE_NO_TAG))
+	/* That one has the events of several file systems, of which no kernel has all. */
+	if (name_set_count(&lacking) && strcmp(category->name, "waits") != 0 &&
+	    (request.taken || category->tag_bit != ATRACE_NO_TAG))
 		notes_add(selection->notes, NOTE_REMARK, "category %s: this kernel lacks %s",
 			  category->name, name_set_brief(&lacking, 3).text);
 	return (int)request.taken;

@@ -148,7 +148,7 @@ static int add_marker_buffer(struct setup *setup, struct error *err)
 static int add_live_buffers(struct setup *setup, struct error *err)
 {
 	const struct ftrace_plan *plan = setup->plan;
-	bool may_share = !plan->tids.count && !setup->env->options->pid_count;
+	bool may_share = !plan->tids.count && !options_limit_threads(setup->env->options);
 	bool has_triggers = false;
 	struct ftrace_buffer *buffer = NULL;
 

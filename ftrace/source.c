@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "ftrace/android.h"
+#include "ftrace/cgroup_filter.h"
 #include "ftrace/config.h"
 #include "ftrace/crash/persistent.h"
 #include "ftrace/drain.h"
@@ -30,6 +31,7 @@ struct ftrace {
 	struct live_sink live;
 	struct duration_triggers *durations; /* NULL unless the plan has such triggers */
 	struct lazy_rings *lazy;	     /* NULL unless the plan is lazy */
+	struct cgroup_filter *cgroup;	     /* NULL without --cgroup */
 	struct interference interference;
 	uint64_t reported_boot_ns;
 	struct persistent_buffer *persistent;
@@ -73,6 +75,7 @@ static void ftrace_destroy(struct source *source)
 
 	stop_atrace(ftrace);
 	drain_free(ftrace->drain);
+	cgroup_filter_free(ftrace->cgroup);
 	interference_release(&ftrace->interference);
 	lazy_rings_free(ftrace->lazy);
 	duration_triggers_free(ftrace->durations);
@@ -277,6 +280,9 @@ static int ftrace_start(struct source *source, struct source_step step, struct e
 	if (ftrace->live.observer)
 		decoder_set_time_offset(ftrace->live.observer,
 					(int64_t)ftrace->setup.walker.time_offset_ns);
+	if (source->env->options->cgroup &&
+	    !(ftrace->cgroup = cgroup_filter_new(&ftrace->setup, err)))
+		return -err->code;
 	interference_init(&ftrace->interference, &ftrace->setup);
 	event_triggers_arm(ftrace->live.triggers);
 	return ftrace->persistent ? SOURCE_PENDING : SOURCE_DONE;
@@ -301,6 +307,7 @@ static enum source_progress ftrace_flush(struct source *source, struct flush_fla
 	}
 	if (is_last) {
 		event_triggers_disarm(ftrace->live.triggers);
+		cgroup_filter_stop(ftrace->cgroup);
 		setup_turn_off(&ftrace->setup);
 	}
 	drain_flush(ftrace->drain);
@@ -349,6 +356,7 @@ static void ftrace_describe(struct source *source, const struct extent *extent)
 
 	if (!ftrace->sink || extent->is_unfinished)
 		return;
+	cgroup_filter_describe(ftrace->cgroup, extent, &ftrace->reports);
 	statistics_write(&statistics, FTRACE_STATS__PHASE__START_OF_TRACE, &ftrace->reports);
 	statistics_write(&statistics, FTRACE_STATS__PHASE__END_OF_TRACE, &ftrace->reports);
 }

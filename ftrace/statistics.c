@@ -124,7 +124,7 @@ static void note_scheduling(const struct statistics *statistics, struct notes *n
 	const struct decoder_stats *decoded = decoder_stats(statistics->decoder);
 	const struct planned_event *switches =
 		map_find(&setup->plan->events, "sched/sched_switch", strlen("sched/sched_switch"));
-	bool is_filtered = setup->env->options->pid_count || setup->plan->tids.count ||
+	bool is_filtered = options_limit_threads(setup->env->options) || setup->plan->tids.count ||
 			   (switches && switches->filter);
 
 	if (!is_filtered && decoded->switch_gaps)

@@ -5,7 +5,7 @@ _tracetap_options() {
 	case $1 in
 	record) echo '-c --config --txt --txt-lossy -t --time -b --buffer -a --app --pid
 		--probe --profile --stacks
-		--only-command --wait-for-producers --trigger-on -o --out --no-clobber -s --size
+		--only-command --cgroup --wait-for-producers --trigger-on -o --out --no-clobber -s --size
 		--lazy --persistent --filter --exclude --function
 		--compress --rotate-size --rotate-time --keep --sync --on-snapshot --cpus --priority
 		--add-attribute --alert-id --config-id

@@ -37,6 +37,7 @@ _tracetap_record() {
 		'*--exclude=[leave out an event]:event:_tracetap_events' \
 		'*--function=[record these kernel functions and what they call]:pattern:' \
 		'*--pid=[only this process and its children]:pid:_pids' \
+		'--cgroup=[only this cgroup and all that joins it]:cgroup:_directories -W /sys/fs/cgroup' \
 		'--only-command[only the command and its children]' \
 		'--wait-for-producers=[hold the start for programs to connect]:time:' \
 		'*--trigger-on=[take a snapshot when a kernel event happens]:event:_tracetap_events' \

@@ -35,7 +35,8 @@ struct function_probe {
 struct source_options {
 	const int32_t *pids; /* --pid, --only-command: just these processes and their children */
 	size_t pid_count;
-	int32_t command_pid;	 /* of -- COMMAND, as kernel events have it; 0 if none or unknown */
+	const char *cgroup;  /* --cgroup: the directory whose threads are recorded too, or NULL */
+	int32_t command_pid; /* of -- COMMAND, as kernel events have it; 0 if none or unknown */
 	char *const *trigger_on; /* --trigger-on EVENT:FILTER */
 	size_t trigger_on_count;
 	const struct function_probe *probes; /* --probe */
@@ -46,6 +47,11 @@ struct source_options {
 	bool report_task_changes;     /* a source's wants_task_changes said yes */
 	bool report_inodes;	      /* a source has wants_inodes */
 };
+
+static inline bool options_limit_threads(const struct source_options *options)
+{
+	return options->pid_count || options->cgroup;
+}
 
 struct trigger_request {
 	const char *name;

@@ -53,6 +53,7 @@ static const char usage[] =
 	"      --stacks            take the call stack of each thread that blocks\n"
 	"      --probe [PATH:]FUNCTION   make each call a slice; without PATH, the kernel's\n"
 	"      --pid PID           only this process and its children\n"
+	"      --cgroup PATH       only this service or container, and all that joins it\n"
 	"      --only-command      only COMMAND and its children\n"
 	"      --wait-for-producers TIME   hold the start for programs to connect\n"
 	"      --trigger-on EVENT[:FILTER] take a snapshot when a kernel event happens\n"

@@ -31,6 +31,7 @@ enum {
 	COMPRESS,
 	PID,
 	ONLY_COMMAND,
+	CGROUP,
 	PROFILE,
 	STACKS,
 	PROBE,
@@ -95,6 +96,7 @@ static const struct option long_options[] = {
 	{ "compress", required_argument, NULL, COMPRESS },
 	{ "pid", required_argument, NULL, PID },
 	{ "only-command", no_argument, NULL, ONLY_COMMAND },
+	{ "cgroup", required_argument, NULL, CGROUP },
 	{ "profile", optional_argument, NULL, PROFILE },
 	{ "probe", required_argument, NULL, PROBE },
 	{ "stacks", no_argument, NULL, STACKS },
@@ -215,6 +217,8 @@ static const char **text_of(struct record_options *options, int option)
 		return &options->output_path;
 	case PERSISTENT:
 		return &options->persistent;
+	case CGROUP:
+		return &options->cgroup;
 	case NAME:
 		return &options->name;
 	case COMPRESS:

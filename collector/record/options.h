@@ -35,6 +35,7 @@ struct record_options {
 	ARRAY(int32_t) pids;
 	char **command; /* NULL-terminated, or NULL */
 	bool only_command;
+	const char *cgroup;
 	unsigned profile_hz; /* or 0 */
 	bool stacks;
 	ARRAY(char *) probes;

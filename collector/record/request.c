@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/cgroup.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -121,7 +122,7 @@ static void print_explain(FILE *out, const TraceConfig *config)
 {
 	print_source(out, config, "linux.process_stats");
 	print_source(out, config, "linux.inode_file_map");
-	print_source(out, config, "tracetap.cgroups");
+	print_source(out, config, "track_event");
 }
 
 static void print_id(FILE *out, const char *field, struct optional_number id)
@@ -281,6 +282,8 @@ static int apply_flags(TraceConfig **config, const struct record_options *option
 		fputs("data_sources { config { name: 'linux.ftrace' } }\n", out);
 	if (options->explain)
 		print_explain(out, *config);
+	if (options->explain || options->cgroup)
+		print_source(out, *config, "tracetap.cgroups");
 	if (print_compression(out, *config, options->compress, err) < 0)
 		return -err->code;
 	if (fflush(out) != 0 || ferror(out))
@@ -335,7 +338,11 @@ int request_load(struct record_request *request, const struct record_options *op
 	} else {
 		request->config = light_config(&light, err);
 	}
-	if (!request->config || apply_probes(request, options, notes, err) < 0 ||
+	if (!request->config ||
+	    (options->cgroup && !(request->cgroup = cgroup_find(options->cgroup, err))))
+		return -err->code;
+	request->track_event_is_optional = !has_source(request->config, "track_event");
+	if (apply_probes(request, options, notes, err) < 0 ||
 	    apply_flags(&request->config, options, err) < 0)
 		return -err->code;
 	return apply_ftrace_flags(request->config, options, notes, err);
@@ -382,6 +389,8 @@ int request_check(struct record_request *request, const struct record_options *o
 			.rotates = rotates(options),
 			.pids = options->pids.items,
 			.pid_count = options->pids.count,
+			.cgroup = request->cgroup,
+			.track_event_is_optional = request->track_event_is_optional,
 			.trigger_on = options->trigger_on.items,
 			.trigger_on_count = options->trigger_on.count,
 			.probes = request->probes.items,
@@ -398,5 +407,6 @@ void request_release(struct record_request *request)
 {
 	probe_targets_release(&request->probes);
 	plan_release(&request->plan);
+	free(TAKE(request->cgroup));
 	config_free(TAKE(request->config));
 }

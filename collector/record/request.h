@@ -8,6 +8,8 @@
 
 struct record_request {
 	TraceConfig *config;
+	char *cgroup; /* the directory of --cgroup, or NULL */
+	bool track_event_is_optional;
 	struct plan plan;
 	function_probe_list probes;
 	struct session_options session;

@@ -119,6 +119,8 @@ static void write_subjects(const struct metadata *metadata)
 		end += snprintf(end, 12, "%s%d", i ? "," : "", options->pids[i]);
 	if (list)
 		attribute_write_text(service(metadata), "tracetap.traced_pids", list);
+	if (options->cgroup)
+		attribute_write_text(service(metadata), "tracetap.traced_cgroup", options->cgroup);
 }
 
 static void write_service_event(const struct metadata *metadata, TracingServiceEvent *event,

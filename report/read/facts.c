@@ -131,6 +131,9 @@ static void read_attribute(struct facts *facts, struct span attribute)
 	facts->files_ended += span_is(key, "tracetap.end");
 	facts->is_of_series |= span_is(key, "tracetap.series");
 	facts->has_loss_count |= span_is(key, counts[RECORDER_LOST]);
+	/* Its threads come in packets of their own. No thread has this number. */
+	if (span_is(key, "tracetap.traced_cgroup"))
+		pid_set_add(&facts->traced_pids, -1);
 	if (span_is(key, "tracetap.traced_pids"))
 		pid_set_parse(&facts->traced_pids, text);
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)

@@ -43,6 +43,12 @@ static void place(struct cgroup_table *table, struct thread *thread, struct cgro
 	thread->cgroup_moves = process->cgroup_moves;
 }
 
+/* It was looked up some time after its events, and may be gone by now. */
+static struct thread *latest_thread(struct task_table *tasks, int32_t tid)
+{
+	return task_table_paged_thread(tasks, tid) ?: task_table_thread(tasks, tid);
+}
+
 static void read_member(struct cgroup_table *table, struct task_table *tasks, struct span bytes)
 {
 	struct message member;
@@ -60,10 +66,7 @@ static void read_member(struct cgroup_table *table, struct task_table *tasks, st
 	table->cpu_hierarchy = has_two ? message_int(&member, FIELD_Cgroups_Member_cpu_hierarchy)
 				       : cgroup.hierarchy;
 	table->is_recorded = true;
-
-	/* It was looked up some time after its events, and may be gone by now. */
-	int32_t tid = message_int(&member, FIELD_Cgroups_Member_tid);
-	place(table, task_table_paged_thread(tasks, tid) ?: task_table_thread(tasks, tid), cgroup,
+	place(table, latest_thread(tasks, message_int(&member, FIELD_Cgroups_Member_tid)), cgroup,
 	      false);
 }
 
@@ -95,6 +98,8 @@ void cgroup_table_read(struct cgroup_table *table, struct task_table *tasks, str
 			read_member(table, tasks, field.bytes);
 		else if (field.number == FIELD_Cgroups_throttling)
 			read_throttling(table, field.bytes, time);
+		else if (field.number == FIELD_Cgroups_traced_tid)
+			latest_thread(tasks, (int32_t)field.value)->is_traced_member = true;
 	}
 }
 

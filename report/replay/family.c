@@ -8,7 +8,9 @@ void family_add(struct task_table *tasks, enum family family, const struct pid_s
 		const struct thread *thread = tasks->threads.items[i];
 		struct process *process = process_of(thread);
 
-		if (pid_set_has(pids, family == FAMILY_TRACED ? thread->tid : process->pid))
+		if (family == FAMILY_TRACED
+			    ? thread->is_traced_member || pid_set_has(pids, thread->tid)
+			    : pid_set_has(pids, process->pid))
 			process->families |= family;
 	}
 }

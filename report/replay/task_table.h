@@ -76,8 +76,9 @@ struct thread {
 	int32_t tid;
 	uint32_t serial; /* its place in the list */
 	bool is_gone;
-	bool has_own_name; /* from the application, so longer than the kernel's */
-	bool was_active;   /* in a kernel event */
+	bool has_own_name;     /* from the application, so longer than the kernel's */
+	bool is_traced_member; /* of the cgroup that the recording was limited to */
+	bool was_active;       /* in a kernel event */
 	const struct name *name;
 	struct process *process; /* use process_of */
 	struct syscall_history syscall_history;

@@ -21,6 +21,7 @@ static const struct {
 	{ "linux.sys_stats", { PACKET(sys_stats) } },
 	{ "linux.sysfs_power", { PACKET(battery) } },
 	{ "linux.system_info", { PACKET(cpu_info) } },
+	{ "tracetap.cgroups", { PACKET(cgroups) } },
 	{ "track_event", { PACKET(track_event) } },
 };
 
