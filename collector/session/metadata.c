@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/version.h"
 #include "collector/session/loss_report.h"
+#include "protos/numbers.h"
 #include "trace/attribute.h"
 
 #define MOST_TRIGGERS_KEPT 256
@@ -93,6 +94,44 @@ static void write_system_info(const struct metadata *metadata)
 	sequence_write(service(metadata), &packet);
 }
 
+static void clear_own_fields(FtraceConfig *config)
+{
+	const ProtobufCMessageDescriptor *type = config->base.descriptor;
+
+	for (const ProtobufCFieldDescriptor *field = type->fields;
+	     field < type->fields + type->n_fields; field++) {
+		char *base = (char *)config;
+
+		if (field->id < FIELD_FtraceConfig_lazy)
+			continue;
+		if (field->label == PROTOBUF_C_LABEL_REPEATED)
+			memset(base + field->quantifier_offset, 0, sizeof(size_t));
+		else if (field->type == PROTOBUF_C_TYPE_STRING)
+			memset(base + field->offset, 0, sizeof(char *));
+		else
+			memset(base + field->quantifier_offset, 0, sizeof(protobuf_c_boolean));
+	}
+}
+
+/* Perfetto's FtraceConfig has no room for extensions, so a strict reader would refuse ours. */
+static void write_without_own_fields(const struct metadata *metadata, const TracePacket *packet)
+{
+	size_t count = packet->trace_config->n_data_sources;
+	TraceConfig__DataSource **blocks = packet->trace_config->data_sources;
+	AUTO_FREE FtraceConfig *whole = calloc(count + 1, sizeof(*whole));
+
+	for (size_t i = 0; whole && i < count; i++) {
+		if (blocks[i]->config && blocks[i]->config->ftrace_config) {
+			whole[i] = *blocks[i]->config->ftrace_config;
+			clear_own_fields(blocks[i]->config->ftrace_config);
+		}
+	}
+	sequence_write(service(metadata), packet);
+	for (size_t i = 0; whole && i < count; i++)
+		if (whole[i].base.descriptor)
+			*blocks[i]->config->ftrace_config = whole[i];
+}
+
 static void write_config(const struct metadata *metadata)
 {
 	TracePacket packet = TRACE_PACKET__INIT;
@@ -101,7 +140,9 @@ static void write_config(const struct metadata *metadata)
 		packet.trace_attributes = metadata->env->plan->config->trace_attributes;
 	else
 		packet.trace_config = (TraceConfig *)metadata->env->plan->config;
-	if (packet.trace_attributes || packet.trace_config)
+	if (packet.trace_config)
+		write_without_own_fields(metadata, &packet);
+	else if (packet.trace_attributes)
 		sequence_write(service(metadata), &packet);
 }
 
