@@ -15,10 +15,11 @@ _tracetap_options() {
 		--save-all-for-bugreport --detach --attach --stop --is_detached' ;;
 	check) echo '--txt --txt-lossy --strict' ;;
 	encode) echo '--txt --txt-lossy' ;;
-	report) echo '--json --folded --pid --children --from --to --top --wide' ;;
-	explain) echo '--json --pid --children --from --to --top --wide --slice --tid' ;;
-	dump) echo '--json --pid --children --from --to --event --tid --comm' ;;
+	report) echo '--json --html --machine --folded --pid --children --from --to --top --wide' ;;
+	explain) echo '--json --html --machine --pid --children --from --to --top --wide --slice --tid' ;;
+	dump) echo '--json --machine --pid --children --from --to --event --tid --comm' ;;
 	recover | convert) echo '-o --out' ;;
+	diff) echo '--json --html --machine --fail-over --by-time --from --to --top --wide' ;;
 	open) echo '--from --to' ;;
 	list) echo '--json' ;;
 	snapshot) echo '-o --out --no-clobber --name --pid' ;;
@@ -68,7 +69,7 @@ _tracetap_value() {
 		;;
 	-t | --time | -b | --buffer | -s | --size | -a | --app | --wait-for-producers | --rotate-* | \
 		--persistent | --keep | --cpus | --add-attribute | --*-id | --config-uid | --notify-fd | --detach | --attach | \
-		--is_detached | --from | --to | --top | --event | --tid | --comm) ;;
+		--is_detached | --from | --to | --top | --event | --tid | --comm | --machine | --fail-over) ;;
 	*) return 1 ;;
 	esac
 	return 0
@@ -77,7 +78,7 @@ _tracetap_value() {
 _tracetap() {
 	# shellcheck disable=SC2034
 	local cur prev words cword split command=record i
-	local commands=(record check encode events report explain dump open list flush snapshot trigger stop recover convert)
+	local commands=(record check encode events report explain dump diff open list flush snapshot trigger stop recover convert)
 	_init_completion -s || return
 
 	[[ $cword == 1 || " ${commands[*]} " != *" ${words[1]} "* ]] || command=${words[1]}
@@ -101,7 +102,7 @@ _tracetap() {
 		_tracetap_events
 		;;
 	events) _tracetap_events ;;
-	check | convert | encode | report | explain | dump | open) _filedir ;;
+	check | convert | encode | report | explain | dump | diff | open) _filedir ;;
 	flush | snapshot | stop) _tracetap_recordings ;;
 	trigger) [[ $prev == trigger ]] || _tracetap_recordings ;;
 	esac

@@ -89,6 +89,7 @@ _tracetap() {
 		'dump:print the events of a trace'
 		'convert:turn a trace.dat into a trace'
 		'recover:write the last moments before a crash'
+		'diff:say what changed between two traces'
 		'open:open a trace in the Perfetto UI'
 		'list:list the running recordings'
 		'flush:write out what a streaming recording holds'
@@ -106,6 +107,7 @@ _tracetap() {
 		'--no-clobber[refuse to replace a file]'
 	)
 	local -a which=({--name=,--pid=}'[which recording]:recording:_tracetap_recordings')
+	local html='--html[print a web page]' machine='--machine=[which machine of several]:name:'
 	local -a period=(
 		'--from=[start at this time]:time (1.5s, -2s):'
 		'--to=[end at this time]:time (1.5s, -2s):'
@@ -114,7 +116,7 @@ _tracetap() {
 		'--json[print JSON]'
 		'*--pid=[only these processes]:pids:'
 		'--children[with --pid, their descendants too]'
-		$period
+		$period $machine
 		':trace:_files'
 	)
 
@@ -133,18 +135,25 @@ _tracetap() {
 	recover) _arguments $help '(-o --out)'{-o+,--out=}'[where the trace goes]:file:_files' ;;
 	events) _arguments $help ':pattern:_tracetap_events' ;;
 	report)
-		_arguments $help $reading '--top=[rows in each table; 0 shows all]:number:' \
+		_arguments $help $html $reading '--top=[rows in each table; 0 shows all]:number:' \
 			'--folded=[print call stacks for flame graph tools]:stacks:(cpu blocked)' \
 			'--wide[do not cut names and paths to fit]'
 		;;
 	explain)
-		_arguments $help $reading '--slice=[the slowest slices of this name]:name:' \
+		_arguments $help $html $reading '--slice=[the slowest slices of this name]:name:' \
 			'*--tid=[these threads]:tids:' '--top=[so many slices or threads]:number:' \
 			'--wide[do not cut names and paths to fit]'
 		;;
 	dump)
 		_arguments $help $reading '*--event=[only these events]:pattern:' \
 			'*--tid=[only these threads]:tids:' '*--comm=[only threads of this name]:pattern:'
+		;;
+	diff)
+		_arguments $help $html $machine $period '--json[print JSON]' \
+			'--fail-over=[exit 4 if something got worse by more than this]:percent:' \
+			'--by-time[compare all processes over equal times]' \
+			'--top=[so many changes; 0 shows all]:number:' \
+			'--wide[do not cut names and paths to fit]' ':good trace:_files' ':bad trace:_files'
 		;;
 	open) _arguments $help $period ':trace:_files' ;;
 	list) _arguments $help '--json[print JSON]' ;;

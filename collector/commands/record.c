@@ -12,6 +12,7 @@ static const char usage[] =
 	"       tracetap [record] [OPTIONS] -o FILE -c CONFIG [-- COMMAND...]\n"
 	"       tracetap report|explain|dump TRACE   read a trace in the terminal\n"
 	"       tracetap open TRACE               open a trace in Perfetto's UI\n"
+	"       tracetap diff GOOD BAD            say what changed between two traces\n"
 	"       tracetap check|encode CONFIG      try a config here, or make it binary\n"
 	"       tracetap convert -o OUT IN        turn a trace.dat into a trace\n"
 	"       tracetap recover -o FILE          write the last moments before a crash\n"
