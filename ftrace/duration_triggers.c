@@ -22,7 +22,7 @@ enum watched_form {
 };
 
 /* Fields that the event lacks read as 0. */
-struct watched_event {
+struct duration_event {
 	unsigned id;
 	enum watched_form form;
 	const char *probe;
@@ -62,7 +62,7 @@ struct watched_call {
 struct duration_triggers {
 	struct duration_watch watch;
 	struct setup *setup;
-	ARRAY(struct watched_event) events;
+	ARRAY(struct duration_event) events;
 	struct watched_buffer buffers[MOST_BUFFERS];
 	struct duration_queue queue;
 	uint64_t to_boot_ns, related_ns;
@@ -152,7 +152,7 @@ static void add_wait_edge(struct duration_triggers *triggers, struct queued_edge
 }
 
 static void add_scheduling(struct duration_triggers *triggers, struct queued_edge edge,
-			   const struct watched_event *event, struct span record)
+			   const struct duration_event *event, struct span record)
 {
 	int32_t other = (int32_t)number_in(&event->other_tid, record);
 	uint64_t number = number_in(&event->number, record);
@@ -183,8 +183,8 @@ static void take_record(void *context, struct span record, uint64_t time_ns)
 {
 	const struct watched_buffer *watched = context;
 	struct duration_triggers *triggers = watched->triggers;
-	const struct watched_event *event = triggers->events.items;
-	const struct watched_event *end = event + triggers->events.count;
+	const struct duration_event *event = triggers->events.items;
+	const struct duration_event *end = event + triggers->events.count;
 
 	while (event < end && event->id != load16(record.data))
 		event++;
@@ -361,7 +361,7 @@ static int add_event(struct duration_triggers *triggers, const char *path, enum 
 			 err) < 0)
 		return error_wrap(err, "%s", path);
 
-	struct watched_event event = {
+	struct duration_event event = {
 		.id = format.id,
 		.form = form,
 		.probe = probe,

@@ -21,7 +21,7 @@ struct owner_answer {
 	int32_t written_pid, host_pid;
 };
 
-struct task_status {
+struct task_lineage {
 	int32_t tgid; /* 0: the task is gone */
 	int32_t parent;
 	bool is_in_namespace;
@@ -65,29 +65,29 @@ void marker_owners_learn(struct marker_owners *owners, const struct task_change 
 	}
 }
 
-static struct task_status read_status(int32_t tid)
+static struct task_lineage read_status(int32_t tid)
 {
 	char path[32];
 	char text[4 * KIB];
 
 	snprintf(path, sizeof(path), "/proc/%d/status", tid);
 	if (file_read_into(AT_FDCWD, path, text, sizeof(text)) < 0)
-		return (struct task_status){ 0 };
+		return (struct task_lineage){ 0 };
 
 	const char *tgid = strstr(text, "\nTgid:\t");
 	const char *parent = strstr(text, "\nPPid:\t");
 	const char *levels = strstr(text, "\nNSpid:\t");
 	if (!tgid || !parent)
-		return (struct task_status){ 0 };
+		return (struct task_lineage){ 0 };
 	if (levels)
 		levels += strlen("\nNSpid:\t");
-	return (struct task_status){ atoi(tgid + strlen("\nTgid:")),
-				     atoi(parent + strlen("\nPPid:")),
-				     levels && levels[strcspn(levels, "\t\n")] == '\t' };
+	return (struct task_lineage){ atoi(tgid + strlen("\nTgid:")),
+				      atoi(parent + strlen("\nPPid:")),
+				      levels && levels[strcspn(levels, "\t\n")] == '\t' };
 }
 
 /* Neither the host's init nor a kernel thread has others write markers in its name. */
-static bool cannot_be_meant(int32_t pid, struct task_status named)
+static bool cannot_be_meant(int32_t pid, struct task_lineage named)
 {
 	return pid <= KTHREADD || named.parent == KTHREADD;
 }
@@ -100,7 +100,7 @@ static int32_t judge_gone_writer(const struct marker_owners *owners, int32_t tid
 
 	for (size_t i = 0; i < MOST_ANCESTORS && task != pid; i++) {
 		const struct task_birth *birth = map_find(&owners->births, &task, sizeof(task));
-		struct task_status status = i ? read_status(task) : (struct task_status){ 0 };
+		struct task_lineage status = i ? read_status(task) : (struct task_lineage){ 0 };
 
 		if (!process && (status.tgid || !birth || !birth->is_thread))
 			process = status.tgid ?: task;
@@ -113,7 +113,7 @@ static int32_t judge_gone_writer(const struct marker_owners *owners, int32_t tid
 	if (!process || (task == pid && pid > KTHREADD))
 		return pid;
 
-	struct task_status named = read_status(pid);
+	struct task_lineage named = read_status(pid);
 	bool never_was = !named.tgid && !map_find(&owners->births, &pid, sizeof(pid)) &&
 			 map_find(&owners->births, &process, sizeof(process));
 	return cannot_be_meant(pid, named) || never_was ? process : pid;
@@ -135,7 +135,7 @@ int32_t marker_owners_find(struct marker_owners *owners, int32_t tid, int32_t pi
 	if (!owners->sees_host || tid <= 0)
 		return pid;
 
-	struct task_status writer = read_status(tid);
+	struct task_lineage writer = read_status(tid);
 	int32_t host_pid = !writer.tgid		    ? judge_gone_writer(owners, tid, pid)
 			   : writer.is_in_namespace ? writer.tgid
 						    : pid;

@@ -34,13 +34,13 @@ static int call_relay(const char *socket_name, const char *service)
 	return result == 0 ? fd_take(&fd) : result == -ECONNRESET ? result : -EADDRINUSE;
 }
 
-static const char *service_of(const struct membership *membership)
+static const char *service_of(const struct relay_membership *membership)
 {
 	return membership->notice ? RELAY_SERVICE_JOIN : RELAY_SERVICE_HOLD;
 }
 
 /* Returns 0 or an errno value. Its own session keeps it from signals meant for one recording. */
-static int spawn_relay(struct membership *membership, int member_fd, int listener_fd)
+static int spawn_relay(struct relay_membership *membership, int member_fd, int listener_fd)
 {
 	char *argv[] = { RELAY_PROGRAM, (char *)membership->socket_name,
 			 (char *)service_of(membership), NULL };
@@ -66,7 +66,7 @@ static int spawn_relay(struct membership *membership, int member_fd, int listene
 }
 
 /* The relay is not waited for here: its NOTICE_CAUGHT_UP says that it runs. */
-static int start_relay(struct membership *membership, struct error *err)
+static int start_relay(struct relay_membership *membership, struct error *err)
 {
 	const char *name = membership->socket_name;
 	AUTO_FD int listener = listener_bind(name, 0666, (gid_t)-1, err);
@@ -90,7 +90,7 @@ static int start_relay(struct membership *membership, struct error *err)
 	return error_set(err, code, "start /proc/self/exe to listen on %s", name);
 }
 
-static void disconnect(struct membership *membership)
+static void disconnect(struct relay_membership *membership)
 {
 	watch_cancel(&membership->watch);
 	if (membership->is_joined)
@@ -104,7 +104,7 @@ static void disconnect(struct membership *membership)
 }
 
 /* False: there is none now, or the relay has hung up and `is_joined` is false. */
-static bool take_notice(struct membership *membership, int flags)
+static bool take_notice(struct relay_membership *membership, int flags)
 {
 	struct relay_notice notice;
 	AUTO_FD int fd = -1;
@@ -126,7 +126,7 @@ static bool take_notice(struct membership *membership, int flags)
 
 static void rejoin(void *context)
 {
-	struct membership *membership = context;
+	struct relay_membership *membership = context;
 	struct error err;
 
 	if (membership_join(membership, membership->loop, &err) == 0)
@@ -138,7 +138,7 @@ static void rejoin(void *context)
 
 static void on_readable(void *context, uint32_t events)
 {
-	struct membership *membership = context;
+	struct relay_membership *membership = context;
 	/* One that ends before it has said anything may be unable to start. */
 	uint64_t pause_ms = membership->has_heard ? 0 : RETRY_MS;
 
@@ -153,7 +153,7 @@ static void on_readable(void *context, uint32_t events)
 	timer_after(&membership->retry, membership->loop, pause_ms);
 }
 
-int membership_join(struct membership *membership, struct loop *loop, struct error *err)
+int membership_join(struct relay_membership *membership, struct loop *loop, struct error *err)
 {
 	int fd = -1;
 
@@ -177,7 +177,7 @@ int membership_join(struct membership *membership, struct loop *loop, struct err
 	return watch_start(&membership->watch, loop, fd, EPOLLIN, err);
 }
 
-void membership_leave(struct membership *membership)
+void membership_leave(struct relay_membership *membership)
 {
 	timer_cancel(&membership->retry);
 	membership->has_left = true;
@@ -185,7 +185,7 @@ void membership_leave(struct membership *membership)
 		shutdown(membership->fd, SHUT_WR);
 }
 
-void membership_release(struct membership *membership)
+void membership_release(struct relay_membership *membership)
 {
 	membership_leave(membership);
 	while (membership->is_joined && take_notice(membership, 0))

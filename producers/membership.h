@@ -9,7 +9,7 @@
 #include "producers/channel.h"
 
 /* The owner fills in the first part, and zeroes the rest. */
-struct membership {
+struct relay_membership {
 	const char *socket_name;
 	/* Takes the fd of a NOTICE_PROGRAM. NULL: the member only keeps the programs connected. */
 	void (*notice)(void *context, const struct relay_notice *notice, int *fd);
@@ -27,11 +27,11 @@ struct membership {
 };
 
 /* EADDRINUSE: the socket is another service's, or another user's. */
-int membership_join(struct membership *membership, struct loop *loop, struct error *err);
+int membership_join(struct relay_membership *membership, struct loop *loop, struct error *err);
 /* The relay closes the member's channels. */
-void membership_leave(struct membership *membership);
+void membership_leave(struct relay_membership *membership);
 /* Leaves, and waits a moment for the socket to go if nobody else needs it. All zero is fine. */
-void membership_release(struct membership *membership);
+void membership_release(struct relay_membership *membership);
 
 /* Shows the programs of a relay that is running, in pieces of a TracingServiceState. Blocks. */
 void membership_list(const char *socket_name, void (*visit)(void *context, struct span state),

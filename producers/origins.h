@@ -47,7 +47,7 @@ struct producer_thread {
 	uint32_t clears;	/* of its state, among the packets that have been folded in */
 	int32_t nested_tid;
 	bool has_ended, has_asked_for_clear, counts_deltas;
-	struct sequence_state state;
+	struct producer_sequence state;
 	LIST_LINKS(producer_thread) in_origin;
 };
 

@@ -14,7 +14,7 @@
 
 struct producers {
 	struct service service;
-	struct membership membership;
+	struct relay_membership membership;
 	LIST_OF(producer) all, runnable;
 	struct timer turn;
 	uint64_t ticket; /* of the step that is pending, or 0 */

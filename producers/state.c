@@ -28,13 +28,13 @@ static bool keep(struct user_bytes *store, struct account *account, struct span 
 	return message.size <= LARGEST_MESSAGE && user_bytes_set(store, account, message);
 }
 
-static void forget_counters(struct sequence_state *state, struct account *account)
+static void forget_counters(struct producer_sequence *state, struct account *account)
 {
 	MAP_FOR_EACH(struct counter_sum, counter, &state->counters)
 		account_remove(account, &state->counters, counter);
 }
 
-static bool set_defaults(struct sequence_state *state, struct account *account,
+static bool set_defaults(struct producer_sequence *state, struct account *account,
 			 struct span defaults)
 {
 	struct span events =
@@ -47,7 +47,7 @@ static bool set_defaults(struct sequence_state *state, struct account *account,
 }
 
 /* The slot of a clock; an id of 0 finds a free one. */
-static struct incremental_clock *find_clock(struct sequence_state *state, uint32_t id)
+static struct incremental_clock *find_clock(struct producer_sequence *state, uint32_t id)
 {
 	for (size_t i = 0; i < STATE_MOST_CLOCKS; i++)
 		if (state->clocks[i].id == id)
@@ -71,7 +71,7 @@ static uint64_t snapshot_kind(struct span snapshot)
 	return is_custom ? kind : 0;
 }
 
-static bool restart_clocks(struct sequence_state *state, struct span snapshot)
+static bool restart_clocks(struct producer_sequence *state, struct span snapshot)
 {
 	struct wire_field field;
 
@@ -88,7 +88,7 @@ static bool restart_clocks(struct sequence_state *state, struct span snapshot)
 	return true;
 }
 
-static bool fold_snapshot(struct sequence_state *state, struct account *account,
+static bool fold_snapshot(struct producer_sequence *state, struct account *account,
 			  struct span snapshot)
 {
 	struct user_bytes *kept = state->snapshots;
@@ -107,7 +107,7 @@ static bool fold_snapshot(struct sequence_state *state, struct account *account,
 	return keep(&kept[last], account, snapshot) && restart_clocks(state, snapshot);
 }
 
-static bool add_to_counter(struct sequence_state *state, struct account *account, uint64_t track,
+static bool add_to_counter(struct producer_sequence *state, struct account *account, uint64_t track,
 			   double delta)
 {
 	struct counter_sum *counter = map_find(&state->counters, &track, sizeof(track));
@@ -122,7 +122,7 @@ static bool add_to_counter(struct sequence_state *state, struct account *account
 	return true;
 }
 
-static bool fold_event(struct sequence_state *state, struct track_set *tracks, struct span event)
+static bool fold_event(struct producer_sequence *state, struct track_set *tracks, struct span event)
 {
 	struct event_summary summary = event_summarise(event);
 	uint64_t track = summary.has_track ? summary.track : state->default_track;
@@ -135,7 +135,7 @@ static bool fold_event(struct sequence_state *state, struct track_set *tracks, s
 	       add_to_counter(state, tracks->account, track, summary.value);
 }
 
-static bool describe_thread(struct sequence_state *state, struct account *account,
+static bool describe_thread(struct producer_sequence *state, struct account *account,
 			    struct span track, struct span old_thread)
 {
 	if (!state->is_valid)
@@ -145,7 +145,7 @@ static bool describe_thread(struct sequence_state *state, struct account *accoun
 	       keep(&state->old_thread, account, old_thread);
 }
 
-static bool fold_payload(struct sequence_state *state, struct track_set *tracks,
+static bool fold_payload(struct producer_sequence *state, struct track_set *tracks,
 			 const struct producer_packet *packet)
 {
 	struct span payload = packet->payload;
@@ -169,7 +169,7 @@ static bool fold_payload(struct sequence_state *state, struct track_set *tracks,
 	}
 }
 
-static void fold_time(struct sequence_state *state, const struct producer_packet *packet)
+static void fold_time(struct producer_sequence *state, const struct producer_packet *packet)
 {
 	uint32_t id = packet->clock_id ?: state->default_clock;
 	struct incremental_clock *clock = id ? find_clock(state, id) : NULL;
@@ -183,7 +183,7 @@ static void fold_time(struct sequence_state *state, const struct producer_packet
 }
 
 /* The steps, and where they end early, are those of Perfetto's importer. */
-bool state_fold(struct sequence_state *state, struct track_set *tracks,
+bool state_fold(struct producer_sequence *state, struct track_set *tracks,
 		const struct producer_packet *packet)
 {
 	struct account *account = tracks->account;
@@ -224,7 +224,8 @@ static void write_message(struct sequence *sequence, uint32_t number,
 		sequence_commit(sequence, put_stash(out, number, message), 0);
 }
 
-static void write_incremental_state(const struct sequence_state *state, struct sequence *sequence)
+static void write_incremental_state(const struct producer_sequence *state,
+				    struct sequence *sequence)
 {
 	if (!state->is_valid) {
 		write_message(sequence, FIELD_TracePacket_trace_packet_defaults, &state->defaults);
@@ -253,7 +254,7 @@ static void write_elapsed(const struct incremental_clock *clock, struct sequence
 	sequence_commit(sequence, out, 0);
 }
 
-static void write_old_thread(const struct sequence_state *state, struct sequence *sequence)
+static void write_old_thread(const struct producer_sequence *state, struct sequence *sequence)
 {
 	struct span thread = user_bytes_span(&state->old_thread);
 
@@ -277,7 +278,7 @@ static void write_old_thread(const struct sequence_state *state, struct sequence
 }
 
 /* One sample of the value that the counter had at the sequence's last event. */
-static void write_counter(const struct sequence_state *state, const struct counter_sum *counter,
+static void write_counter(const struct producer_sequence *state, const struct counter_sum *counter,
 			  struct sequence *sequence)
 {
 	uint8_t *out = sequence_reserve(sequence, NUMBERS_ROOM);
@@ -299,7 +300,7 @@ static void write_counter(const struct sequence_state *state, const struct count
 	sequence_commit(sequence, out, 0);
 }
 
-void state_write(const struct sequence_state *state, const struct track_set *tracks,
+void state_write(const struct producer_sequence *state, const struct track_set *tracks,
 		 struct sequence *sequence)
 {
 	write_incremental_state(state, sequence);
@@ -317,7 +318,7 @@ void state_write(const struct sequence_state *state, const struct track_set *tra
 			write_counter(state, counter, sequence);
 }
 
-void state_clear(struct sequence_state *state, struct account *account)
+void state_clear(struct producer_sequence *state, struct account *account)
 {
 	user_bytes_clear(&state->interned_data, account);
 	user_bytes_clear(&state->defaults, account);

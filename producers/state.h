@@ -15,7 +15,7 @@ struct incremental_clock {
 	uint64_t elapsed; /* since its snapshot, in its own units */
 };
 
-struct sequence_state {
+struct producer_sequence {
 	bool is_valid; /* it was cleared, and nothing has been lost since */
 	struct user_bytes interned_data, defaults;
 	uint32_t default_clock;
@@ -34,9 +34,9 @@ struct sequence_state {
 };
 
 /* Memory is charged to the account of `tracks`. False: something could not be kept. */
-bool state_fold(struct sequence_state *state, struct track_set *tracks,
+bool state_fold(struct producer_sequence *state, struct track_set *tracks,
 		const struct producer_packet *packet);
 /* The tracks must have been written before. */
-void state_write(const struct sequence_state *state, const struct track_set *tracks,
+void state_write(const struct producer_sequence *state, const struct track_set *tracks,
 		 struct sequence *sequence);
-void state_clear(struct sequence_state *state, struct account *account);
+void state_clear(struct producer_sequence *state, struct account *account);

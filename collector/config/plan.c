@@ -123,10 +123,10 @@ static struct suggestion nearest_built_in(const char *name)
 static const struct source_row *find_unprefixed(const char *name)
 {
 	for (size_t i = 0; i < source_table_size; i++) {
-		const char *dot = strchr(source_table[i].type->name ?: "", '.');
+		const char *full = source_table[i].type->name ?: "";
 
-		if (dot && strcasecmp(dot + 1, name) == 0 &&
-		    span_starts_with(span_of_text(source_table[i].type->name), "linux."))
+		if (span_starts_with(span_of_text(full), "linux.") &&
+		    strcasecmp(full + strlen("linux."), name) == 0)
 			return &source_table[i];
 	}
 	return NULL;

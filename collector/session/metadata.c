@@ -107,7 +107,7 @@ static void clear_own_fields(FtraceConfig *config)
 		if (field->label == PROTOBUF_C_LABEL_REPEATED)
 			memset(base + field->quantifier_offset, 0, sizeof(size_t));
 		else if (field->type == PROTOBUF_C_TYPE_STRING)
-			memset(base + field->offset, 0, sizeof(char *));
+			*(const char **)(base + field->offset) = NULL;
 		else
 			memset(base + field->quantifier_offset, 0, sizeof(protobuf_c_boolean));
 	}

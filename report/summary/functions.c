@@ -8,10 +8,10 @@ struct profile_share {
 
 struct function_total {
 	struct profile_share self, total;
-	const struct path_total *last_path; /* so that recursion counts once */
+	const struct call_path_total *last_path; /* so that recursion counts once */
 };
 
-struct path_total {
+struct call_path_total {
 	const struct trace_stack *stack;
 	struct profile_share share;
 	const struct name *thread_name; /* NULL if threads of several names have it */
@@ -62,7 +62,7 @@ static void add_up_paths(struct profile_totals *totals, const struct profiles *p
 		    !is_of_interest(totals, profiles->focus, entry))
 			continue;
 
-		struct path_total *path =
+		struct call_path_total *path =
 			map_put(&totals->paths, &entry->stack, sizeof(void *), NULL);
 		if (!diagnostics_check_memory(totals->diagnostics, path))
 			return;
@@ -100,7 +100,7 @@ static json_t *function_list_json(const struct profile_totals *totals, const str
 	AUTO_FREE struct function_total *sums = calloc(map_count(functions) + 1, sizeof(*sums));
 	json_t *list = sums ? json_array() : NULL;
 
-	for (const struct path_total *path = sums ? map_first(&totals->paths) : NULL; path;
+	for (const struct call_path_total *path = sums ? map_first(&totals->paths) : NULL; path;
 	     path = map_next(path)) {
 		const struct trace_stack *stack = path->stack;
 
@@ -143,8 +143,8 @@ json_t *trace_stack_json(const struct trace_stack *stack)
 
 static int compare_paths(const void *a, const void *b)
 {
-	const struct profile_share *left = &(*(const struct path_total *const *)a)->share;
-	const struct profile_share *right = &(*(const struct path_total *const *)b)->share;
+	const struct profile_share *left = &(*(const struct call_path_total *const *)a)->share;
+	const struct profile_share *right = &(*(const struct call_path_total *const *)b)->share;
 
 	if (left->ns != right->ns)
 		return left->ns < right->ns ? 1 : -1;
@@ -162,14 +162,14 @@ static uint32_t count_kernel_frames(const struct trace_stack *stack)
 
 static json_t *path_list_json(const struct profile_totals *totals, size_t most)
 {
-	AUTO_FREE const struct path_total **order =
+	AUTO_FREE const struct call_path_total **order =
 		calloc(map_count(&totals->paths) + 1, sizeof(void *));
 	json_t *list = json_array();
 	size_t count = 0;
 
 	if (!diagnostics_check_memory(totals->diagnostics, order))
 		return list;
-	MAP_FOR_EACH(struct path_total, path, &totals->paths)
+	MAP_FOR_EACH(struct call_path_total, path, &totals->paths)
 		order[count++] = path;
 	qsort(order, count, sizeof(void *), compare_paths);
 	for (size_t i = 0; i < MIN(count, most); i++)
@@ -190,7 +190,8 @@ static json_t *profile_json(const struct profiles *profiles, const struct trace_
 	if (!timebase)
 		return json_null();
 
-	struct profile_totals totals = { timebase, &reader->diagnostics, MAP_OF(struct path_total),
+	struct profile_totals totals = { timebase, &reader->diagnostics,
+					 MAP_OF(struct call_path_total),
 					 .is_of_command = timebase->kind == PROFILE_BLOCKED &&
 							  reader->facts.command_pid &&
 							  !profiles->focus->options->pids.count &&
