@@ -34,7 +34,7 @@ struct server {
 	struct loop *loop;
 	struct socket_listener listener;
 	bool is_abstract; /* so no mode keeps anyone out */
-	struct membership membership;
+	struct relay_membership membership;
 	int signal_fd;
 	struct watch signals;
 	bool is_ending, has_said_full;

@@ -8,7 +8,7 @@
 TEST(help_and_version_go_to_stdout)
 {
 	ck_assert_str_eq(shell_ok("tracetap --version"), "tracetap " TRACETAP_VERSION "\n");
-	assert_contains(shell_ok("tracetap --help"), "Examples:");
+	assert_contains(shell_ok("tracetap --help"), "  tracetap -t 5s -o t.pftrace");
 	ck_assert_str_eq(shell_ok("tracetap record -h"), shell_ok("tracetap help"));
 	assert_contains(shell_ok("tracetap --only-command --help"), "Usage:");
 	assert_contains(shell_ok("tracetap check --help"), "Usage: tracetap check");

@@ -38,7 +38,7 @@ static void assert_has_all(const char *lines, const char *wanted, const char *wh
 
 static const char *options_in(const char *text)
 {
-	return find_all(text, "[[ \n`|](--[a-z][a-z_-]*|-[a-zA-Z]\\b)");
+	return find_all(text, "[[ \n`|/](--[a-z][a-z_-]*|-[a-zA-Z]\\b)");
 }
 
 static const char *help_of(const char *command)
