@@ -20,6 +20,12 @@ static inline struct span span_of_text(const char *text)
 	return span_of(text, strlen(text));
 }
 
+/* Unlike strchr, this never finds a zero byte. */
+static inline bool byte_is_any_of(uint8_t byte, const char *choices)
+{
+	return byte && strchr(choices, byte);
+}
+
 static inline bool span_starts_with(struct span span, const char *prefix)
 {
 	size_t size = strlen(prefix);

@@ -103,6 +103,11 @@ static void follow(void *context)
 		if (setup->plan->function_graph && !instance->name[0])
 			add_missing(filter, instance, "set_ftrace_pid");
 	}
+	/* Now, as one that has gone by the next drain would pass for a member of its parent's. */
+	if (filter->joined.count)
+		setup->env->host->seen(setup->env->host,
+				       &(struct seen){ .tids = filter->joined.items,
+						       .tid_count = filter->joined.count });
 	/* A streamed file is described at its end, whatever the horizon says by then. */
 	for (struct cgroup_member *oldest;
 	     (oldest = map_first(&filter->members)) && oldest->listed_ns < filter->now &&

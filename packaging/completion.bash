@@ -21,6 +21,7 @@ _tracetap_options() {
 	recover | convert) echo '-o --out' ;;
 	diff) echo '--json --html --machine --fail-over --by-time --from --to --top --wide' ;;
 	open) echo '--from --to' ;;
+	serve) echo '--group --set-socket-permissions --background --version' ;;
 	list) echo '--json' ;;
 	snapshot) echo '-o --out --no-clobber --name --pid' ;;
 	flush | trigger | stop) echo '--name --pid' ;;
@@ -57,6 +58,8 @@ _tracetap_value() {
 	--priority) _tracetap_offer < <(printf '%s\n' nice: fifo: rr: batch idle) ;;
 	--on-snapshot) _tracetap_offer < <(compgen -c -- "${COMP_WORDS[COMP_CWORD]}") ;;
 	--compress) _tracetap_offer < <(printf '%s\n' zstd deflate none) ;;
+	--group) _tracetap_offer < <(compgen -g) ;;
+	--probe | --cgroup) _filedir ;;
 	--folded) _tracetap_offer < <(printf '%s\n' cpu blocked) ;;
 	--trigger-on | --filter | --exclude) _tracetap_events ;;
 	--clone | --clone-by-name) _tracetap_recordings ;;
@@ -69,7 +72,8 @@ _tracetap_value() {
 		;;
 	-t | --time | -b | --buffer | -s | --size | -a | --app | --wait-for-producers | --rotate-* | \
 		--persistent | --keep | --cpus | --add-attribute | --*-id | --config-uid | --notify-fd | --detach | --attach | \
-		--is_detached | --from | --to | --top | --event | --tid | --comm | --machine | --fail-over) ;;
+		--is_detached | --from | --to | --top | --event | --tid | --comm | --machine | --fail-over | \
+		--slice | --function | --set-socket-permissions) ;;
 	*) return 1 ;;
 	esac
 	return 0
@@ -78,7 +82,7 @@ _tracetap_value() {
 _tracetap() {
 	# shellcheck disable=SC2034
 	local cur prev words cword split command=record i
-	local commands=(record check encode events report explain dump diff open list flush snapshot trigger stop recover convert)
+	local commands=(record check encode events report explain dump diff open list flush snapshot trigger stop recover convert serve)
 	_init_completion -s || return
 
 	[[ $cword == 1 || " ${commands[*]} " != *" ${words[1]} "* ]] || command=${words[1]}

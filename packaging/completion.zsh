@@ -91,6 +91,7 @@ _tracetap() {
 		'recover:write the last moments before a crash'
 		'diff:say what changed between two traces'
 		'open:open a trace in the Perfetto UI'
+		'serve:record for the perfetto command and the UI'
 		'list:list the running recordings'
 		'flush:write out what a streaming recording holds'
 		'snapshot:save the ring of a running recording'
@@ -156,6 +157,11 @@ _tracetap() {
 			'--wide[do not cut names and paths to fit]' ':good trace:_files' ':bad trace:_files'
 		;;
 	open) _arguments $help $period ':trace:_files' ;;
+	serve)
+		_arguments $help '--group=[let this group connect too]:group:_groups' \
+			'--set-socket-permissions=[as traced has it]:group\:mode\:group\:mode:' \
+			'--background[print the pid and go to the background]' '--version[print the version]'
+		;;
 	list) _arguments $help '--json[print JSON]' ;;
 	snapshot) _arguments $help $which $output ':recording:_tracetap_recordings' ;;
 	trigger) _arguments $help $which ':trigger:' ':recording:_tracetap_recordings' ;;

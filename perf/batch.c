@@ -19,6 +19,7 @@ void sample_batch_clear(struct sample_batch *batch)
 	free(batch->samples.items);
 	free(batch->counts.items);
 	free(batch->sleepers.items);
+	free(batch->changes.items);
 	free(batch->unnamed.items);
 	*batch = (struct sample_batch){ 0 };
 }

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "perf/binary.h"
+#include "trace/seen.h"
 
 #define MOST_SAMPLERS 16
 
@@ -41,6 +42,8 @@ struct sample_batch {
 	ARRAY(struct profile_sample) samples;
 	ARRAY(uint64_t) counts;
 	ARRAY(int32_t) sleepers; /* that were found asleep, and whose samples are yet to come */
+	ARRAY(struct task_change) changes;
+	uint64_t complete_until_ns; /* of the changes, if they are reported */
 	/* No frame is in a sample before it has been here. */
 	ARRAY(struct unnamed_frame) unnamed;
 	struct sampling_losses losses;

@@ -373,10 +373,14 @@ struct perf_settings *perf_settings_new(const struct source_env *env, struct err
 		error_no_memory(err);
 		return NULL;
 	}
-	if (plan_all(settings, env, err) == 0)
-		return settings;
-	perf_settings_free(settings);
-	return NULL;
+	if (plan_all(settings, env, err) < 0) {
+		perf_settings_free(settings);
+		return NULL;
+	}
+	settings->reports_task_changes = settings->has_stacks &&
+					 env->options->report_task_changes &&
+					 !config_has_ftrace(env->trace_config);
+	return settings;
 }
 
 void perf_settings_free(struct perf_settings *settings)

@@ -34,7 +34,8 @@ struct perf_settings {
 	uint32_t read_period_ms;
 	size_t most_queued; /* samples between the sampling thread and the loop */
 	bool has_stacks;
-	int blocked_sampler; /* or -1 */
+	bool reports_task_changes; /* as ftrace does, where it is recorded */
+	int blocked_sampler;	   /* or -1 */
 	/* sched_waking ends a block before the wait for a CPU begins. 0: it cannot be had. */
 	struct perf_counter waking;
 	uint32_t waking_tid_offset;

@@ -59,9 +59,12 @@ static void report_threads(struct perf_source *self, const struct sample_batch *
 	int32_t tids[TIDS_AT_ONCE];
 	struct seen seen = { .tids = tids };
 
-	if (batch->sleepers.count)
-		host->seen(host, &(struct seen){ .tids = batch->sleepers.items,
-						 .tid_count = batch->sleepers.count });
+	if (batch->sleepers.count || batch->complete_until_ns)
+		host->seen(host, &(struct seen){ .changes = batch->changes.items,
+						 .change_count = batch->changes.count,
+						 .tids = batch->sleepers.items,
+						 .tid_count = batch->sleepers.count,
+						 .complete_until_ns = batch->complete_until_ns });
 	for (size_t i = 0; i < batch->samples.count; i++) {
 		int32_t tid = batch->samples.items[i].tid;
 		size_t at = 0;

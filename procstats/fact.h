@@ -33,7 +33,7 @@ enum fact_kind {
 
 /* Bits, since both report the same births and execs. */
 enum reporter {
-	REPORTER_FTRACE = 1,
+	REPORTER_EVENTS = 1, /* of ftrace, or else of perf */
 	REPORTER_CONNECTOR = 2,
 };
 

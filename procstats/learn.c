@@ -143,7 +143,7 @@ static void learn_birth(struct tasks *tasks, struct task *task, const struct fac
 		task->creator = tasks_at(tasks, fact->creator, fact->time_ns);
 	learn_from_creator(tasks, task);
 	/* The connector tells of a fork before task_newtask does, so its time is too early. */
-	if (fact->reporter == REPORTER_FTRACE) {
+	if (fact->reporter == REPORTER_EVENTS) {
 		stamp(task, fact->time_ns + AFTER_EVENT_NS);
 		tasks_touch(tasks, task);
 	}
@@ -153,7 +153,7 @@ static void learn_rename(struct tasks *tasks, struct task *task, const struct fa
 {
 	bool is_new = set_comm(tasks, task, fact);
 
-	if (fact->time_ns < task->command_ns || (!is_new && fact->reporter != REPORTER_FTRACE))
+	if (fact->time_ns < task->command_ns || (!is_new && fact->reporter != REPORTER_EVENTS))
 		return;
 	stamp(task, fact->time_ns + AFTER_EVENT_NS);
 	if (!task_is_process(task))

@@ -146,7 +146,7 @@ static void queue_change(struct namer *namer, const struct task_change *change, 
 	struct fact fact = {
 		.time_ns = change->time_ns,
 		.mentioned_ns = now_ns,
-		.reporter = REPORTER_FTRACE,
+		.reporter = REPORTER_EVENTS,
 		.tid = change->tid,
 	};
 
@@ -156,7 +156,8 @@ static void queue_change(struct namer *namer, const struct task_change *change, 
 		fact.kind = FACT_BORN;
 		fact.tgid = change->kind == TASK_NEW_PROCESS ? change->tid : 0;
 		fact.creator = change->actor;
-		fact_set_comm(&fact, change->comm);
+		if (change->comm[0])
+			fact_set_comm(&fact, change->comm);
 		break;
 	case TASK_RENAMED:
 		fact.kind = FACT_RENAMED;

@@ -119,7 +119,8 @@ int procstats_settings_read(struct procstats_settings *settings, const struct so
 		.on_demand = procstats_settings_on_demand(env->entries, env->entry_count),
 		.reads_proc = can_trust_proc(env, proc_root),
 	};
-	settings->follows_kernel = settings->on_demand && config_has_ftrace(env->trace_config);
+	settings->follows_kernel =
+		settings->on_demand && config_has_task_changes(env->trace_config);
 	/* By the time that its events are read, a process may be gone. */
 	settings->scans_all = settings->follows_kernel && settings->reads_proc &&
 			      config_is_lazy(env->trace_config);

@@ -6,7 +6,7 @@
 struct procstats_settings {
 	bool scans_all, on_demand;
 	bool names_threads, records_age, skips_main_threads;
-	bool follows_kernel; /* on demand, and kernel events are recorded */
+	bool follows_kernel; /* on demand, and kernel events or stacks are recorded */
 	bool reads_proc;     /* its pids are the ones that the trace uses */
 	ARRAY(struct poller) pollers;
 };

@@ -19,7 +19,7 @@ static inline struct marker_pid marker_pid_find(struct span text)
 	struct marker_pid found = { .end = MARKER_PID_AT };
 
 	if (text.size <= MARKER_PID_AT || text.data[1] != '|' ||
-	    !memchr("BECSFGHIN", text.data[0], 9))
+	    !byte_is_any_of(text.data[0], "BECSFGHIN"))
 		return found;
 	for (; found.end < text.size && text.data[found.end] != '|' && text.data[found.end] != '\n';
 	     found.end++) {

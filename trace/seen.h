@@ -19,7 +19,7 @@ struct task_change {
 	enum task_change_kind kind;
 	int32_t tid;
 	int32_t actor;
-	char comm[TASK_COMM_SIZE]; /* NUL-terminated */
+	char comm[TASK_COMM_SIZE]; /* NUL-terminated; empty if the news of a birth lacks it */
 	const char *path;
 };
 

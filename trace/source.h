@@ -190,6 +190,19 @@ static inline bool config_has_ftrace(const TraceConfig *config)
 	return config_find_ftrace(config);
 }
 
+/* Whether a source passes on the kernel's news of tasks. Without ftrace, stack sampling does. */
+static inline bool config_has_task_changes(const TraceConfig *config)
+{
+	for (size_t i = 0; i < config->n_data_sources; i++) {
+		const DataSourceConfig *source = config->data_sources[i]->config;
+		const PerfEventConfig *perf = source ? source->perf_event_config : NULL;
+
+		if (perf && (perf->callstack_sampling || perf->all_cpus))
+			return true;
+	}
+	return config_has_ftrace(config);
+}
+
 /* Whether kernel events wait in the kernel. A stream needs each of them as it comes. */
 static inline bool config_is_lazy(const TraceConfig *config)
 {

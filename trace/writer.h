@@ -86,9 +86,9 @@ void sequence_count_lost(struct sequence *sequence, uint64_t events);
  * These two are for events that waited in a ring of the kernel's. Blocks that are opened while a
  * time is set count as of that time. Setting 0 ends that, and the last of those blocks.
  */
-void writer_backdate(struct writer *writer, unsigned buffer, uint64_t time_ns);
+void writer_backdate(struct writer *writer, unsigned index, uint64_t time_ns);
 /* That ring has overwritten `events` more, and all before the time. The buffer follows suit. */
-void writer_overwrite_until(struct writer *writer, unsigned buffer, uint64_t time_ns,
+void writer_overwrite_until(struct writer *writer, unsigned index, uint64_t time_ns,
 			    uint64_t events);
 
 /* Names that were last mentioned before this time will not be needed by any file. */
@@ -150,9 +150,9 @@ void writer_on_filled(struct writer *writer, void (*filled)(void *context), void
 /* Removes a buffer's oldest block for output, retiring its packets if `retire`. */
 struct block_slice writer_take(struct writer *writer, unsigned buffer, bool retire);
 /* A ring that holds more gives up its oldest blocks at once. */
-void writer_set_ceiling(struct writer *writer, unsigned buffer, size_t ceiling);
+void writer_set_ceiling(struct writer *writer, unsigned index, size_t ceiling);
 /* See buffer_seal. */
-void writer_drop_sealed(struct writer *writer, unsigned buffer);
+void writer_drop_sealed(struct writer *writer, unsigned index);
 /* Overrides the horizon, which otherwise follows the oldest events in the buffers. */
 void writer_set_horizon(struct writer *writer, uint64_t time_ns);
 

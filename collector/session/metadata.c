@@ -128,7 +128,7 @@ static void write_without_own_fields(const struct metadata *metadata, const Trac
 	}
 	sequence_write(service(metadata), packet);
 	for (size_t i = 0; whole && i < count; i++)
-		if (whole[i].base.descriptor)
+		if (blocks[i]->config && blocks[i]->config->ftrace_config)
 			*blocks[i]->config->ftrace_config = whole[i];
 }
 

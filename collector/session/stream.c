@@ -544,6 +544,8 @@ static void on_rotation_flushed(void *context, const struct error *failure, cons
 	if (stream->is_finishing)
 		return;
 	write_all_held(stream);
+	if (!stream->current)
+		return;
 	/* Pieces with nothing in them would make --keep delete those that have something. */
 	if (stream->options.series->keep && !stream->current->has_data) {
 		timer_after(&stream->rotate_timer, stream->env->loop,

@@ -25,6 +25,7 @@ struct conversion {
 	char letter, variant; /* the second follows a p */
 };
 
+static void add(struct printk *printk, const char *format, ...) PRINTF_LIKE(2, 3);
 static void add(struct printk *printk, const char *format, ...)
 {
 	va_list arguments;
@@ -121,7 +122,10 @@ static void add_integer(struct printk *printk, const struct conversion *conversi
 	char format[sizeof(conversion->flags) + 8];
 
 	snprintf(format, sizeof(format), "%%%s*.*ll%c", conversion->flags, conversion->letter);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral" /* the flags and the letter were checked */
 	add(printk, format, conversion->width, conversion->precision, (unsigned long long)value);
+#pragma GCC diagnostic pop
 }
 
 static void add_pointer(struct printk *printk, const struct conversion *conversion)

@@ -127,14 +127,30 @@ static void take_mapping(struct record_interpreter *self, const struct mmap_reco
 	address_spaces_map(&self->spaces, space, record->tid, &report, is_wanted);
 }
 
+static void report_change(struct record_interpreter *self, const struct perf_event_header *record,
+			  struct task_change change, struct span comm)
+{
+	if (!self->settings->reports_task_changes)
+		return;
+	change.time_ns = identity_of(record).time_ns + self->boot_offset_ns;
+	memcpy(change.comm, comm.data, MIN(comm.size, sizeof(change.comm) - 1));
+	self->batch.losses.mapping_records += !ARRAY_PUSH(&self->batch.changes, change);
+}
+
 static void take_comm(struct record_interpreter *self, const struct comm_record *record)
 {
 	struct address_space *space = followed_space(self, record->pid);
+	struct span comm = text_in(&record->header, record->comm);
+	struct task_change change = { .kind = TASK_RENAMED, .tid = record->tid };
 
 	if (!space)
 		return;
+	report_change(self, &record->header, change, comm);
 	if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
-		address_space_exec(space, text_in(&record->header, record->comm));
+		change.kind = TASK_EXECUTED;
+		change.actor = record->tid;
+		report_change(self, &record->header, change, comm);
+		address_space_exec(space, comm);
 		/* Another thread that calls exec takes the first one's number, after its exit. */
 		sleepers_note_birth(&self->sleepers, record->tid);
 	} else if (record->pid == record->tid) {
@@ -145,10 +161,18 @@ static void take_comm(struct record_interpreter *self, const struct comm_record 
 
 static void take_fork(struct record_interpreter *self, const struct task_record *record)
 {
+	bool is_thread = record->pid == record->parent_pid;
+	bool is_followed = followed_space(self, record->parent_pid);
+	struct task_change change = { .kind = is_thread ? TASK_NEW_THREAD : TASK_NEW_PROCESS,
+				      .tid = record->tid,
+				      .actor = record->parent_tid };
+
 	sleepers_note_birth(&self->sleepers, record->tid);
-	if (record->pid == record->parent_pid)
+	if (is_followed)
+		report_change(self, &record->header, change, span_of_text(""));
+	if (is_thread)
 		return;
-	if (followed_space(self, record->parent_pid))
+	if (is_followed)
 		address_spaces_fork(&self->spaces, record->parent_pid, record->parent_tid,
 				    record->pid);
 	else
@@ -160,6 +184,10 @@ static void take_exit(struct record_interpreter *self, const struct task_record 
 	struct address_space *space = followed_space(self, record->pid);
 	uint64_t time_ns = identity_of(&record->header).time_ns;
 
+	if (space)
+		report_change(self, &record->header,
+			      (struct task_change){ .kind = TASK_FREED, .tid = record->tid },
+			      span_of_text(""));
 	if (space && record->pid == record->tid)
 		space->exited_ns = time_ns;
 	if (space && self->settings->blocked_sampler >= 0)

@@ -79,7 +79,7 @@ static void hand_over(struct sampling_thread *self, uint64_t flush_ticket)
 	struct sample_batch *current = &self->interpreter.batch;
 
 	if (!flush_ticket && !current->samples.count && !current->unnamed.count &&
-	    !current->sleepers.count &&
+	    !current->sleepers.count && !current->changes.count &&
 	    memcmp(&current->losses, &no_losses, sizeof(no_losses)) == 0)
 		return;
 
@@ -142,6 +142,8 @@ static void do_round(struct sampling_thread *self, struct flush_request request,
 
 	unsigned untold =
 		event_set_drain(&self->events, now_ns, record_interpreter_take, interpreter);
+	if (self->events.settings->reports_task_changes)
+		interpreter->batch.complete_until_ns = now_ns + interpreter->boot_offset_ns;
 	sleepers_deepen(&interpreter->sleepers, &interpreter->walker, now_ns);
 	if (request.ticket && request.kind == SAMPLING_FLUSH_LAST)
 		interpreter->batch.losses.untold += untold;

@@ -48,6 +48,7 @@ static int load_program(int text_fd)
 {
 	char format[8] = "%ps";
 	AUTO_FD int format_fd = make_value(sizeof(format), BPF_F_RDONLY_PROG);
+	/* NOLINTBEGIN(misc-redundant-expression): several parts of an opcode are zero. */
 	const struct bpf_insn code[] = {
 		{ BPF_LDX | BPF_MEM | BPF_DW, BPF_REG_0, BPF_REG_1 },
 		{ BPF_STX | BPF_MEM | BPF_DW, BPF_REG_10, BPF_REG_0, -8 },
@@ -62,6 +63,7 @@ static int load_program(int text_fd)
 		{ BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_snprintf },
 		{ BPF_JMP | BPF_EXIT },
 	};
+	/* NOLINTEND(misc-redundant-expression) */
 	union bpf_attr program;
 
 	memset(&program, 0, sizeof(program));

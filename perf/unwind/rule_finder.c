@@ -96,10 +96,10 @@ static bool read_operand(const struct unwind_machine *machine, const Dwarf_Op *o
 
 static bool combine(struct linear_value *left, uint8_t operation, uint64_t right)
 {
+	if (operation != DW_OP_plus && left->base != BASE_NONE)
+		return false;
 	if (operation == DW_OP_plus)
 		*(left->is_stored ? &left->addend : &left->offset) += right;
-	else if (left->base != BASE_NONE)
-		return false;
 	else if (operation == DW_OP_and)
 		left->offset &= right;
 	else if (operation == DW_OP_ge)

@@ -123,4 +123,4 @@ static inline void relay_schedule(struct relay_program *program)
 #define FOR_EACH_CHANNEL(channel, program)                                      \
 	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */                        \
 	for (struct relay_channel *channel = (program)->channels.first, *next_; \
-	     (channel) && (next_ = channel->in_program.next, true); (channel) = next_)
+	     (channel) && (next_ = (channel)->in_program.next, true); (channel) = next_)

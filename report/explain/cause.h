@@ -80,6 +80,6 @@ struct waking_stack {
 };
 
 /* Both take function names joined by ';', innermost first. */
-struct blocked_stack blocked_stack_read(struct name_pool *names, struct span frames);
-struct waking_stack waking_stack_read(struct span frames);
+struct blocked_stack blocked_stack_read(struct name_pool *names, struct span text);
+struct waking_stack waking_stack_read(struct span text);
 enum cause_kind cause_of_wait(enum blocked_in blocked_in, enum woken_by woken_by);

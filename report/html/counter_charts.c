@@ -89,7 +89,7 @@ json_t *counter_charts_json(const struct counter_charts *charts)
 		json_list_add(&list,
 			      json_joined(json_copy((json_t *)series->counter),
 					  json_pack("{sI sI si so}", "from_ns", (json_int_t)from,
-						    "to_ns", (json_int_t)(from + step_ns * STEPS),
+						    "to_ns", from + (json_int_t)step_ns * STEPS,
 						    "steps", STEPS, "points", points)));
 	}
 	return list;

@@ -207,7 +207,7 @@ json_t *cpu_chart_json(struct cpu_chart *chart)
 	for (size_t i = 0; json_array_size(cpus) && i <= chart->program_count; i++)
 		json_list_add(&programs, program_json(chart, i));
 	return json_pack("{sI sI si so so sO}", "from_ns", (json_int_t)from, "to_ns",
-			 (json_int_t)(from + chart->step_ns * (int64_t)chart->step_count), "steps",
+			 from + chart->step_ns * (json_int_t)chart->step_count, "steps",
 			 (int)chart->step_count, "cpus", cpus, "programs", programs, "losses",
 			 chart->losses);
 }

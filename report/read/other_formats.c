@@ -42,7 +42,7 @@ static const struct {
 static bool is_text(struct span start)
 {
 	for (size_t i = 0; i < start.size; i++)
-		if (start.data[i] < ' ' && !memchr("\t\n\r", start.data[i], 3))
+		if (start.data[i] < ' ' && !byte_is_any_of(start.data[i], "\t\n\r"))
 			return false;
 	return true;
 }
@@ -54,7 +54,7 @@ const char *other_format_explain(struct span start)
 		start = span_of(start.data + 3, start.size - 3);
 	if (span_starts_with(start, "\n") && !is_text(start))
 		return NULL;
-	while (start.size && memchr(" \t\n\r", start.data[0], 4))
+	while (start.size && byte_is_any_of(start.data[0], " \t\n\r"))
 		start = span_of(start.data + 1, start.size - 1);
 	for (size_t i = 0; start.size && i < ARRAY_SIZE(formats); i++)
 		if (formats[i].is_anywhere ? memmem(start.data, start.size, formats[i].mark,

@@ -381,11 +381,13 @@ static void print_wait_question(const struct page *page, const json_t *wait)
 {
 	json_int_t start = member_integer(wait, "time_ns");
 	json_int_t latency = member_integer(wait, "latency_ns");
+	/* Rounded outwards, to the tenth of a millisecond that is printed. */
+	json_int_t from = start / 100000, to = (start + latency) / 100000 + 1;
 	struct cell options = { 0 };
 
 	cell_print(&options, "--tid %lld --from %.4fs --to %.4fs",
-		   member_integer(json_object_get(wait, "thread"), "tid"),
-		   (double)(start / 100000) / 1e4, (double)((start + latency) / 100000 + 1) / 1e4);
+		   member_integer(json_object_get(wait, "thread"), "tid"), (double)from / 1e4,
+		   (double)to / 1e4);
 	print_question(page, options.text, "worst wait");
 }
 

@@ -64,11 +64,11 @@ static struct span contents_of(const char *path)
 	return span_of(text, size);
 }
 
-static void make_ready(struct decoder *decoder)
+static void make_ready(struct decoder *decoder, bool symbolize)
 {
 	struct error err;
 
-	if (decoder_needs_symbols(decoder))
+	if (symbolize && decoder_needs_symbols(decoder))
 		decoder_set_symbols(decoder, kallsyms_parse(contents_of("kallsyms"), &err));
 	if (decoder_needs_strings(decoder))
 		assert_ok(decoder_set_strings(decoder, contents_of("printk_formats"), &err), err);
@@ -80,7 +80,7 @@ void fixture_decode(struct fixture *fixture)
 	struct decoder *decoder = fixture_decoder(fixture);
 
 	if (!fixture->is_ready)
-		make_ready(decoder);
+		make_ready(decoder, fixture->options.symbolize);
 	fixture->is_ready = true;
 	ck_assert_uint_eq(decoder_page_size(decoder), fixture->pages.kernel.page_size);
 	decoder_begin(decoder, &fixture->cpu);

@@ -63,6 +63,12 @@ TEST(scheduling_shows_each_sleep_and_who_ended_it)
 	trace_assert_imports_cleanly(TRACE);
 }
 
+TEST(explain_names_the_cause_of_a_commands_wait)
+{
+	record("explain", "-t 0 -- sleep 0.5");
+	assert_contains(shell_ok("tracetap explain " TRACE), "asleep on a timer");
+}
+
 TEST(file_io_lists_the_files_that_a_service_reads_at_start_up)
 {
 	test_need_kernel();

@@ -82,8 +82,11 @@ TEST_LOOP(a_kill_at_any_moment_stops_tracing_and_spares_the_rest, KILLS / KILLS_
 
 	test_need_kernel();
 	const char *before = ftrace_settings(".");
+	/* Only our own calls, as other tests make them by the million. */
 	test_write_file("live.pbtxt",
-			test_format("buffers { size_kb: 4096 } %s", ftrace_config(FTRACE_CALLS)));
+			test_format("buffers { size_kb: 4096 } %s",
+				    ftrace_config(test_format(FTRACE_CALLS "tids_to_trace: %d",
+							      getpid()))));
 	struct job live = recording_start("-c live.pbtxt -o live.pftrace");
 	uint64_t launched_ns = clock_boot_ns();
 	struct job measured = recording_start_config(

@@ -44,6 +44,17 @@ TEST(a_scope_picks_programs_by_their_first_argument)
 		"null");
 }
 
+TEST(short_processes_are_named_without_ftrace)
+{
+	ck_assert_int_eq(
+		record("timebase { frequency: 2000 } callstack_sampling { kernel_frames: true }",
+		       "--only-command -- sh -c 'for i in 1 2 3 4 5; do stack_actor spin 5; done'")
+			.status,
+		0);
+	ck_assert_int_eq(weight_of(folded(TRACE, "cpu"), "^[0-9]+;"), 0);
+	ck_assert_int_gt(weight_of(folded(TRACE, "cpu"), "^stack_actor;"), 20);
+}
+
 TEST(an_exclusion_wins)
 {
 	const char *settings =

@@ -57,11 +57,16 @@ TEST(stacks_pass_through_the_vdso)
 
 TEST(stacks_pass_through_the_plt)
 {
+	static const char in_plt[] = ";stack_actor\\+0x[0-9a-f]+$";
 	const char *lines = profile_of("stack_actor plt 300");
 
-	assert_all_match(lines, ";stack_actor\\+0x[0-9a-f]+$",
-			 ";main;.*;stack_actor\\+0x[0-9a-f]+$");
 	ck_assert_int_eq(weight_of(lines, "truncated.*(stack_actor\\+|mutexattr)"), 0);
+	/* Some processors never take an interrupt at the PLT's one jump. */
+	if (!weight_of(lines, in_plt))
+		test_skip("no sample fell into the PLT");
+	ck_assert_int_eq(
+		weight_of(lines, test_format(";(_dl_init|__libc_start_main)(;.*)?%s", in_plt)),
+		weight_of(lines, in_plt));
 }
 
 TEST(a_library_that_was_loaded_and_closed_is_named)

@@ -46,6 +46,13 @@ static const char *help_of(const char *command)
 	return shell_ok("tracetap %s --help", command);
 }
 
+/* Unindented text and examples may speak of another command's options. */
+static const char *without_prose(const char *help)
+{
+	test_write_file("help", help);
+	return shell_ok("sed -e '/^Example/,$d' -e '/^Usage/b' -e '/^ /!d' help");
+}
+
 /* As the synopsis names them: "tracetap [record]", "tracetap report|dump". */
 static const char *commands(void)
 {
@@ -105,7 +112,7 @@ TEST_LOOP(completion_offers_every_command_and_option, ARRAY_SIZE(shells))
 			offered = test_format(
 				"%s%s", offered,
 				offers(shells[_i], test_format("tracetap %s -", sibling)));
-		assert_has_all(offered, options_in(help),
+		assert_has_all(offered, options_in(without_prose(help)),
 			       test_format("%s, %s", shells[_i], command));
 	}
 }

@@ -12,7 +12,7 @@ static void add(fact_list *facts, struct fact fact, const char *command)
 {
 	if (command)
 		fact.command = command_new(span_of_text(command), false);
-	if (fact.reporter == REPORTER_FTRACE)
+	if (fact.reporter == REPORTER_EVENTS)
 		fact.mentioned_ns = fact.time_ns;
 	fact_list_add(facts, &fact);
 }
@@ -44,9 +44,9 @@ static void add_life(fact_list *facts, int32_t pid, uint64_t at_ns, unsigned wit
 		add(facts, FACT(5, EXITED, REPORTER_CONNECTOR), NULL);
 	}
 	if (witnesses & HAS_FTRACE) {
-		add(facts, FACT(1, BORN, REPORTER_FTRACE, .creator = 1), NULL);
-		add(facts, FACT(2, EXECUTED, REPORTER_FTRACE), path);
-		add(facts, FACT(6, FREED, REPORTER_FTRACE), NULL);
+		add(facts, FACT(1, BORN, REPORTER_EVENTS, .creator = 1), NULL);
+		add(facts, FACT(2, EXECUTED, REPORTER_EVENTS), path);
+		add(facts, FACT(6, FREED, REPORTER_EVENTS), NULL);
 	}
 	if (witnesses & HAS_READING)
 		add(facts, FACT(4, READ, 0), line);

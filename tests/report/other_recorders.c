@@ -70,8 +70,8 @@ TEST(a_bundle_without_a_cpu_is_of_the_first)
 
 TEST(a_trace_may_hold_only_unknown_packets)
 {
-	append_packet("\\262\\002\\002\\010\\001", 5);
-	assert_json(report_json(""), "events", "[{'name': 'packet_38', 'count': 1}]");
+	append_packet("\\302\\014\\002\\010\\001", 5);
+	assert_json(report_json(""), "events", "[{'name': 'packet_200', 'count': 1}]");
 }
 
 /* A bundle with one event of thread 7, whose payload is `size` bytes in the field `tag`. */

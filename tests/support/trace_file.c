@@ -119,6 +119,7 @@ const ProcessTree__Process *trace_find_process(const struct trace_file *trace, i
 	return found;
 }
 
+PRINTF_LIKE(4, 0)
 static const char *filter_json(const char *command, const char *path, const char *jq_options,
 			       const char *filter, va_list args)
 {

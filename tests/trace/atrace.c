@@ -28,6 +28,8 @@ TEST(the_table_holds_every_published_row)
 		const char *bit = category.tag_bit < 0 ? "" : test_format("%d", category.tag_bit);
 		struct atrace_event event;
 
+		if (strcmp(category.name, "waits") == 0) /* our own */
+			continue;
 		if (!category.events.size)
 			rows = test_format("%s%s\t%s\t\n", rows, category.name, bit);
 		while (atrace_take_event(&category.events, &event))
