@@ -322,12 +322,15 @@ static void add_rings(struct lazy_rings *rings, struct ftrace_buffer *buffer)
 struct lazy_rings *lazy_rings_new(struct setup *setup, struct decoder_sink *sink, struct error *err)
 {
 	struct lazy_rings *rings = malloc(sizeof(*rings));
+	size_t pipe_count = 0;
 
 	if (!rings)
 		return error_no_memory(err), NULL;
+	for (size_t i = 0; i < setup->buffer_count; i++)
+		pipe_count += setup->buffers[i].reader.pipes.count;
 	*rings = (struct lazy_rings){ setup, sink, .unread_from_boot_ns = 1 };
-	if (!ARRAY_RESERVE(&rings->list,
-			   setup->buffer_count * setup->buffers[0].reader.pipes.count)) {
+	rings->list.items = calloc(pipe_count + 1, sizeof(*rings->list.items));
+	if (!rings->list.items) {
 		free(rings);
 		return error_no_memory(err), NULL;
 	}

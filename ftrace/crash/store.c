@@ -171,7 +171,7 @@ static CrashFile *parse(int fd, const char *name, struct error *err)
 		lseek(fd, 0, SEEK_SET) < 0 ? -errno : file_read_all(fd, LARGEST_FILE, &bytes);
 	struct wire_field field;
 
-	if (size < 0)
+	if (size < 0 || !bytes)
 		return fail_on(name, (int)-size, "read", err), NULL;
 	struct span rest = span_of(bytes, size);
 	while (wire_take_field(&rest, &field))

@@ -94,7 +94,7 @@ int tracefs_get(struct tracefs_instance *dir, const char *path, char **value)
 {
 	ssize_t length = tracefs_read(dir, path, value);
 
-	if (length < 0)
+	if (!*value)
 		return (int)length;
 	char *text = *value;
 	for (char *at = text; (at = strchr(at, '\n'));)

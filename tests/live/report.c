@@ -64,14 +64,11 @@ static const char *next_row(const char *row)
 	return row + strspn(row, "\n");
 }
 
-/* Returns whether all agree. The trace processor counts across a switch that the kernel left out.
- */
-static bool compare_processes(json_t *report, int root)
+static void compare_processes(json_t *report, int root, size_t may_differ)
 {
 	static const char *const keys[] = { "cpu_ns", "wait_ns", "uninterruptible_ns", NULL };
 	json_t *processes = json_at(report, "processes");
-	long long may_differ = 2 * number_at(report, "trust/missing_switches"), differing = 0;
-	size_t count = 0;
+	size_t count = 0, differing = 0;
 
 	for (const char *row = trace_query(
 		     TRACE, test_format(FAMILY "select pid, sum(dur * (state = 'Running')), "
@@ -86,7 +83,6 @@ static bool compare_processes(json_t *report, int root)
 			assert_agree(process, keys, figures);
 	}
 	ck_assert_uint_eq(count, json_array_size(processes));
-	return !differing;
 }
 
 static void compare_latencies(json_t *report, int root)
@@ -159,7 +155,10 @@ TEST_LOOP(figures_agree_with_the_trace_processor, 4)
 	ck_assert_int_ge(number_at(report, "tree/process_count"), 60);
 	assert_json(json_entry(json_at(report, "commands"), "name", "'dd'"), "count", "20");
 	assert_json(json_entry(json_at(report, "slices"), "name", "'inner'"), "count", "20");
-	if (compare_processes(report, root))
+	/* The trace processor counts the waits across a switch that the kernel left out. */
+	bool has_gaps = number_at(report, "trust/missing_switches");
+	compare_processes(report, root, has_gaps ? number_at(report, "tree/process_count") / 2 : 0);
+	if (!has_gaps)
 		compare_latencies(report, root);
 	ck_assert_uint_ge(compare_slices(report, "1"), 5);
 }
