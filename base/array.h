@@ -20,4 +20,19 @@
 #define ARRAY_PUSH(array, ...) \
 	(ARRAY_RESERVE(array, 1) && ((array)->items[(array)->count++] = (__VA_ARGS__), true))
 
+/* How many of `count` items come before the first for which `is_before`, of item `i`, is false. */
+#define PARTITION_POINT(count, i, is_before)                             \
+	({                                                               \
+		size_t low_ = 0;                                         \
+		for (size_t high_ = (count); low_ < high_;) {            \
+			/* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
+			size_t i = low_ + (high_ - low_) / 2;            \
+			if (is_before)                                   \
+				low_ = (i) + 1;                          \
+			else                                             \
+				high_ = (i);                             \
+		}                                                        \
+		low_;                                                    \
+	})
+
 bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);

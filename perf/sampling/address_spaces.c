@@ -89,17 +89,7 @@ void address_spaces_forget(struct address_spaces *spaces, int32_t pid)
 /* The first mapping that ends after `address`. */
 static size_t position_of(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = space->mappings.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->mappings.items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(space->mappings.count, i, space->mappings.items[i].end <= address);
 }
 
 struct code_mapping *address_space_find(const struct address_space *space, uint64_t address)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "perf/elf/table_memory.h"
@@ -155,16 +156,7 @@ static const struct jit_symbol *latest_among(const struct perf_map *map, size_t 
 
 bool perf_map_find(const struct perf_map *map, uint64_t address, char name[SYMBOL_MOST_NAME])
 {
-	size_t end = 0;
-
-	for (size_t high = map->sorted_count; end < high;) {
-		size_t middle = end + (high - end) / 2;
-
-		if (map->items[middle].address <= address)
-			end = middle + 1;
-		else
-			high = middle;
-	}
+	size_t end = PARTITION_POINT(map->sorted_count, i, map->items[i].address <= address);
 
 	const struct jit_symbol *symbol =
 		latest_among(map, map->sorted_count, map->count, address)

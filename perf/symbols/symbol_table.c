@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/macros.h"
 #include "perf/elf/table_memory.h"
@@ -138,16 +139,8 @@ static bool find_in_list(const struct symbol_list *list, uint64_t address,
 			 char name[SYMBOL_MOST_NAME])
 {
 	const struct function_symbol *best = NULL;
-	size_t end = 0;
+	size_t end = PARTITION_POINT(list->count, i, list->items[i].address <= address);
 
-	for (size_t high = list->count; end < high;) {
-		size_t middle = end + (high - end) / 2;
-
-		if (list->items[middle].address <= address)
-			end = middle + 1;
-		else
-			high = middle;
-	}
 	for (size_t i = end; i > 0 && end - i < MOST_ALIASES; i--) {
 		const struct function_symbol *symbol = &list->items[i - 1];
 		char candidate[SYMBOL_MOST_NAME];

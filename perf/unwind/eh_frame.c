@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "perf/elf/table_memory.h"
 #include "protos/wire.h"
@@ -210,16 +211,8 @@ static size_t read_entry(const struct elf_file *file, uint64_t address, uint8_t 
 static const struct eh_frame_row *find_row(const struct eh_frame_index *index, uint64_t address)
 {
 	int64_t wanted = (int64_t)(address - index->base);
-	size_t low = 0;
+	size_t low = PARTITION_POINT(index->count, i, index->rows[i].function <= wanted);
 
-	for (size_t high = index->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->rows[middle].function <= wanted)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low ? &index->rows[low - 1] : NULL;
 }
 

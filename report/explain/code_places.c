@@ -98,17 +98,7 @@ static void add_weight(struct place_gathering *gathering, struct place_key key, 
 
 static size_t first_ending_after(const timed_stack_list *list, int64_t time)
 {
-	size_t low = 0;
-
-	for (size_t high = list->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (list->items[middle].end <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(list->count, i, list->items[i].end <= time);
 }
 
 static void take_piece(struct piece_sink *sink, const struct time_piece *piece)

@@ -201,16 +201,9 @@ const struct work *history_work_at(const struct trace_history *history,
 
 bool history_has_loss(const struct trace_history *history, int64_t start, int64_t end)
 {
-	size_t low = 0;
+	size_t low =
+		PARTITION_POINT(history->losses.count, i, history->losses.items[i].last <= start);
 
-	for (size_t high = history->losses.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (history->losses.items[middle].last <= start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < history->losses.count && history->losses.items[low].first < end;
 }
 

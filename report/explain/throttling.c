@@ -6,17 +6,7 @@
 
 static size_t count_refills_before(const struct trace_history *history, int64_t time)
 {
-	size_t low = 0;
-
-	for (size_t high = history->refills.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (history->refills.items[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(history->refills.count, i, history->refills.items[i].time <= time);
 }
 
 /* Whether the CPU had nothing to do up to `end`, though the thread was in its queue. */
@@ -44,17 +34,8 @@ static bool was_idle_before(struct trace_history *history, uint32_t cpu, int64_t
 /* The first poll at or after `time`. */
 static size_t find_poll(const struct cgroup_table *cgroups, int64_t time)
 {
-	size_t low = 0;
-
-	for (size_t high = cgroups->throttlings.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (cgroups->throttlings.items[middle].until < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(cgroups->throttlings.count, i,
+			       cgroups->throttlings.items[i].until < time);
 }
 
 /*

@@ -68,17 +68,7 @@ void cpu_holders_move(struct cpu_holders *holders, const struct thread *thread, 
 
 static size_t count_moves_until(const struct cpu_holders *holders, int64_t time)
 {
-	size_t low = 0;
-
-	for (size_t high = holders->moves.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (holders->moves.items[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(holders->moves.count, i, holders->moves.items[i].time <= time);
 }
 
 /* With a `sign` of -1 this takes back what it has added. Returns the turn with the most time. */

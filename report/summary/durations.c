@@ -113,17 +113,7 @@ json_t *durations_describe(struct durations *durations, json_t *object)
 /* How many are below `ns`. They must be sorted. */
 static uint64_t count_below(const struct durations *durations, uint64_t ns)
 {
-	uint64_t low = 0;
-
-	for (uint64_t high = durations->count; low < high;) {
-		uint64_t middle = low + (high - low) / 2;
-
-		if (value_at(durations, middle) < ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(durations->count, i, value_at(durations, i) < ns);
 }
 
 json_t *durations_histogram_json(struct durations *durations)
