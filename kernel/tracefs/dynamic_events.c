@@ -113,13 +113,20 @@ static int add_uprobe(const struct probe_point *point, const char *name)
 
 /* A return probe on a missing function is only called invalid, so this tries its entry. */
 static bool kernel_lacks_function(struct dynamic_events *events, const struct probe_point *point,
-				  int code)
+				  const char *name, int code)
 {
 	struct probe_point entry = { .function = point->function };
+	struct tracefs_path second = next_name(events);
 
-	if (code == EINVAL && point->on_return)
-		code = -add_kprobe(events->top, &entry, next_name(events).text);
-	return code == ENOENT;
+	if (code == EINVAL && point->on_return) {
+		name = second.text;
+		code = -add_kprobe(events->top, &entry, name);
+	}
+	/* Newer kernels say EINVAL of any refusal, and leave the rest to their log. */
+	return code == ENOENT ||
+	       (code == EINVAL &&
+		strstr(tracefs_complaint(events->top, "error_log", name, code).text,
+		       "Invalid probed address or symbol"));
 }
 
 static int explain_refusal(struct dynamic_events *events, const struct probe_point *point,
@@ -127,7 +134,7 @@ static int explain_refusal(struct dynamic_events *events, const struct probe_poi
 {
 	if (code == ENOMEM)
 		return error_no_memory(err);
-	if (point->function && kernel_lacks_function(events, point, code))
+	if (point->function && kernel_lacks_function(events, point, name, code))
 		return error_say(err, ENOENT, "this kernel has no such function");
 	if (point->function && code == EADDRNOTAVAIL)
 		return error_say(err, code, "several of the kernel's functions have that name");

@@ -50,6 +50,7 @@ static struct path_total *take_largest(struct path_builder *builder)
 	size_t largest = 0;
 
 	for (size_t i = 1; i < builder->unfolded.count; i++)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an index implies a total. */
 		if (totals[indexes[i]].unfolded_ns > totals[indexes[largest]].unfolded_ns)
 			largest = i;
 

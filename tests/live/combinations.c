@@ -269,7 +269,9 @@ static void check_size(const struct trial *trial)
 
 static int from_environment(const char *name, int otherwise)
 {
-	return getenv(name) ? atoi(getenv(name)) : otherwise;
+	const char *value = getenv(name);
+
+	return value ? atoi(value) : otherwise;
 }
 
 TEST_LOOP(every_event_is_kept_or_reported, from_environment("TEST_DRAWS", USUAL_DRAWS))

@@ -45,7 +45,7 @@ TEST_LOOP(each_gets_its_own_time_whichever_ends_first, 4)
 	touch("go2");
 	await_file("3");
 	assert_contains(recorder_stop(_i % 2 ? &first : &second), " 0 lost");
-	ck_assert_int_eq(access(getenv(PRODUCER_SOCKET_VARIABLE), F_OK), -1);
+	ck_assert_int_eq(access(test_getenv(PRODUCER_SOCKET_VARIABLE), F_OK), -1);
 	actor_finish(&actor);
 	test_wait_until(has_ended(relay));
 	if (_i != 2)

@@ -205,6 +205,9 @@ static bool in_cgroup(const char *top, const char *setting, const char *value, v
 	}
 	if (child > 0)
 		waitpid(child, &status, 0);
+	/* Its counters go with it, and under emulation the recorder's polls are far apart. */
+	if (getenv("TEST_IN_GUEST"))
+		sleep(3);
 	MUST(rmdir(folder));
 	return status == 0;
 }

@@ -32,7 +32,7 @@ TEST_LOOP(the_socket_is_roots_alone_without_a_group, 2)
 	struct job service = _i ? start_for_group() : service_start("");
 	struct stat file;
 
-	ck_assert_int_eq(stat(getenv(CONSUMER_SOCKET_VARIABLE), &file), 0);
+	ck_assert_int_eq(stat(test_getenv(CONSUMER_SOCKET_VARIABLE), &file), 0);
 	ck_assert_uint_eq(file.st_mode, S_IFSOCK | (_i ? 0660 : 0600));
 	assert_contains(shell("tracetap serve").err, "another tracing service is using");
 	assert_contains(shell("tracetap serve --group 'no such'").err, "no group 'no such'");
@@ -198,7 +198,7 @@ TEST(it_takes_the_socket_that_systemd_made)
 				       "=unused exec tracetap serve' 3<&9");
 	assert_can_record();
 	recording_stop(&service);
-	ck_assert_int_eq(access(getenv(CONSUMER_SOCKET_VARIABLE), F_OK), 0);
+	ck_assert_int_eq(access(test_getenv(CONSUMER_SOCKET_VARIABLE), F_OK), 0);
 	assert_contains(
 		shell("sh -c 'LISTEN_PID=$$ LISTEN_FDS=1 exec tracetap serve' 3</dev/null").err,
 		"no Unix stream socket");

@@ -97,5 +97,5 @@ TEST(it_acts_as_the_program_whose_name_it_has)
 	ck_assert_uint_eq(messages_in(TRACE), 3);
 	ck_assert_int_eq(kill(probes, SIGTERM), 0);
 	ck_assert_int_eq(kill(traced, SIGTERM), 0);
-	test_wait_until(access(getenv(PRODUCER_SOCKET_VARIABLE), F_OK) < 0);
+	test_wait_until(access(test_getenv(PRODUCER_SOCKET_VARIABLE), F_OK) < 0);
 }

@@ -77,7 +77,7 @@ TEST(the_record_page_records_and_takes_a_snapshot)
 	ck_assert_uint_eq(messages_in(TRACE), messages_in("snapshot"));
 	ck_assert_int_eq(query(lasting)->num_sessions, 0);
 	assert_contains(recording_stop(&service), " 0 lost");
-	ck_assert_int_eq(access(getenv(CONSUMER_SOCKET_VARIABLE), F_OK), -1);
+	ck_assert_int_eq(access(test_getenv(CONSUMER_SOCKET_VARIABLE), F_OK), -1);
 	trace_assert_imports_cleanly(TRACE);
 }
 

@@ -112,3 +112,11 @@ void test_pause(int waited_ms, const char *condition, const char *file, int line
 		      condition);
 	usleep(10 * 1000);
 }
+
+const char *test_getenv(const char *name)
+{
+	const char *value = getenv(name);
+
+	ck_assert_msg(value, "%s is not set", name);
+	return value;
+}

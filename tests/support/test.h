@@ -66,6 +66,7 @@ void test_need_guest(void);
 void *test_keep(void *memory);
 char *test_format(const char *format, ...) PRINTF_LIKE(1, 2);
 char *test_read_file(const char *path, size_t *size); /* NUL-terminated; size may be NULL */
+const char *test_getenv(const char *name);	      /* which must be set */
 const char *test_source_path(const char *relative);   /* in the checkout */
 const char *test_shared_path(const char *relative);   /* in ../shared; skips if that is absent */
 
