@@ -1,17 +1,14 @@
+#include <stdlib.h>
+
 #include "tests/live/planted.h"
 
-TEST(planted_stalls_are_explained)
+TEST_LOOP(planted_stalls_are_explained_alone_and_beside_load, 2)
 {
 	test_need_kernel();
+	if (getenv("TEST_IN_GUEST"))
+		test_skip("a guest has to slow its disk down, as explain_guest.c does");
 	test_run_alone();
-	planted_stalls_check(false, false);
-}
-
-TEST(planted_stalls_are_explained_beside_load)
-{
-	test_need_kernel();
-	test_run_alone();
-	planted_stalls_check(false, true);
+	planted_stalls_check(false, _i);
 }
 
 TEST(the_config_explains_as_the_flag_does)

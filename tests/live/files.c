@@ -141,6 +141,7 @@ TEST_LOOP(temporary_files_are_named_though_they_share_inode_numbers, 4)
 	const char *summary;
 
 	files_mount(types[_i], "disk");
+	files_need_fanotify("disk");
 	struct job recording = files_record(AT_STOP, NO_SCAN);
 	for (int i = 0; i < 300; i++) {
 		const char *path = test_format("disk/temporary%d", i);
@@ -156,6 +157,7 @@ TEST_LOOP(temporary_files_are_named_though_they_share_inode_numbers, 4)
 TEST_LOOP(files_of_a_deleted_tree_are_named, 4)
 {
 	files_mount(types[_i], "disk");
+	files_need_fanotify("disk");
 	shell_ok("mkdir -p disk/old/er && touch disk/old/er/file");
 	struct job recording = files_record(AT_STOP, NO_SCAN);
 	shell_ok("mkdir -p disk/new/er");
@@ -213,6 +215,7 @@ TEST(the_fanotify_event_of_older_kernels_names_a_deleted_file)
 	struct notify notify;
 
 	files_mount("tmpfs", "disk");
+	files_need_fanotify("disk");
 	ck_assert_int_eq(mounts_load(&mounts), 0);
 	struct volume *volume = mounts_volume(&mounts, key_of("disk").device);
 	history_init(&history);
@@ -421,6 +424,8 @@ TEST(a_disk_s_own_cache_is_named_by_its_device)
 	char byte;
 
 	ck_assert_int_eq(pread(fd, &byte, 1, 300 * MIB), 1);
+	if (shell("printf '5.11\\n%%s\\n' $(uname -r) | sort -CV").status)
+		test_skip("before Linux 5.11, the events of a disk's cache do not tell which disk");
 	ck_assert_uint_eq(count_paths(files_stop(&recording, NULL), device), 1);
 }
 
@@ -447,6 +452,7 @@ TEST(files_whose_creation_the_kernel_did_not_report_are_scanned_for)
 	const char *summary;
 
 	files_mount("tmpfs", "disk");
+	files_need_fanotify("disk");
 	long usual = strtol(shell("cat " FANOTIFY_QUEUE).out, NULL, 10);
 	long limit = usual > 0 && getenv("TEST_IN_GUEST") ? 100 : usual; /* emulation is slow */
 	if (limit <= 0 || limit > 100000)

@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 void files_need_kernel(void)
@@ -39,6 +40,15 @@ void files_mount(const char *type, const char *point)
 	struct outcome mounted = shell("mount -t %s -o loop %s '%s'", type, image, point);
 	if (mounted.status != 0)
 		test_skip("cannot mount an image: %s", mounted.err);
+}
+
+void files_need_fanotify(const char *point)
+{
+	struct statvfs status;
+
+	ck_assert_int_eq(statvfs(point, &status), 0);
+	if (!status.f_fsid)
+		test_skip("fanotify cannot watch a tmpfs before Linux 5.13");
 }
 
 void files_forget_names(const char *point)

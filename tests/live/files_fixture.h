@@ -14,6 +14,8 @@
 void files_need_kernel(void);
 /* Mounts a new tmpfs, ext4, xfs or btrfs at the new directory `point`, or skips the test. */
 void files_mount(const char *type, const char *point);
+/* Skips unless fanotify can watch the file system at `point`. */
+void files_need_fanotify(const char *point);
 /* Empties the kernel's cache of names, so that file handles lead to no path. */
 void files_forget_names(const char *point);
 

@@ -59,6 +59,7 @@ TEST(do_not_scan_reads_no_directory)
 	const char *summary;
 
 	make_tree("tmpfs");
+	files_need_fanotify("disk");
 	int top = watch_reads("disk");
 	int near = watch_reads("disk/a/b/c");
 	struct job recording = files_record(AT_ONCE, "do_not_scan: true scan_delay_ms: 1");
@@ -73,6 +74,7 @@ TEST(do_not_scan_reads_no_directory)
 TEST(the_neighbours_of_a_named_file_need_no_walk)
 {
 	make_tree("tmpfs");
+	files_need_fanotify("disk");
 	int top = watch_reads("disk");
 	struct job recording = files_record(AT_STOP, "");
 	files_use("disk/a/b/c/new");
@@ -259,6 +261,7 @@ TEST(a_path_may_be_longer_than_path_max)
 TEST(files_are_found_in_a_tree_that_keeps_changing)
 {
 	make_tree("tmpfs");
+	files_need_fanotify("disk");
 	shell_ok("cd disk && mkdir $(seq 50) && for d in $(seq 50); do : >$d/0; done");
 	struct job churn = job_start("sh -c 'cd disk; while :; do for d in $(seq 50); do "
 				     "mkdir -p $d/t/u n$d; mv $d/t n$d/t; rm -r n$d; done; done'");

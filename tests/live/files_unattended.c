@@ -62,6 +62,7 @@ static void work(int round, int count)
 static void make_disk(void)
 {
 	files_mount("tmpfs", "disk");
+	files_need_fanotify("disk");
 	shell_ok("cd disk && touch steady && for i in 0 1 2 3; do mkdir old$i; touch old$i/file; "
 		 "done");
 }

@@ -85,7 +85,7 @@ TEST(kprobes_become_slices_and_instants)
 	const char *before = ftrace_settings(".");
 	struct job recording = ftrace_record(
 		"kprobe_events { probe: 'vfs_mkdir' type: KPROBE_TYPE_BOTH } "
-		"kprobe_events { probe: 'vfs_rmdir' type: KPROBE_TYPE_KRETPROBE } "
+		"kprobe_events { probe: 'security_inode_rmdir' type: KPROBE_TYPE_KRETPROBE } "
 		"kprobe_events { probe: 'no_such_function' type: KPROBE_TYPE_KPROBE }");
 
 	ck_assert_int_eq(ftrace_try("", FTRACE_CALLS).status, 0); /* must not clear them away */
@@ -99,18 +99,19 @@ TEST(kprobes_become_slices_and_instants)
 		11);
 	trace_assert_imports_cleanly(FTRACE_TRACE);
 	ck_assert_int_eq(ftrace_count_own_slices("vfs_mkdir"), 5);
-	ck_assert_int_eq(ftrace_count_own_slices("vfs_rmdir"), 1);
+	ck_assert_int_eq(ftrace_count_own_slices("security_inode_rmdir"), 1);
 }
 
 TEST(the_function_graph_obeys_its_filters_roots_and_depth)
 {
 	test_need_guest();
 	const char *before = ftrace_settings(".");
-	struct job recording = ftrace_record(
-		"enable_function_graph: true function_graph_roots: 'vfs_mkdir' "
-		"function_filters: ['vfs_mkd*', 'ext4_mkdir', '__ext4_new_inode', 'vfs_rmdir'] "
-		"function_graph_max_depth: 2 tids_to_trace: %d",
-		getpid());
+	struct job recording =
+		ftrace_record("enable_function_graph: true function_graph_roots: 'vfs_mkdir' "
+			      "function_filters: ['vfs_mkd*', 'ext4_mkdir', '__ext4_new_inode', "
+			      "'security_inode_rmdir'] "
+			      "function_graph_max_depth: 2 tids_to_trace: %d",
+			      getpid());
 
 	make_directories(5);
 	rmdir("made0");

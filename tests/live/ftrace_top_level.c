@@ -174,10 +174,11 @@ TEST_LOOP(a_kprobe_on_a_missing_function_names_the_cause, 3)
 TEST(a_return_probe_works_and_goes_where_the_kernel_takes_no_number_of_calls)
 {
 	test_need_guest();
-	test_write_file("probe.pbtxt",
-			test_format("buffers { size_kb: 1024 } %s",
-				    ftrace_config("kprobe_events { probe: 'vfs_rmdir' type: "
-						  "KPROBE_TYPE_KRETPROBE }")));
+	test_write_file(
+		"probe.pbtxt",
+		test_format("buffers { size_kb: 1024 } %s",
+			    ftrace_config("kprobe_events { probe: 'security_inode_rmdir' type: "
+					  "KPROBE_TYPE_KRETPROBE }")));
 	shell_ok("HIDDEN_FILES=README older_kernel_tracetap --strict -c probe.pbtxt -o t -- "
 		 "sh -c 'mkdir made; rmdir made' 2>&1");
 	ck_assert_uint_ge(trace_count_events(trace_load("t")), 1);
