@@ -129,8 +129,9 @@ static void note_scheduling(const struct statistics *statistics, struct notes *n
 
 	if (!is_filtered && decoded->switch_gaps)
 		notes_add(notes, NOTE_REMARK,
-			  "the kernel left out a sched_switch in %s places, which the trace marks",
-			  units_count(decoded->switch_gaps).text);
+			  "the kernel left out a sched_switch in %s place%s, which the trace marks",
+			  units_count(decoded->switch_gaps).text,
+			  decoded->switch_gaps == 1 ? "" : "s");
 	/* Before Linux 5.17 they went to the top-level buffer, whichever instance asked. */
 	if (setup->plan->blocked_stacks && decoded->threads_blocked && !decoded->sched_stacks)
 		notes_add(notes, NOTE_SHORTFALL, "blocked_stacks: the kernel gave no stacks");

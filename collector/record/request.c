@@ -341,7 +341,8 @@ int request_load(struct record_request *request, const struct record_options *op
 	if (!request->config ||
 	    (options->cgroup && !(request->cgroup = cgroup_find(options->cgroup, err))))
 		return -err->code;
-	request->track_event_is_optional = !has_source(request->config, "track_event");
+	request->track_event_is_optional =
+		options->explain && !has_source(request->config, "track_event");
 	if (apply_probes(request, options, notes, err) < 0 ||
 	    apply_flags(&request->config, options, err) < 0)
 		return -err->code;

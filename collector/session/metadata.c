@@ -160,6 +160,8 @@ static void write_subjects(const struct metadata *metadata)
 		end += snprintf(end, 12, "%s%d", i ? "," : "", options->pids[i]);
 	if (list)
 		attribute_write_text(service(metadata), "tracetap.traced_pids", list);
+	if (options->track_event_is_optional)
+		attribute_write_text(service(metadata), "tracetap.track_event_is_optional", "1");
 	if (options->cgroup)
 		attribute_write_text(service(metadata), "tracetap.traced_cgroup", options->cgroup);
 }

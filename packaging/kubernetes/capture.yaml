@@ -30,7 +30,7 @@ spec:
             seLinuxOptions: {type: spc_t}
             capabilities:
               drop: [ALL]
-              add: [DAC_READ_SEARCH, IPC_LOCK, NET_ADMIN, PERFMON, SYS_NICE, SYS_PTRACE, SYSLOG]
+              add: [DAC_READ_SEARCH, IPC_LOCK, NET_ADMIN, SYS_ADMIN, SYS_NICE, SYS_PTRACE, SYSLOG]
           volumeMounts:
             - {name: tracefs, mountPath: /sys/kernel/tracing}
             - {name: run, mountPath: /run}

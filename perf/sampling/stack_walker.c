@@ -113,6 +113,22 @@ static enum stack_cut add_chain(struct stack_walk *walk)
 	return cut ?: depth >= KERNEL_CHAIN_LIMIT ? STACK_TOO_DEEP : STACK_WHOLE;
 }
 
+/* After any call, the link register would point into the function itself. arm64's vdso is such
+ * code. */
+static bool is_leaf_without_rule(struct stack_walk *walk, const struct unwind_cursor *cursor,
+				 const struct unwind_rule *rule)
+{
+	const struct unwind_machine *machine = cursor->machine;
+	const struct code_mapping *own = walk->last_mapping;
+
+	if (machine->link == machine->pc || rule->kind != RULE_UNKNOWN || cursor->is_at_return)
+		return false;
+
+	const struct code_mapping *callers =
+		find_mapping(walk, cursor->registers[machine->link] & machine->address_mask);
+	return callers && callers != own;
+}
+
 static enum stack_cut add_unwound(struct stack_walk *walk, struct unwind_cursor *cursor,
 				  struct stack_window *window, bool ignores_rules)
 {
@@ -127,7 +143,9 @@ static enum stack_cut add_unwound(struct stack_walk *walk, struct unwind_cursor 
 		const struct unwind_rule *rule = &walk->frames[walk->count - 1]->rule;
 		if (ignores_rules && rule->kind == RULE_STEP)
 			rule = &no_rule;
-		switch (unwind_cursor_step(cursor, rule, window)) {
+		switch (is_leaf_without_rule(walk, cursor, rule)
+				? unwind_cursor_leave_leaf(cursor, window)
+				: unwind_cursor_step(cursor, rule, window)) {
 		case UNWIND_STEPPED:
 			break;
 		case UNWIND_FINISHED:

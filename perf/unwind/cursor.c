@@ -134,6 +134,23 @@ static enum unwind_outcome follow_frame_pointer(struct unwind_cursor *cursor,
 	return UNWIND_STEPPED;
 }
 
+enum unwind_outcome unwind_cursor_leave_leaf(struct unwind_cursor *cursor,
+					     struct stack_window *window)
+{
+	const struct unwind_machine *machine = cursor->machine;
+	uint64_t caller = cursor->registers[machine->link] & machine->address_mask;
+	uint64_t saved;
+
+	if (load(window, cursor->registers[machine->fp] + 8, &saved) &&
+	    (saved & machine->address_mask) == caller)
+		return follow_frame_pointer(cursor, window);
+	/* It may have moved the stack pointer all the same. */
+	cursor->known &= BIT(machine->fp);
+	unwind_cursor_set(cursor, machine->pc, caller);
+	cursor->is_at_return = cursor->is_on_fp_chain = true;
+	return UNWIND_STEPPED;
+}
+
 static enum unwind_outcome leave_signal(struct unwind_cursor *cursor, struct stack_window *window)
 {
 	const struct unwind_machine *machine = cursor->machine;

@@ -39,6 +39,12 @@ static inline uint64_t unwind_cursor_address(const struct unwind_cursor *cursor)
 	return cursor->registers[cursor->machine->pc] - cursor->is_at_return;
 }
 
+/*
+ * For innermost code without a rule that has called nothing yet, so that the link register still
+ * holds its return address. It may have made no frame, and the frame pointer would skip its caller.
+ */
+enum unwind_outcome unwind_cursor_leave_leaf(struct unwind_cursor *cursor,
+					     struct stack_window *window);
 /* Follows the rule, or the frame pointer if that is RULE_UNKNOWN. */
 enum unwind_outcome unwind_cursor_step(struct unwind_cursor *cursor, const struct unwind_rule *rule,
 				       struct stack_window *window);

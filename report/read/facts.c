@@ -129,6 +129,7 @@ static void read_attribute(struct facts *facts, struct span attribute)
 	facts->may_have_lost_more |= span_is(key, "tracetap.events_lost_at_least");
 	facts->files_begun += span_is(key, "tracetap.begin");
 	facts->files_ended += span_is(key, "tracetap.end");
+	facts->track_event_is_optional |= span_is(key, "tracetap.track_event_is_optional");
 	facts->is_of_series |= span_is(key, "tracetap.series");
 	facts->has_loss_count |= span_is(key, counts[RECORDER_LOST]);
 	/* Its threads come in packets of their own. No thread has this number. */

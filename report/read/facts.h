@@ -42,7 +42,7 @@ struct facts {
 	uint64_t recorder_counts[RECORDER_COUNTS];
 	bool may_have_lost_more;	   /* than RECORDER_LOST */
 	uint64_t files_begun, files_ended; /* by tracetap; several may have been joined */
-	bool is_of_series, has_loss_count;
+	bool is_of_series, track_event_is_optional, has_loss_count;
 	struct map absent_events,
 		failed_events; /* as keys; what another recorder could not enable */
 	bool has_unreadable_pages;

@@ -110,7 +110,9 @@ static json_t *silent_sources(const struct reader *reader, json_t **warnings)
 	json_t *list = json_array();
 
 	MAP_FOR_EACH(char, source, &reader->facts.sources) {
-		if (!is_silent(reader, map_key(source)))
+		if (!is_silent(reader, map_key(source)) ||
+		    (reader->facts.track_event_is_optional &&
+		     span_is(map_key(source), "track_event")))
 			continue;
 		json_list_add(&list, json_of_text(map_key(source)));
 		say(warnings, "the data source %s gave nothing",

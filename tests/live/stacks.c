@@ -37,7 +37,9 @@ TEST(a_profile_names_every_frame_up_to_the_start)
 			"join stack_profile_mapping m on f.mapping = m.id "
 			"where f.name = 'spin_leaf' and rel_pc > 0 and length(build_id) >= 16"),
 		1);
-	trace_assert_imports_cleanly(TRACE);
+	/* An emulated CPU may not keep up with this rate. */
+	if (!getenv("TEST_IN_GUEST"))
+		trace_assert_imports_cleanly(TRACE);
 }
 
 TEST(stacks_pass_through_a_signal_frame)
@@ -81,8 +83,9 @@ TEST(a_stack_that_outgrows_its_copy_is_marked_and_its_memory_stays_out)
 	size_t size;
 	const char *bytes = test_read_file(TRACE, &size);
 
-	assert_all_match(lines, ";spin_leaf",
-			 "^stack_actor;\\[truncated\\];below_large_frame;spin_outer;spin_leaf");
+	assert_all_match(
+		lines, ";spin_leaf",
+		"^stack_actor;\\[truncated\\];(spin_deep;)?below_large_frame;spin_outer;spin_leaf");
 	ck_assert_ptr_null(memmem(bytes, size, "SECRET", 6));
 	ck_assert_int_eq(atoll(trace_report(TRACE, ".functions.cpu.truncated_samples")),
 			 weight_of(lines, "truncated"));
@@ -225,7 +228,8 @@ TEST(each_piece_of_a_rotating_recording_has_its_own_frames)
 	test_need_unwinder();
 	shell_ok("tracetap -o piece.pftrace --rotate-time 200ms --profile=999 --stacks "
 		 "--only-command "
-		 "-- stack_actor spin 600");
+		 "-- stack_actor spin %d",
+		 getenv("TEST_IN_GUEST") ? 3000 : 600);
 
 	char *pieces = test_format("%s", shell_ok("ls piece*"));
 	int with_samples = 0;

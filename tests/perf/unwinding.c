@@ -55,6 +55,20 @@ TEST(arm64_finds_its_stack_pointer_again_after_generated_code)
 	ck_assert_uint_eq(cursor.registers[31], BASE + 128);
 }
 
+TEST_LOOP(arm64_finds_the_caller_of_a_leaf_without_a_rule, 2)
+{
+	bool has_frame = _i;
+	struct unwind_cursor cursor = cursor_at(&unwind_arm64, BASE, has_frame ? BASE : BASE + 80);
+
+	unwind_cursor_set(&cursor, 30, 0x400200);
+	memory[0] = BASE + 80;
+	memory[1] = 0x400200;
+	memory[11] = 0x400300;
+	ck_assert_int_eq(unwind_cursor_leave_leaf(&cursor, &window), UNWIND_STEPPED);
+	ck_assert_uint_eq(cursor.registers[32], 0x400200);
+	assert_steps_to(&cursor, (struct unwind_rule){ RULE_UNKNOWN }, 0x400300);
+}
+
 TEST(a_popped_frame_pointer_is_not_read_from_below_the_stack)
 {
 	struct unwind_cursor cursor = cursor_at(&unwind_x86_64, BASE, 0x1234);

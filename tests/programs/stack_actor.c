@@ -140,7 +140,12 @@ static const uint32_t generated[] = { 0xa9bf7bfd, 0x910003fd, 0xf1000400,
 static const uint32_t generated[] = { 0xe2500001, 0x1afffffd, 0xe12fff1e };
 #endif
 
-ACTOR void run_generated_code(void)
+/* On arm64, only a frame pointer of its own tells where the caller of such code has its frame. */
+#if defined(__aarch64__) && !defined(__clang__)
+__attribute__((optimize("no-omit-frame-pointer")))
+#endif
+ACTOR void
+run_generated_code(void)
 {
 	char *code = mmap(NULL, sizeof(generated), PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
