@@ -4,6 +4,12 @@
 
 #include "tests/live/stacks_support.h"
 
+/* Emulated CPUs take turns, so the recorder may not run at all during a short scene. */
+static int scene_ms(int ms)
+{
+	return getenv("TEST_IN_GUEST") ? 5 * ms : ms;
+}
+
 static const char *profile_of(const char *command)
 {
 	test_need_unwinder();
@@ -132,9 +138,10 @@ TEST(a_containers_program_and_generated_code_are_named)
 			       "exec 3<\"$actor\"\n"
 			       "mount -t tmpfs -o size=256m none /tmp\n"
 			       "cat <&3 >/tmp/inside; chmod +x /tmp/inside\n"
-			       "/tmp/inside jit 200\n");
+			       "/tmp/inside jit $1\n");
 
-	const char *lines = profile_of("unshare -mpf --mount-proc sh -e run");
+	const char *lines =
+		profile_of(test_format("unshare -mpf --mount-proc sh -e run %d", scene_ms(200)));
 	ck_assert_msg(weight_of(lines, "^inside;.*;main;run_generated_code;JS:count down:fast") >
 			      30,
 		      "%s", lines);
@@ -229,7 +236,7 @@ TEST(each_piece_of_a_rotating_recording_has_its_own_frames)
 	shell_ok("tracetap -o piece.pftrace --rotate-time 200ms --profile=999 --stacks "
 		 "--only-command "
 		 "-- stack_actor spin %d",
-		 getenv("TEST_IN_GUEST") ? 3000 : 600);
+		 scene_ms(600));
 
 	char *pieces = test_format("%s", shell_ok("ls piece*"));
 	int with_samples = 0;

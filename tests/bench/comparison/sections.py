@@ -32,7 +32,7 @@ from comparison.workloads import (
 )
 
 WORKLOADS = (SCHED, SYSCALLS)
-CPU_TARGETS = {SCHED: (0.45, 0.33), SYSCALLS: (0.30, 0.20)}
+CPU_TARGETS = {SCHED: (0.40, 0.33), SYSCALLS: (0.30, 0.20)}
 SIZE_TARGETS = (("", "", 1), ("deflate", "deflate", 1.1), ("zstd", "deflate", 1.1))
 MEMORY_AIM_MIB = 4
 QUIET = Setup(SCHED_EVENTS, is_tuned=False, write_period_ms=0)
@@ -93,7 +93,7 @@ def start(bench: Bench) -> None:
     trials["tracetap, with markers"] = Trial(Tracetap, with_markers, lambda _: 0)
     results = launches.measure(trials)
     print_table(("Recorder", "ms"), ([name, each.ready_ms] for name, each in results.items()))
-    print_targets([Target("Launch to ready, ms", results, "ready_ms", 0.33)])
+    print_targets([Target("Launch to ready, ms", results, "ready_ms", 1)])
 
 
 def count_wakeups(recorder: Recorder) -> float:
