@@ -1,5 +1,7 @@
 #include "ftrace/interference.h"
 
+#include <fcntl.h>
+
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/units.h"
@@ -78,6 +80,8 @@ void interference_init(struct interference *interference, struct setup *setup)
 	*interference = (struct interference){ setup, clock_boot_ns() };
 	for (size_t i = 0; i < setup->buffer_count; i++) {
 		take_baseline(&setup->buffers[i], &interference->baselines[i]);
+		interference->baselines[i].tracing_on_fd =
+			tracefs_open(setup->buffers[i].instance.dir, "tracing_on", O_RDONLY);
 		if (ftrace_buffer_copies_markers(&setup->buffers[i]))
 			check_top(setup->top, setup->env->notes);
 		/* What another recording leaves behind is nobody's trace. */
@@ -88,10 +92,18 @@ void interference_init(struct interference *interference, struct setup *setup)
 
 void interference_release(struct interference *interference)
 {
-	for (size_t i = 0; i < MOST_BUFFERS; i++) {
+	for (size_t i = 0; interference->setup && i < interference->setup->buffer_count; i++) {
+		fd_cleanup(&interference->baselines[i].tracing_on_fd);
 		free(interference->baselines[i].events);
 		free(interference->baselines[i].cpumask);
 	}
+}
+
+static bool is_switched_off(const struct buffer_baseline *baseline)
+{
+	char state;
+
+	return pread(baseline->tracing_on_fd, &state, 1, 0) == 1 && state == '0';
 }
 
 /* The words for what was done to the buffer; NULL if nothing was. */
@@ -202,7 +214,7 @@ bool interference_check(struct interference *interference, struct ftrace_buffer 
 		return false;
 	}
 	baseline->checked_ns = clock_boot_ns();
-	if (tracefs_is(dir, "tracing_on", "0")) {
+	if (is_switched_off(baseline)) {
 		change = "switched off";
 	} else if (!is_busy || baseline->checked_ns - baseline->fully_checked_ns >= FULL_CHECK_NS) {
 		since_ns = baseline->fully_checked_ns;

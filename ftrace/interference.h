@@ -11,6 +11,7 @@
 struct buffer_baseline {
 	uint64_t checked_ns, fully_checked_ns;
 	char *events, *cpumask;
+	int tracing_on_fd; /* it is read in every period, and opening it costs most */
 	/* Emptying a buffer zeroes every CPU's counters, so one that has any will show it. */
 	size_t witness;
 	struct ring_stats counters;

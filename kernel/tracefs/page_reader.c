@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/directory.h"
 
-#define PAGES_PER_BATCH 16
+#define PAGES_PER_BATCH 32
 
 static int open_pipe(const struct page_reader *reader, struct cpu_pipe *pipe)
 {
