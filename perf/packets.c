@@ -7,6 +7,8 @@
 #define NUMBER_ROOM (2 + WIRE_MAX_VARINT)
 #define SAMPLE_ROOM (TIMESTAMP_ROOM + (12 + MOST_FOLLOWERS) * NUMBER_ROOM)
 #define LENGTH_SIZE 2
+/* Stacks are most of a profile's bytes, so a frame in this many gets a second, shorter number. */
+#define COMMON_FRAME_STACKS 48
 /* The outermost frame of a stack that is cut short, so that flame graphs set such stacks apart. */
 #define CUT_NAME "[truncated]"
 
@@ -51,7 +53,10 @@ int sample_writer_init(struct sample_writer *writer, const struct sampler_settin
 	sequence_init(&writer->sequence, env->writer, settings->buffer);
 	writer->table = intern_table_new(&writer->sequence,
 					 span_of(first, trace_packet__pack(&packet, first)), err);
-	return writer->table ? 0 : -err->code;
+	if (!writer->table)
+		return -err->code;
+	intern_reserve_short_iids(writer->table, FIELD_InternedData_frames);
+	return 0;
 }
 
 static struct interned *intern_text(struct intern_table *table, uint32_t field, struct span text)
@@ -96,16 +101,13 @@ static struct interned *intern_module(struct intern_table *table, const struct c
 			  count);
 }
 
-static struct interned *intern_frame(struct intern_table *table, const struct stack_frame *frame)
+static struct interned *add_frame(struct intern_table *table, const struct stack_frame *frame,
+				  struct span key)
 {
-	struct span key = span_of(&frame->id, sizeof(frame->id));
-	struct interned *known = intern_find(table, FIELD_InternedData_frames, key);
 	struct interned *uses[2];
 	size_t count = 0;
 	uint8_t body[3 * NUMBER_ROOM];
 
-	if (known)
-		return known;
 	uses[count++] = intern_text(table, FIELD_InternedData_function_names,
 				    span_of_text(frame->name ?: "[out of memory]"));
 	if (frame->module)
@@ -120,6 +122,27 @@ static struct interned *intern_frame(struct intern_table *table, const struct st
 	}
 	return intern_add(table, FIELD_InternedData_frames, key, span_of(body, end - body), uses,
 			  count);
+}
+
+static struct interned *intern_frame(struct intern_table *table, const struct stack_frame *frame)
+{
+	const uint32_t id_twice[] = { frame->id, frame->id };
+	struct span key = span_of(id_twice, sizeof(frame->id));
+	struct span common_key = span_of(id_twice, sizeof(id_twice));
+	struct interned *common = intern_find(table, FIELD_InternedData_frames, common_key);
+
+	if (common)
+		return common;
+
+	struct interned *known = intern_find(table, FIELD_InternedData_frames, key);
+	if (!known)
+		return add_frame(table, frame, key);
+	if (known->references < COMMON_FRAME_STACKS ||
+	    !intern_has_short_iid(table, FIELD_InternedData_frames) ||
+	    !(common = add_frame(table, frame, common_key)))
+		return known;
+	intern_shorten_iid(common);
+	return common;
 }
 
 static struct interned *intern_stack(struct intern_table *table, const struct call_stack *stack)

@@ -10,6 +10,7 @@
 #define LEAST_LIMIT (32 * MIB)
 #define ENTRY_OVERHEAD (sizeof(struct interned) + 96) /* with the map's share */
 #define FIELDS_KEPT 64
+#define SHORT_IIDS 127
 #define PACKET_TARGET (32 * KIB)
 #define LENGTH_SIZE 4
 #define NUMBERS_ROOM (4 * WIRE_MAX_VARINT)
@@ -20,6 +21,7 @@ struct intern_table {
 	struct map entries[FIELDS_KEPT]; /* by field; the least recently mentioned first */
 	interned_list pending;		 /* mentioned by the packet under way */
 	uint64_t last_iids[FIELDS_KEPT]; /* apart, which keeps them short */
+	uint8_t short_iids_left[FIELDS_KEPT];
 	size_t bytes, byte_limit, sweep_at;
 	struct interned opening; /* stands for first_fields, which every packet relies on */
 	size_t first_size;
@@ -151,6 +153,21 @@ struct interned *intern_add(struct intern_table *table, uint32_t field, struct s
 		memcpy(body_of(entry), body.data, body.size);
 	table->bytes += size;
 	return mention(table, entry);
+}
+
+void intern_reserve_short_iids(struct intern_table *table, uint32_t field)
+{
+	table->last_iids[field] = table->short_iids_left[field] = SHORT_IIDS;
+}
+
+bool intern_has_short_iid(const struct intern_table *table, uint32_t field)
+{
+	return table->short_iids_left[field];
+}
+
+void intern_shorten_iid(struct interned *entry)
+{
+	entry->iid = entry->table->short_iids_left[entry->field]--;
 }
 
 bool intern_prepare_commit(struct intern_table *table, struct block *block)

@@ -41,6 +41,13 @@ struct interned *intern_find(struct intern_table *table, uint32_t field, struct 
 struct interned *intern_add(struct intern_table *table, uint32_t field, struct span key,
 			    struct span body, struct interned *const *uses, size_t use_count);
 
+/* Keeps the field's iids of one byte for entries that prove common. Comes before its first entry.
+ */
+void intern_reserve_short_iids(struct intern_table *table, uint32_t field);
+bool intern_has_short_iid(const struct intern_table *table, uint32_t field);
+/* Gives one, while any is left, to the entry that was just added. */
+void intern_shorten_iid(struct interned *entry);
+
 /* The rest is for the writer, which owns the tables. */
 
 /* Makes room for intern_commit. False: out of memory. */

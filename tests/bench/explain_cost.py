@@ -55,7 +55,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory(dir="build") as folder:
         scratch = Path(folder)
-        sources = sorted(Path("report").glob("s*/*.c"))
+        sources = sorted(Path("report").glob("*/*.c"))
         objects = [str(scratch / source.with_suffix(".o")) for source in sources]
         make = ["make", "-s", "-j2", f"BUILD={scratch}", *objects]
         subprocess.run(make, check=True)

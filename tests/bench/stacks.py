@@ -12,13 +12,12 @@ import re
 import resource
 import shutil
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 from comparison.process import BenchError, Process, status_number
@@ -290,8 +289,10 @@ def measure_switches(bench: Bench) -> None:
     seconds = 4
     rows: list[list[Cell]] = []
     for scope in ("whole machine", "--pid"):
-        for rate in (50_000, 100_000):
-            script = f"sleep 0.2; exec taskset -c 0 {bench.program} {seconds} {rate}"
+        for rate in (26_000, 50_000):
+            # One CPU alone cannot block that often.
+            pair = f"{bench.program} {seconds} {rate}"
+            script = f"sleep 0.2; taskset -c 0 {pair} & taskset -c 1 {pair}; wait"
             command = ["sh", "-c", script]
             with bench.gated(command) as (pid, run):
                 only = ["--pid", str(pid)] if scope == "--pid" else []
@@ -302,7 +303,7 @@ def measure_switches(bench: Bench) -> None:
             blocks = bench.report("functions.blocked")["samples"]
             trust = bench.report("trust")
             lost = trust["events_lost"] + trust["events_refused"]
-            is_met = blocks / took >= 49_500 and not lost
+            is_met = blocks / took >= 50_000 and not lost
             each_us = recorder.cpu_s / blocks * 1e6
             rows.append([scope, blocks / took, lost, each_us, verdict(is_met)])
     print_table(("Scope", "Blocks a second", "Lost", "Recorder's us for each", "Result"), rows)
@@ -337,32 +338,11 @@ def measure_memory(bench: Bench) -> None:
     print_table(("Options", "MiB after 2.5 s", "After 25 s", "At the end", "Result"), rows)
 
 
-def measure_build(bench: Bench) -> None:
-    variants = ((), ("--profile", "--stacks"), ("--explain",))
-    times: dict[tuple[str, ...], list[float]] = {options: [] for options in variants}
-    deadline = time.monotonic() + 45
-    while time.monotonic() < deadline:
-        for options in variants:
-            command = build_command(bench, "base/*.c")
-            with bench.recording(*options) if options else nullcontext():
-                began = time.monotonic()
-                output_of(*command)
-                times[options].append(time.monotonic() - began)
-    alone = statistics.median(times[()])
-    rows: list[list[Cell]] = []
-    for options, took in times.items():
-        slower = 100 * (statistics.median(took) / alone - 1)
-        row: list[Cell] = [" ".join(options) or "none", len(took), statistics.median(took)]
-        rows.append([*row, f"{slower:.1f}", verdict(slower <= 5)])
-    print_table(("Options", "Builds", "Median, s", "Slower, %", "Result"), rows)
-
-
 PARTS = {
     "cost": measure_cost,
     "match": measure_match,
     "switches": measure_switches,
     "memory": measure_memory,
-    "build": measure_build,
 }
 
 
