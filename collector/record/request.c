@@ -16,7 +16,6 @@
 /* The light form's buffers take at most this part of the memory that is available. */
 #define DEFAULT_BUFFERS_SHARE 8
 #define SMALLEST_DEFAULT_KB 256
-#define EXPLAIN_PROFILE_HZ 199
 #define TEST_CONFIG ":test"
 #define TEST_TIME_MS 2000
 
@@ -92,7 +91,7 @@ static void print_stack_sampling(FILE *out, const TraceConfig *config,
 	char clock[64];
 
 	snprintf(clock, sizeof(clock), "counter: SW_CPU_CLOCK frequency: %u",
-		 options->profile_hz ?: EXPLAIN_PROFILE_HZ);
+		 options->profile_hz ?: DEFAULT_PROFILE_HZ);
 	if (options->profile_hz || (options->explain && !has_timebase(config, false)))
 		print_sampler(out, clock, !options->profile_hz);
 	if ((options->stacks || options->explain) && !has_timebase(config, true))

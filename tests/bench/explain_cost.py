@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 TRACETAP = "build/tracetap"
-ROUNDS = 5
+ROUNDS = 7
 PIPE_LOOPS = 100_000
 TIMED = """
 import subprocess, sys, time
