@@ -217,6 +217,7 @@ struct ranked_thread {
 static int64_t activity_of(const struct trace_history *history, const struct subject *subject)
 {
 	const struct timeline *timeline = &subject->thread->stretches;
+	uint32_t epoch = 0;
 	int64_t ns = 0;
 
 	for (uint32_t i = 0; i < timeline->count; i++) {
@@ -226,9 +227,12 @@ static int64_t activity_of(const struct trace_history *history, const struct sub
 		    (stretch_state(value) == STRETCH_BLOCKED &&
 		     !history->waits.items[stretch_number(value)]->is_uninterruptible))
 			continue;
-		ns += MAX(MIN(timeline_end(timeline, i), subject->period.last) -
-				  MAX(timeline_time(timeline, i), subject->period.first),
-			  0);
+
+		int64_t start = timeline_time_onwards(timeline, i, &epoch);
+		int64_t end = i + 1 < timeline->count
+				      ? timeline_time_onwards(timeline, i + 1, &epoch)
+				      : INT64_MAX;
+		ns += MAX(MIN(end, subject->period.last) - MAX(start, subject->period.first), 0);
 	}
 	return ns;
 }

@@ -68,3 +68,16 @@ static inline bool timeline_add(struct timeline *timeline, int64_t time, uint32_
 		(struct timeline_change){ (uint32_t)(time - timeline->epoch_time), value };
 	return true;
 }
+
+/* timeline_time without its search, for indexes that only grow. `*epoch` starts at 0. */
+static inline int64_t timeline_time_onwards(const struct timeline *timeline, uint32_t index,
+					    uint32_t *epoch)
+{
+	const struct timeline_epoch *epochs = timeline->earlier_epochs;
+
+	if (index >= timeline->epoch_first)
+		return timeline_time(timeline, index);
+	while (*epoch + 1 < timeline->earlier_count && epochs[*epoch + 1].first <= index)
+		++*epoch;
+	return epochs[*epoch].time + timeline->changes[index].offset;
+}
