@@ -155,7 +155,7 @@ static int plan_ring(struct sampler_settings *sampler, int cpu_count, struct err
 	if ((asked & (asked - 1)) || asked > LARGEST_RING)
 		return error_say(err, EINVAL, "ring_buffer_pages must be a power of two, up to %zu",
 				 LARGEST_RING / (4 * KIB));
-	sampler->ring_size = copy == 8 * KIB ? 4 * MIB : copy == 16 * KIB ? 2 * MIB : MIB;
+	sampler->ring_size = copy == 8 * KIB ? 4 * MIB : copy ? 2 * MIB : MIB;
 	while (sampler->ring_size > SMALLEST_RING &&
 	       sampler->ring_size > MOST_IN_DEFAULT_RINGS / cpu_count)
 		sampler->ring_size /= 2;

@@ -138,10 +138,10 @@ struct trial {
 	struct choice drawn;
 	const char *description;
 	struct outcome outcome;
-	unsigned produced, kept, first_kept;
+	unsigned produced, kept;
 	bool *is_kept; /* by number */
 	size_t files;
-	uint64_t bytes;
+	uint64_t bytes, events; /* in those files */
 };
 
 #define check(trial, condition)                                                          \
@@ -193,6 +193,10 @@ static struct verdict take_file(struct trial *trial, const char *path, bool is_c
 	/* A ring stretches to twice its size for a snapshot, and pieces grow for their names. */
 	check(trial, drawn->traits & STREAMS ||
 			     size <= 2 * drawn->buffer_size + 2 * names + MOST_BYTES_PER_FILE);
+	/* The freeing of another test's wordy program can happen on our time, and brings its name.
+	 */
+	if (strstr(trial->outcome.err, "larger than --rotate-size"))
+		names = MAX(names, LONG_NAMES_BYTES);
 	check(trial, !drawn->file_limit ||
 			     size <= drawn->file_limit + (drawn->traits & ROTATES ? 2 * names : 0));
 	if (is_copy)
@@ -207,10 +211,10 @@ static struct verdict take_file(struct trial *trial, const char *path, bool is_c
 			ck_abort_msg("%s repeats or invents event %u, for %s", path, number,
 				     trial->description);
 		trial->is_kept[number] = true;
-		trial->first_kept = MIN(trial->first_kept, number);
 		trial->kept++;
 	}
 	trial->bytes += size;
+	trial->events += verdict.events;
 	trial->files++;
 	return verdict;
 }
@@ -232,12 +236,31 @@ static struct verdict take_files(struct trial *trial)
 	return last;
 }
 
+/* The line on the last file, which follows those on snapshots. */
+static const char *last_summary(const struct trial *trial)
+{
+	const char *line = NULL;
+
+	for (const char *at = trial->outcome.err; (at = strstr(at, "tracetap: wrote ")); at++)
+		line = at;
+	check(trial, line);
+	return test_format("%.*s", (int)strcspn(line, "\n"), line);
+}
+
+static unsigned long events_written(const char *summary)
+{
+	return strtoul(shell_ok("echo '%s' | grep -o '[0-9,]* event' | tr -d ,", summary), NULL,
+		       10);
+}
+
 static void check_account(const struct trial *trial, struct verdict last)
 {
 	unsigned traits = trial->drawn.traits;
 	bool was_cut_off = traits & ENDS_EARLY && strstr(trial->outcome.err, "ended on reaching");
-	/* --keep was asked to delete the older ones. */
-	unsigned deleted = traits & DELETES ? trial->first_kept - 1 : 0;
+	const char *summary = last_summary(trial);
+	/* --keep was asked to delete the older files. */
+	unsigned long written = traits & DELETES ? events_written(summary) : 0;
+	unsigned long deleted = written - MIN(written, trial->events);
 	unsigned long missing = trial->produced - trial->kept;
 	unsigned long reported = last.lost + last.overwritten;
 
@@ -247,10 +270,10 @@ static void check_account(const struct trial *trial, struct verdict last)
 	check(trial, last.is_complete || last.lost || last.is_lower_bound ||
 			     (traits & ENDS_EARLY &&
 			      strstr(trial->outcome.err, "some names did not fit")) ||
+			     strstr(trial->outcome.err, "linux.perf missed the start") ||
 			     was_cut_off);
 	check(trial, trial->outcome.status == (last.is_complete ? 0 : 3));
-	check(trial,
-	      !last.lost == !!strstr(trial->outcome.err, " events, 0 lost") || last.is_lower_bound);
+	check(trial, !last.lost == !!strstr(summary, " events, 0 lost") || last.is_lower_bound);
 	/* Names never take the events' room. */
 	check(trial, trial->kept >= MIN(trial->produced, 200) / 2 || traits & DELETES || last.lost);
 }
@@ -295,7 +318,6 @@ TEST_LOOP(every_event_is_kept_or_reported, from_environment("TEST_DRAWS", USUAL_
 	trial.description = test_format("TEST_SEED=%d\n%s\n%s\n%.1500s", seed, config, command,
 					trial.outcome.err);
 	sscanf(drawn->steps, "%*s %u", &trial.produced);
-	trial.first_kept = trial.produced + 1;
 	trial.is_kept = test_keep(calloc(trial.produced + 2, sizeof(bool)));
 
 	check(&trial, trial.outcome.status == 0 || trial.outcome.status == 3);

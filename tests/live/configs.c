@@ -65,7 +65,8 @@ TEST(scheduling_shows_each_sleep_and_who_ended_it)
 
 TEST(explain_names_the_cause_of_a_commands_wait)
 {
-	record("explain", "-t 0 -- sleep 0.5");
+	test_need_kernel();
+	shell_ok("tracetap -q -c %s -o " TRACE " -t 0 -- sleep 0.5", config_path("explain"));
 	assert_contains(shell_ok("tracetap explain " TRACE), "asleep on a timer");
 }
 
