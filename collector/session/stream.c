@@ -49,6 +49,7 @@ struct stream {
 	uint64_t sync_mark;	/* they wait until this much of `current` is written; 0: unknown */
 	uint64_t names_charged; /* how much of the writer's name_bytes is in pieces */
 	uint64_t names_at_period; /* and what that was at the last write */
+	double surplus;		  /* of the pieces that were cut; see surplus_of */
 	struct completion rotation_flushed;
 	uint64_t next_horizon_ns;
 	bool is_writing,
@@ -103,14 +104,30 @@ static void submit_names(struct piece *piece, slice_list *slices, bool may_be_ne
 	output_submit_all(piece->output, slices);
 }
 
-/* Cutting such a piece would make the next one repeat it all, and so on without end. */
-static bool is_mostly_repeated(const struct piece *piece, struct output_status status)
+/* What that many bytes of the piece's names take in its file. */
+static double stored_size(const struct piece *piece, struct output_status status, uint64_t names)
 {
-	double repeated = (double)piece->repeated_bytes;
+	if (status.backlog || !piece->name_bytes)
+		return (double)names;
+	return (double)names * (double)(status.bytes - status.data_bytes) /
+	       (double)piece->name_bytes;
+}
 
-	if (!status.backlog)
-		repeated *= (double)(status.bytes - status.data_bytes) / (double)piece->name_bytes;
-	return 2 * repeated > (double)(status.bytes + status.backlog);
+/* How much more of the piece is new than repeated. */
+static double surplus_of(const struct piece *piece, struct output_status status)
+{
+	return (double)(status.bytes + status.backlog) -
+	       2 * stored_size(piece, status, piece->repeated_bytes);
+}
+
+/* The next piece may repeat all names of this one, and the series must stay mostly new. */
+static bool can_afford_cut(const struct stream *stream, struct output_status status)
+{
+	const struct piece *piece = stream->current;
+	double surplus = surplus_of(piece, status);
+
+	return surplus >= 0 &&
+	       stream->surplus + surplus >= stored_size(piece, status, piece->name_bytes);
 }
 
 /* Whether `size` more bytes would reach the end of a file that must never exceed its limit. */
@@ -138,7 +155,7 @@ static bool reach_size_limit(struct stream *stream, struct output_status status)
 		end_stream(stream, NULL);
 		return false;
 	}
-	if (is_mostly_repeated(stream->current, status))
+	if (!can_afford_cut(stream, status))
 		return true;
 	ask_for_upkeep(stream,
 		       stream->current->lacks_names ? &stream->must_describe : &stream->must_cut);
@@ -349,6 +366,7 @@ static void cut(struct stream *stream)
 	struct error err;
 
 	stream->must_cut = stream->cuts_when_caught_up = false;
+	stream->surplus += MAX(surplus_of(full, output_status(full->output)), 0);
 	if (open_piece(stream, &err) < 0) {
 		end_stream(stream, &err);
 		return;
