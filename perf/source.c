@@ -67,8 +67,11 @@ static void report_threads(struct perf_source *self, const struct sample_batch *
 						 .complete_until_ns = batch->complete_until_ns });
 	for (size_t i = 0; i < batch->samples.count; i++) {
 		int32_t tid = batch->samples.items[i].tid;
+		uint64_t time_ns = batch->samples.items[i].time_ns;
 		size_t at = 0;
 
+		/* ftrace may have told of the thread's end meanwhile. */
+		seen.unread_from_ns = MIN(seen.unread_from_ns ?: time_ns, time_ns);
 		while (at < seen.tid_count && tids[at] != tid)
 			at++;
 		if (tid && at == seen.tid_count)

@@ -45,8 +45,8 @@ struct seen {
 	/* Nonzero when every CPU's events before this CLOCK_BOOTTIME have now been reported. */
 	uint64_t complete_until_ns;
 	/*
-	 * Nonzero in a lazy recording. That time then holds only for the changes; tids and inodes,
-	 * in this batch and later ones, may be those of events as old as this.
+	 * Nonzero in a lazy recording, and for samples. That time then holds only for the changes;
+	 * tids and inodes, in this batch and later ones, may be those of events as old as this.
 	 */
 	uint64_t unread_from_ns;
 };
