@@ -49,7 +49,7 @@ struct stream {
 	uint64_t sync_mark;	/* they wait until this much of `current` is written; 0: unknown */
 	uint64_t names_charged; /* how much of the writer's name_bytes is in pieces */
 	uint64_t names_at_period; /* and what that was at the last write */
-	double surplus;		  /* of the pieces that were cut; see surplus_of */
+	double surplus;		  /* of the closed pieces; see surplus_of */
 	struct completion rotation_flushed;
 	uint64_t next_horizon_ns;
 	bool is_writing,
@@ -146,8 +146,11 @@ static uint64_t usual_tail_room(const struct stream *stream)
 }
 
 /* Returns whether it takes data all the same. */
-static bool reach_size_limit(struct stream *stream, struct output_status status)
+static bool reach_size_limit(struct stream *stream, const struct buffer *buffer,
+			     struct output_status status)
 {
+	const struct piece *older = stream->current->older;
+
 	if (!rotates(stream)) {
 		notes_add(stream->env->notes, NOTE_REMARK,
 			  "the recording ended on reaching max_file_size_bytes (%s)",
@@ -157,6 +160,10 @@ static bool reach_size_limit(struct stream *stream, struct output_status status)
 	}
 	if (!can_afford_cut(stream, status))
 		return true;
+	/* Only its flush shows how many names there are, so that is awaited while the buffer
+	 * allows. */
+	if (older && !older->is_closed && buffer->held < buffer->ceiling / 2)
+		return false;
 	ask_for_upkeep(stream,
 		       stream->current->lacks_names ? &stream->must_describe : &stream->must_cut);
 	return false;
@@ -189,7 +196,7 @@ static bool can_take(struct stream *stream, unsigned buffer)
 		return true;
 	/* What is in flight may yet shrink by compression. */
 	if (!status.backlog || stream->env->plan->compression.codec == CODEC_NONE)
-		return reach_size_limit(stream, status);
+		return reach_size_limit(stream, writer_buffer(stream->writer, buffer), status);
 	output_report_backlog(piece->output, 0);
 	return false;
 }
@@ -300,6 +307,9 @@ static void close_piece(void *context, const struct error *flush_failure, const 
 	stream->tail_room = MAX(usual_tail_room(stream),
 				MIN(slice_list_size(&tail) * 9 / 8, stream->size_limit / 4));
 	submit_names(piece, &tail, true);
+	stream->surplus += MAX(surplus_of(piece, output_status(piece->output)), 0);
+	if (stream->current)
+		stream->current->lacks_names |= stream->current->has_data;
 	output_close(piece->output);
 	piece->is_closed = true;
 	stream->options.changed(stream->options.context);
@@ -366,7 +376,6 @@ static void cut(struct stream *stream)
 	struct error err;
 
 	stream->must_cut = stream->cuts_when_caught_up = false;
-	stream->surplus += MAX(surplus_of(full, output_status(full->output)), 0);
 	if (open_piece(stream, &err) < 0) {
 		end_stream(stream, &err);
 		return;

@@ -1,6 +1,7 @@
 #include "tests/live/planted.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 #define ATTEMPTS 4
 
@@ -100,18 +101,20 @@ void planted_stalls_check(bool with_memory, bool is_beside_load)
 
 	if (shell("chrt -f 1 true").status)
 		test_skip("real-time priorities are refused here");
+	/* It goes with the test's directory, so that a test that fails leaves no load behind. */
+	test_write_file("running", "");
 	/* Like a build: more processes than CPUs, which come and go. */
 	if (is_beside_load)
-		load = job_start(
-			"sh -c 'for i in $(seq $(($(nproc) + 1))); do while [ ! -e done ]; do "
-			"seq 300000 | sort >/dev/null; done & done; wait'");
+		load = job_start("sh -c 'for i in $(seq $(($(nproc) + 1))); do "
+				 "while [ -e running ]; do "
+				 "seq 300000 | sort >/dev/null; done & done; wait'");
 	for (size_t i = 0; i < ARRAY_SIZE(expected) - !with_memory; i++)
 		names = test_format("%s %s", names, expected[i][0]);
 	/* A hypervisor can take a CPU away for longer than a stall lasts, which is then no longer
 	 * one. */
 	for (int attempt = 0; *names && attempt < ATTEMPTS; attempt++)
 		names = plant(names, &fault, &unplanted);
-	test_write_file("done", "");
+	unlink("running");
 	if (is_beside_load)
 		job_wait(&load);
 	ck_assert_msg(!*names, "wrong:%s; %s", names, fault);
