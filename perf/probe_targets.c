@@ -1,5 +1,6 @@
 #include "perf/probe_targets.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <glob.h>
 
@@ -132,6 +133,10 @@ static int judge(const struct function_search *search, const struct elf_file *fi
 {
 	const char *name = search->wanted;
 
+	/* Its breakpoint would wreck Thumb code, and an arm64 kernel never sets one. */
+	if (search->count && file->machine == EM_ARM)
+		return error_say(err, ENOTSUP, "%s is 32-bit ARM code, which cannot be probed",
+				 path);
 	if (search->is_go)
 		return error_say(err, ENOTSUP,
 				 "%s is a Go program, which a return probe would crash", path);

@@ -226,7 +226,7 @@ static void close_packet(struct name_packet *packet)
 
 static bool make_room(struct name_packet *packet, struct intern_table *table, size_t size)
 {
-	if (packet->table == table && size <= (size_t)(packet->limit - packet->end))
+	if (packet->end && packet->table == table && size <= (size_t)(packet->limit - packet->end))
 		return true;
 	close_packet(packet);
 

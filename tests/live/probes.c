@@ -11,6 +11,10 @@ static void need_uprobes(void)
 	if (access(TEST_TRACEFS "/uprobe_events", F_OK) != 0)
 		test_skip("this kernel has no uprobes");
 	shell_ok("cp \"$(command -v stack_actor)\" 'my: server'");
+#ifdef __arm__
+	assert_contains(shell("tracetap -o t --probe 'my: server:main' -- true").err, "32-bit ARM");
+	test_skip("32-bit ARM code cannot be probed");
+#endif
 }
 
 static bool has_probes_of(pid_t pid)
