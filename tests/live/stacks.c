@@ -140,8 +140,13 @@ TEST(a_containers_program_and_generated_code_are_named)
 			       "cat <&3 >/tmp/inside; chmod +x /tmp/inside\n"
 			       "/tmp/inside jit $1\n");
 
-	const char *lines =
-		profile_of(test_format("unshare -mpf --mount-proc sh -e run %d", scene_ms(200)));
+	test_need_unwinder();
+	/* Its files can be reached only while it lives, so the recorder must keep up. */
+	shell_ok("tracetap -o " TRACE " --profile=%d --only-command -- "
+		 "unshare -mpf --mount-proc sh -e run %d",
+		 getenv("TEST_IN_GUEST") ? 49 : 999, 2 * scene_ms(200));
+
+	const char *lines = folded(TRACE, "cpu");
 	ck_assert_msg(weight_of(lines, "^inside;.*;main;run_generated_code;JS:count down:fast") >
 			      30,
 		      "%s", lines);
