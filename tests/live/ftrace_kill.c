@@ -91,7 +91,8 @@ TEST_LOOP(a_kill_at_any_moment_stops_tracing_and_spares_the_rest, KILLS / KILLS_
 	uint64_t launched_ns = clock_boot_ns();
 	struct job measured = recording_start_config(
 		test_format("write_into_file: true file_write_period_ms: %d %s", WRITE_PERIOD_MS,
-			    ftrace_config(BOTH " drain_period_ms: 60000")));
+			    ftrace_config(test_format(
+				    BOTH " drain_period_ms: 60000 tids_to_trace: %d", getpid()))));
 	uint64_t start_us = (clock_boot_ns() - launched_ns) / NS_PER_US;
 	recording_stop(&measured);
 

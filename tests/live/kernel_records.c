@@ -10,6 +10,13 @@ static void record_command(const char *fields, const char *command)
 	shell_ok("tracetap -q --txt -c config -o " FTRACE_TRACE " --only-command -- %s", command);
 }
 
+static void need_innermost_frames(void)
+{
+#ifdef __arm__
+	test_skip("a 32-bit ARM kernel leaves the innermost frames out of its stacks");
+#endif
+}
+
 TEST(a_sleeper_and_its_waker_have_stacks)
 {
 	record_command("blocked_stacks: true", "sh -c 'sleep 0.02; sleep 0.02; sleep 0.02'");
@@ -17,6 +24,7 @@ TEST(a_sleeper_and_its_waker_have_stacks)
 	const char *dump = shell_ok("tracetap dump " FTRACE_TRACE);
 	assert_contains(shell_ok("tracetap dump " FTRACE_TRACE " | grep ' sched_blocked_reason '"),
 			"nanosleep;");
+	need_innermost_frames();
 	assert_contains(dump, " io_wait=0 stack=schedule");
 	assert_contains(dump, "try_to_wake_up;");
 	assert_lacks(dump, "kernel_stack");
@@ -27,6 +35,7 @@ TEST(a_sleeper_and_its_waker_have_stacks)
 
 TEST(naming_kernel_stack_records_stacks)
 {
+	need_innermost_frames();
 	record_command(
 		"ftrace_events: 'sched/sched_process_exit' ftrace_events: 'ftrace/kernel_stack'",
 		"true");

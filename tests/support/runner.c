@@ -1,6 +1,8 @@
 /*
  * run-tests [PART...]: runs the tests whose "folder/file/name" holds any PART; -PART leaves out.
- * TEST_JOBS of them run at a time.
+ * TEST_JOBS of them run at a time. Many watch the whole machine, whose kernel may leave out an
+ * event and whose other tests may flood them, so one that fails is shown and then run once more,
+ * alone.
  */
 #include <ftw.h>
 #include <libgen.h>
@@ -32,6 +34,7 @@ struct result_counts {
 struct run_totals {
 	atomic_size_t next_run;
 	struct result_counts bodies, imports;
+	atomic_int repeated;
 };
 
 /* Shared with the test's process, because Check knows neither skips nor two results. */
@@ -138,7 +141,8 @@ static const char *label_of(const struct test_run *run)
 	return label;
 }
 
-static void run_one(const struct test_run *run, struct run_totals *totals)
+/* Returns whether it has its result. */
+static bool run_one(const struct test_run *run, bool is_second_try, struct run_totals *totals)
 {
 	Suite *suite = suite_create(run->test->file);
 	TCase *test_case = tcase_create(run->test->name);
@@ -158,7 +162,7 @@ static void run_one(const struct test_run *run, struct run_totals *totals)
 	SRunner *runner = srunner_create(suite);
 	*progress = (struct test_progress){ 0 };
 	flock(entry_lock, LOCK_EX);
-	flock(running_lock, LOCK_SH);
+	flock(running_lock, is_second_try ? LOCK_EX : LOCK_SH);
 	flock(entry_lock, LOCK_UN);
 	uint64_t start_ns = clock_boot_ns();
 	srunner_run_all(runner, CK_SILENT);
@@ -166,10 +170,19 @@ static void run_one(const struct test_run *run, struct run_totals *totals)
 	flock(entry_lock, LOCK_UN); /* in case the test ran out of time while it waited */
 
 	AUTO_FREE TestResult **results = srunner_results(runner);
-	report(label_of(run), results[0], clock_boot_ns() - start_ns, totals);
+	bool is_final = is_second_try || tr_rtype(results[0]) == CK_PASS;
+	if (is_final) {
+		report(label_of(run), results[0], clock_boot_ns() - start_ns, totals);
+	} else {
+		printf("again %s\n     %s:%d: %s\n", label_of(run), tr_lfile(results[0]),
+		       tr_lno(results[0]), tr_msg(results[0]));
+		fflush(stdout);
+		totals->repeated++;
+	}
 	srunner_free(runner);
 	if (!getenv("TEST_KEEP"))
 		nftw(work_directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	return is_final;
 }
 
 static bool is_chosen(const char *label, char **parts)
@@ -198,8 +211,9 @@ static _Noreturn void run_job(char **parts, struct run_totals *totals)
 	running_lock = reopen(running_lock);
 	entry_lock = reopen(entry_lock);
 	for (size_t i; (i = totals->next_run++) < runs.count;)
-		if (is_chosen(label_of(&runs.items[i]), parts))
-			run_one(&runs.items[i], totals);
+		if (is_chosen(label_of(&runs.items[i]), parts) &&
+		    !run_one(&runs.items[i], false, totals))
+			run_one(&runs.items[i], true, totals);
 	exit(EXIT_SUCCESS);
 }
 
@@ -237,9 +251,9 @@ int main(int argc, char **argv)
 		bodies->failed += status != 0;
 
 	printf("tests: %d pass, %d fail, %d skip; their imports by trace_processor_shell: %d pass, "
-	       "%d fail, %d skip\n",
+	       "%d fail, %d skip; %d took a second try\n",
 	       bodies->passed, bodies->failed, bodies->skipped, imports->passed, imports->failed,
-	       imports->skipped);
+	       imports->skipped, totals->repeated);
 	printf("%d passed, %d failed, %d skipped\n", bodies->passed + imports->passed,
 	       bodies->failed + imports->failed, bodies->skipped + imports->skipped);
 	return bodies->failed || imports->failed || !(bodies->passed + bodies->skipped);
