@@ -141,10 +141,12 @@ TEST(a_containers_program_and_generated_code_are_named)
 			       "/tmp/inside jit $1\n");
 
 	test_need_unwinder();
-	/* Its files can be reached only while it lives, so the recorder must keep up. */
-	shell_ok("tracetap -o " TRACE " --profile=%d --only-command -- "
+	/* Its files can be reached only while it lives, and an emulator may run no other CPU
+	 * meanwhile. */
+	shell_ok("%s tracetap -o " TRACE " --profile=%d --only-command -- "
 		 "unshare -mpf --mount-proc sh -e run %d",
-		 getenv("TEST_IN_GUEST") ? 49 : 999, 2 * scene_ms(200));
+		 getenv("TEST_IN_GUEST") ? "taskset -c 0" : "", getenv("TEST_IN_GUEST") ? 99 : 999,
+		 scene_ms(200));
 
 	const char *lines = folded(TRACE, "cpu");
 	ck_assert_msg(weight_of(lines, "^inside;.*;main;run_generated_code;JS:count down:fast") >
