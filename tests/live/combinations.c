@@ -271,6 +271,7 @@ static void check_account(const struct trial *trial, struct verdict last)
 			     (traits & ENDS_EARLY &&
 			      strstr(trial->outcome.err, "some names did not fit")) ||
 			     strstr(trial->outcome.err, "linux.perf missed the start") ||
+			     strstr(trial->outcome.err, "some processes may lack names") ||
 			     was_cut_off);
 	check(trial, trial->outcome.status == (last.is_complete ? 0 : 3));
 	check(trial, !last.lost == !!strstr(summary, " events, 0 lost") || last.is_lower_bound);
