@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <sys/sysinfo.h>
 #include <tracefs.h>
 
 #include "base/cleanup.h"
@@ -33,6 +34,21 @@ static int rescue_instance(const char *name, void *context)
 	return 0;
 }
 
+/* A kernel may discard a CPU's part of the buffer at boot, and keeps no count of that. */
+static void warn_of_empty_cpus(const CrashFile *file, struct notes *notes)
+{
+	unsigned with_pages = 0, online = get_nprocs();
+
+	for (size_t i = 0; i < file->n_page; i++)
+		with_pages += !i || file->page[i]->cpu != file->page[i - 1]->cpu;
+	if (with_pages < online)
+		notes_add(notes, NOTE_WARNING,
+			  "the buffer has no records of %u of the %u CPUs; they had no events, or "
+			  "the "
+			  "kernel did not keep them",
+			  online - with_pages, online);
+}
+
 static int make_packets(const CrashFile *file, const struct session_env *env, slice_list *slices,
 			struct error *err)
 {
@@ -48,6 +64,7 @@ static int make_packets(const CrashFile *file, const struct session_env *env, sl
 			env->notes, NOTE_WARNING,
 			"the buffer was not armed by --persistent, so it is read with this boot's "
 			"formats, and has no command lines, symbols or date");
+	warn_of_empty_cpus(file, env->notes);
 	notes_add(env->notes, NOTE_REMARK, "recovered after a reset: it ends where that boot did");
 	loss_report_note(env);
 
