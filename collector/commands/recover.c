@@ -44,8 +44,7 @@ static void warn_of_empty_cpus(const CrashFile *file, struct notes *notes)
 	if (with_pages < online)
 		notes_add(notes, NOTE_WARNING,
 			  "the buffer has no records of %u of the %u CPUs; they had no events, or "
-			  "the "
-			  "kernel did not keep them",
+			  "the kernel did not keep them",
 			  online - with_pages, online);
 }
 

@@ -119,8 +119,8 @@ TEST(a_ring_that_has_wrapped_starts_where_it_is_whole_and_says_what_it_covers)
 		"true\n");
 	recording_stop(&recording);
 	assert_adds_up(FTRACE_TRACE, 10020);
-	/* The first ten were read, but a gap follows them. A 32-bit kernel fits the most. */
-	ck_assert_uint_lt(calls_in(FTRACE_TRACE), 64 * KIB / 26);
+	/* The first ten were read, but a gap follows them. A 32-bit kernel fits more. */
+	ck_assert_uint_lt(calls_in(FTRACE_TRACE), 64 * KIB / (sizeof(long) == 8 ? 40 : 26));
 }
 
 TEST(a_discard_buffer_keeps_the_first_events_and_counts_the_rest)

@@ -89,9 +89,12 @@ TEST(a_stack_that_outgrows_its_copy_is_marked_and_its_memory_stays_out)
 	size_t size;
 	const char *bytes = test_read_file(TRACE, &size);
 
+	/* arm64 saves a return address at the near end of its frame, so one more is within reach.
+	 */
 	assert_all_match(
 		lines, ";spin_leaf",
-		"^stack_actor;\\[truncated\\];(spin_deep;)?below_large_frame;spin_outer;spin_leaf");
+		test_format("^stack_actor;\\[truncated\\];%sbelow_large_frame;spin_outer;spin_leaf",
+			    unwind_native == &unwind_arm64 ? "(spin_deep;)?" : ""));
 	ck_assert_ptr_null(memmem(bytes, size, "SECRET", 6));
 	ck_assert_int_eq(atoll(trace_report(TRACE, ".functions.cpu.truncated_samples")),
 			 weight_of(lines, "truncated"));
