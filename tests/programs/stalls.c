@@ -33,7 +33,8 @@
 #define STALL_MS 60
 #define DATA_SIZE (16 * MIB)
 #define PAGE (4 * KIB)
-#define TIMER_COUNT 8000
+#define TIMER_COUNT 2000
+#define WATCHER_COUNT 480 /* the kernel allows 500 at their depth */
 
 #define MUST(call)                                        \
 	({                                                \
@@ -241,44 +242,57 @@ static void plant_memory(void)
 		printf("cannot plant %s: no cgroup can be given memory.high\n", current);
 }
 
-static void arm_timers(const int *fds, int count, uint64_t ns)
+static void arm_timers(const int *fds, uint64_t ns)
 {
 	struct itimerspec when = { .it_value = { (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) } };
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < TIMER_COUNT; i++)
 		MUST(timerfd_settime(fds[i], TFD_TIMER_ABSTIME, &when, NULL));
 }
 
-/* Thousands of timers expire at once, on the CPU that armed them. */
+static void watch(int epoll_fd, int fd)
+{
+	MUST(epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN }));
+}
+
+/*
+ * Timers expire at once, on the CPU that armed them. Each wakes an epoll that hundreds of others
+ * watch, so that the interrupt outlasts the time that a busy emulator takes to deliver it.
+ */
 static void plant_interrupt(void)
 {
-	static int fds[TIMER_COUNT];
+	static int fds[TIMER_COUNT + WATCHER_COUNT];
 	bool was_in_time = false;
-	int count = 0;
 
 	stay_on_this_cpu();
-	MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ TIMER_COUNT + 99, TIMER_COUNT + 99 }));
-	/* An emulated CPU needs far fewer. */
-	for (uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	     count < TIMER_COUNT &&
-	     (count < 500 || clock_ns(CLOCK_THREAD_CPUTIME_ID) - start < 50 * NS_PER_MS);
-	     count++)
-		fds[count] = MUST(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+	MUST(setrlimit(RLIMIT_NOFILE,
+		       &(struct rlimit){ ARRAY_SIZE(fds) + 99, ARRAY_SIZE(fds) + 99 }));
+	ends[0] = MUST(epoll_create1(EPOLL_CLOEXEC));
+	for (size_t i = TIMER_COUNT; i < ARRAY_SIZE(fds); i++) {
+		fds[i] = MUST(epoll_create1(EPOLL_CLOEXEC));
+		watch(fds[i], ends[0]);
+	}
+	for (int i = 0; i < TIMER_COUNT; i++) {
+		fds[i] = MUST(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+		watch(ends[0], fds[i]);
+	}
 	for (uint64_t lead = 100 * NS_PER_US; !was_in_time; lead *= 3) {
 		uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
-		arm_timers(fds, count, start + 100 * NS_PER_S);
+		arm_timers(fds, start + 100 * NS_PER_S);
 
 		uint64_t due = 3 * clock_ns(CLOCK_MONOTONIC) - 2 * start + lead;
-		arm_timers(fds, count, due);
+		arm_timers(fds, due);
 		spin_until(CLOCK_MONOTONIC, due - lead);
+		if (clock_ns(CLOCK_MONOTONIC) >= due)
+			continue;
 		begin();
 		was_in_time = clock_ns(CLOCK_MONOTONIC) < due;
-		while (was_in_time && !poll(&(struct pollfd){ fds[count - 1], POLLIN }, 1, 0))
+		while (was_in_time && !poll(&(struct pollfd){ fds[TIMER_COUNT - 1], POLLIN }, 1, 0))
 			continue;
 		end();
 	}
-	for (int i = 0; i < count; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		close(fds[i]);
 }
 
