@@ -44,18 +44,12 @@ ALWAYS_INLINE uint8_t *put_varint(uint8_t *out, uint64_t value)
 ALWAYS_INLINE uint8_t *put_short_varint(uint8_t *out, uint64_t value)
 {
 	if (LIKELY(value - 0x80 < 0x4000 - 0x80)) {
-		uint16_t groups = (uint16_t)((value + (value & 0x3f80)) | 0x80);
+		uint16_t groups = (uint16_t)(value + (value & 0x3f80) + 0x80);
 
 		memcpy(out, &groups, sizeof(groups));
 		return out + 2;
 	}
 	return put_varint(out, value);
-}
-
-/* And for states, CPUs and flags, which mostly take one byte and else two. */
-ALWAYS_INLINE uint8_t *put_small_varint(uint8_t *out, uint64_t value)
-{
-	return LIKELY(value < 0x80) ? put_varint(out, value) : put_short_varint(out, value);
 }
 
 /* The most that end_nested adds. */

@@ -4,64 +4,75 @@
 
 /* Only the start of each is ever touched. The odd size keeps them in different cache sets. */
 #define COLUMN_SIZE ((size_t)COMPACT_MAX_EVENTS * WIRE_MAX_VARINT + 320)
+#define ROWS_AT_ONCE 16
 #define LENGTH_SIZE 3
-#define ALL_COLUMNS ((size_t)COMPACT_KINDS * COLUMN_COUNT)
-#define FRAMES_SIZE (ALL_COLUMNS * (1 + LENGTH_SIZE))
+#define FRAMES_SIZE ((size_t)COMPACT_KINDS * (2 + NARROW_COLUMNS) * (1 + LENGTH_SIZE))
 #define NUMBER_OF(field) FIELD_FtraceEventBundle_CompactSched_##field
 
-static const uint8_t column_numbers[ALL_COLUMNS] = {
-	NUMBER_OF(switch_timestamp),
-	NUMBER_OF(switch_prev_state),
-	NUMBER_OF(switch_next_pid),
-	NUMBER_OF(switch_next_prio),
-	NUMBER_OF(switch_next_comm_index),
-	0, /* switches have no flags */
-	NUMBER_OF(waking_timestamp),
-	NUMBER_OF(waking_target_cpu),
-	NUMBER_OF(waking_pid),
-	NUMBER_OF(waking_prio),
-	NUMBER_OF(waking_comm_index),
-	NUMBER_OF(waking_common_flags),
+_Static_assert(ROWS_AT_ONCE <= VARINT_OVERRUN, "a narrow column is written past its end");
+
+struct compact_columns {
+	uint8_t times[COLUMN_SIZE], pids[COLUMN_SIZE];
+	struct compact_row rows[COMPACT_MAX_EVENTS + ROWS_AT_ONCE];
+	uint8_t overflows[NARROW_COLUMNS][COLUMN_SIZE];
 };
 
-static struct span column_bytes(const struct compact *compact, size_t column)
-{
-	const uint8_t *start = compact->columns + column * COLUMN_SIZE;
+static const struct field_numbers {
+	uint8_t time, detail, pid, prio, comm, flags;
+} field_numbers[COMPACT_KINDS] = {
+	{ NUMBER_OF(switch_timestamp), NUMBER_OF(switch_prev_state), NUMBER_OF(switch_next_pid),
+	  NUMBER_OF(switch_next_prio), NUMBER_OF(switch_next_comm_index) },
+	{ NUMBER_OF(waking_timestamp), NUMBER_OF(waking_target_cpu), NUMBER_OF(waking_pid),
+	  NUMBER_OF(waking_prio), NUMBER_OF(waking_comm_index), NUMBER_OF(waking_common_flags) },
+};
 
-	return span_of(start,
-		       (size_t)(compact->kinds[column / COLUMN_COUNT].ends[column % COLUMN_COUNT] -
-				start));
+static size_t count_of(const struct compact *compact, enum compact_kind kind)
+{
+	return (size_t)(compact->cursors[kind].row - compact->columns[kind].rows);
+}
+
+static size_t overflow_size(const struct compact *compact, enum compact_kind kind,
+			    enum narrow_column column)
+{
+	return (size_t)(compact->overflow_ends[kind][column] -
+			compact->columns[kind].overflows[column]);
 }
 
 static void start_afresh(struct compact *compact)
 {
-	for (size_t column = 0; column < ALL_COLUMNS; column++)
-		compact->kinds[column / COLUMN_COUNT].ends[column % COLUMN_COUNT] =
-			compact->columns + column * COLUMN_SIZE;
-	compact->kinds[COMPACT_SWITCH].last_ns = compact->kinds[COMPACT_WAKING].last_ns = 0;
+	for (size_t kind = 0; kind < COMPACT_KINDS; kind++) {
+		struct compact_columns *columns = &compact->columns[kind];
+
+		compact->cursors[kind] =
+			(struct compact_cursor){ columns->times, columns->pids, columns->rows };
+		for (size_t column = 0; column < NARROW_COLUMNS; column++)
+			compact->overflow_ends[kind][column] = columns->overflows[column];
+	}
 	compact->events = 0;
 	compact->comm_count = 0;
 	memset(compact->comm_slots, 0, sizeof(compact->comm_slots));
-	if (++compact->era == 0) {
-		memset(compact->tasks, 0, COMPACT_RECENT_TASKS * sizeof(*compact->tasks));
-		compact->era = 1;
-	}
+	memset(compact->tasks, 0, COMPACT_RECENT_TASKS * sizeof(*compact->tasks));
+	/* An empty slot holds a pid that belongs in another, so that no record can match it. */
+	compact->tasks[0].raw[2] = 1;
 }
 
 bool compact_init(struct compact *compact)
 {
-	compact->columns = malloc(ALL_COLUMNS * COLUMN_SIZE);
-	if (!compact->columns)
+	compact->columns = malloc(COMPACT_KINDS * sizeof(*compact->columns));
+	compact->tasks = malloc(COMPACT_RECENT_TASKS * sizeof(*compact->tasks));
+	if (!compact->columns || !compact->tasks) {
+		compact_clear(compact);
 		return false;
+	}
 	start_afresh(compact);
-	compact->tasks = calloc(COMPACT_RECENT_TASKS, sizeof(*compact->tasks));
-	return compact->tasks;
+	return true;
 }
 
 void compact_clear(struct compact *compact)
 {
 	free(compact->columns);
 	free(compact->tasks);
+	*compact = (struct compact){ 0 };
 }
 
 size_t compact_size(const struct compact *compact)
@@ -69,18 +80,67 @@ size_t compact_size(const struct compact *compact)
 	if (!compact->columns)
 		return 0;
 	size_t size = FRAMES_SIZE + (size_t)compact->comm_count * (2 + COMM_SIZE);
-	for (size_t column = 0; column < ALL_COLUMNS; column++)
-		size += column_bytes(compact, column).size;
+	for (enum compact_kind kind = 0; kind < COMPACT_KINDS; kind++) {
+		const struct compact_cursor *cursor = &compact->cursors[kind];
+
+		size += (size_t)(cursor->time - compact->columns[kind].times) +
+			(size_t)(cursor->pid - compact->columns[kind].pids);
+		for (enum narrow_column column = 0;
+		     column < (kind == COMPACT_WAKING ? NARROW_COLUMNS : NARROW_FLAGS); column++)
+			size += count_of(compact, kind) + overflow_size(compact, kind, column);
+	}
 	return size;
 }
 
-/* A name's index takes one byte, so that column counts the events. */
 size_t compact_count(const struct compact *compact)
 {
-	if (!compact->columns)
-		return 0;
-	return column_bytes(compact, COLUMN_COMM).size +
-	       column_bytes(compact, COLUMN_COUNT + COLUMN_COMM).size;
+	return compact->columns
+		       ? count_of(compact, COMPACT_SWITCH) + count_of(compact, COMPACT_WAKING)
+		       : 0;
+}
+
+/* With a fixed count, the compiler makes vector instructions of it. */
+static void take_bytes(uint8_t *restrict out, const struct compact_row *restrict rows,
+		       enum narrow_column column)
+{
+	for (size_t i = 0; i < ROWS_AT_ONCE; i++)
+		out[i] = (uint8_t)(load32(rows[i].bytes) >> 8 * column);
+}
+
+static uint8_t *put_narrow(uint8_t *out, unsigned number, const struct compact *compact,
+			   enum compact_kind kind, enum narrow_column column)
+{
+	const struct compact_row *rows = compact->columns[kind].rows;
+	const uint8_t *overflow = compact->columns[kind].overflows[column];
+	const uint8_t *overflow_end = compact->overflow_ends[kind][column];
+	size_t count = count_of(compact, kind);
+	size_t size = count + overflow_size(compact, kind, column);
+
+	out = wire_put_varint(wire_put_varint(out, WIRE_TAG(number, WIRE_BYTES)), size);
+
+	uint8_t *end = out + size;
+	for (; overflow < overflow_end; rows++)
+		for (*out = rows->bytes[column]; *out++ & 0x80;)
+			*out = *overflow++;
+	for (; out < end; out += ROWS_AT_ONCE, rows += ROWS_AT_ONCE)
+		take_bytes(out, rows, column);
+	return end;
+}
+
+static uint8_t *put_kind(uint8_t *out, const struct compact *compact, enum compact_kind kind)
+{
+	const struct field_numbers *numbers = &field_numbers[kind];
+	const struct compact_columns *columns = &compact->columns[kind];
+	const struct compact_cursor *cursor = &compact->cursors[kind];
+
+	out = wire_put_bytes(out, numbers->time, columns->times,
+			     (size_t)(cursor->time - columns->times));
+	out = put_narrow(out, numbers->detail, compact, kind, NARROW_DETAIL);
+	out = wire_put_bytes(out, numbers->pid, columns->pids,
+			     (size_t)(cursor->pid - columns->pids));
+	out = put_narrow(out, numbers->prio, compact, kind, NARROW_PRIO);
+	out = put_narrow(out, numbers->comm, compact, kind, NARROW_COMM);
+	return numbers->flags ? put_narrow(out, numbers->flags, compact, kind, NARROW_FLAGS) : out;
 }
 
 uint8_t *compact_write(struct compact *compact, uint8_t *out)
@@ -97,12 +157,9 @@ uint8_t *compact_write(struct compact *compact, uint8_t *out)
 		out = wire_put_bytes(out, FIELD_FtraceEventBundle_CompactSched_intern_table, comm,
 				     strnlen(comm, COMM_SIZE));
 	}
-	for (size_t column = 0; column < ALL_COLUMNS; column++) {
-		struct span bytes = column_bytes(compact, column);
-
-		if (bytes.size)
-			out = wire_put_bytes(out, column_numbers[column], bytes.data, bytes.size);
-	}
+	for (enum compact_kind kind = 0; kind < COMPACT_KINDS; kind++)
+		if (count_of(compact, kind))
+			out = put_kind(out, compact, kind);
 	wire_end(body, out, length_size);
 	start_afresh(compact);
 	return out;
@@ -126,21 +183,16 @@ static uint8_t intern(struct compact *compact, const char *comm)
 	}
 }
 
-static void make_ready(struct ready_varint *varint, int64_t value)
-{
-	varint->size = (uint8_t)(put_varint(varint->bytes, (uint64_t)value) - varint->bytes);
-}
-
 void compact_learn_task(struct compact *compact, struct recent_task *task, const uint8_t *fields)
 {
 	struct task_fields parts;
 
 	memcpy(&parts, fields, sizeof(parts));
 	memcpy(task->raw, fields, sizeof(task->raw));
-	task->era = compact->era;
-	task->comm_index = intern(compact, parts.comm);
-	make_ready(&task->pid, parts.pid);
-	make_ready(&task->prio, parts.prio);
+	task->encoded.pid_size = (uint8_t)(wire_put_varint(task->encoded.pid, (uint32_t)parts.pid) -
+					   task->encoded.pid);
+	task->encoded.row_start[NARROW_COMM] = intern(compact, parts.comm);
+	task->encoded.row_start[NARROW_PRIO] = (uint8_t)MIN((uint32_t)parts.prio, 0x80);
 	if (compact->comm_count == COMPACT_MAX_COMMS)
 		compact->events = COMPACT_MAX_EVENTS;
 }

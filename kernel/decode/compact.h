@@ -3,7 +3,7 @@
 
 #include "protos/varint.h"
 
-#define COMPACT_MAX_EVENTS 4096
+#define COMPACT_MAX_EVENTS 8192
 #define COMPACT_MAX_COMMS 128 /* so that an index takes one byte */
 #define COMPACT_COMM_SLOTS 256
 #define COMPACT_RECENT_TASKS 512
@@ -17,14 +17,13 @@ enum compact_kind {
 	COMPACT_KINDS
 };
 
-enum compact_column {
-	COLUMN_TIME,
-	COLUMN_DETAIL,
-	COLUMN_PID,
-	COLUMN_PRIO,
-	COLUMN_COMM,
-	COLUMN_FLAGS,
-	COLUMN_COUNT,
+/* The columns whose values nearly always take one byte. */
+enum narrow_column {
+	NARROW_COMM,
+	NARROW_PRIO,
+	NARROW_DETAIL,
+	NARROW_FLAGS,
+	NARROW_COLUMNS,
 };
 
 /* What both events say of a task, as the kernel lays it out. */
@@ -33,44 +32,40 @@ struct task_fields {
 	int32_t pid, prio;
 };
 
-/* Encoded once, and then copied whole. */
-struct ready_varint {
-	uint8_t bytes[15];
-	uint8_t size;
+/*
+ * The first byte of each narrow column's varint. The columns share one cursor this way, and are
+ * taken apart with vector instructions when the bundle is written.
+ */
+struct compact_row {
+	uint8_t bytes[NARROW_COLUMNS];
 };
 
-ALWAYS_INLINE uint8_t *put_ready_varint(uint8_t *out, const struct ready_varint *varint)
-{
-	size_t size = varint->size;
-
-	memcpy(out, varint, sizeof(*varint));
-	return out + size;
-}
-
-/* Those fields, ready to be copied into the columns. */
+/* Those fields, and what they become in the columns. */
 struct recent_task {
 	uint64_t raw[3]; /* with whatever follows the NUL of the name */
-	uint32_t era;	 /* it counts only in the era that set it */
-	uint32_t comm_index;
-	struct ready_varint pid, prio;
+	struct {
+		uint8_t pid[5], pid_size; /* a varint */
+		uint8_t row_start[2];	  /* a prio of 0x80 stands for any that needs more bytes */
+	} encoded;
 };
 
 struct comm {
 	uint64_t low, high;
 };
 
-/* The columns of one kind of event. */
-struct compact_columns {
-	uint8_t *ends[COLUMN_COUNT];
+/* Where the next event of one kind goes. */
+struct compact_cursor {
+	uint8_t *time, *pid;
+	struct compact_row *row;
 	uint64_t last_ns;
 };
 
 struct compact {
-	struct compact_columns kinds[COMPACT_KINDS];
+	struct compact_cursor cursors[COMPACT_KINDS];
+	uint8_t *overflow_ends[COMPACT_KINDS][NARROW_COLUMNS]; /* the bytes that rows leave out */
 	unsigned events; /* at COMPACT_MAX_EVENTS, the bundle must end before the next one */
 	unsigned comm_count;
-	uint32_t era; /* a bundle's */
-	uint8_t *columns;
+	struct compact_columns *columns; /* for each kind */
 	struct recent_task *tasks;
 	struct comm comms[COMPACT_MAX_COMMS];
 	uint8_t comm_slots[COMPACT_COMM_SLOTS]; /* an open hash table of their indexes plus one */
@@ -87,34 +82,50 @@ size_t compact_count(const struct compact *compact);
 uint8_t *compact_write(struct compact *compact, uint8_t *out);
 
 /* `fields` is a struct task_fields, which may be unaligned. */
-ALWAYS_INLINE struct recent_task *compact_task_slot(const struct compact *compact,
+ALWAYS_INLINE struct recent_task *compact_task_slot(struct recent_task *tasks,
 						    const uint8_t *fields)
 {
-	return &compact->tasks[load32(fields + COMM_SIZE) % COMPACT_RECENT_TASKS];
+	return &tasks[load32(fields + COMM_SIZE) % COMPACT_RECENT_TASKS];
 }
 
-ALWAYS_INLINE bool compact_knows_task(const struct compact *compact, const struct recent_task *task,
-				      const uint8_t *fields)
+ALWAYS_INLINE bool compact_knows_task(const struct recent_task *task, const uint8_t *fields)
 {
-	return task->era == compact->era && task->raw[0] == load64(fields) &&
-	       task->raw[1] == load64(fields + 8) && task->raw[2] == load64(fields + 16);
+	return task->raw[0] == load64(fields) && task->raw[1] == load64(fields + 8) &&
+	       task->raw[2] == load64(fields + 16);
 }
 
 void compact_learn_task(struct compact *compact, struct recent_task *task, const uint8_t *fields);
 
-/* A switch's `detail` is its prev_state, and a waking's its target CPU. The caller counts it. */
-ALWAYS_INLINE void compact_add(struct compact_columns *columns, enum compact_kind kind,
-			       uint64_t time, const struct recent_task *task, uint64_t detail,
-			       uint8_t flags)
+ALWAYS_INLINE void compact_put_narrow(struct compact_row *row, uint8_t **overflow_ends,
+				      enum narrow_column column, uint64_t value)
 {
-	uint8_t **ends = columns->ends;
+	row->bytes[column] = (uint8_t)value;
+	if (LIKELY(value < 0x80))
+		return;
+	row->bytes[column] |= 0x80;
+	overflow_ends[column] = wire_put_varint(overflow_ends[column], value >> 7);
+}
 
-	ends[COLUMN_TIME] = put_short_varint(ends[COLUMN_TIME], time - columns->last_ns);
-	columns->last_ns = time;
-	ends[COLUMN_DETAIL] = put_small_varint(ends[COLUMN_DETAIL], detail);
-	ends[COLUMN_PID] = put_ready_varint(ends[COLUMN_PID], &task->pid);
-	ends[COLUMN_PRIO] = put_ready_varint(ends[COLUMN_PRIO], &task->prio);
-	*ends[COLUMN_COMM]++ = (uint8_t)task->comm_index;
+/* A switch's `detail` is its prev_state, and a waking's its target CPU. The caller counts it. */
+ALWAYS_INLINE void compact_add(struct compact *compact, enum compact_kind kind,
+			       struct compact_cursor *cursor, uint64_t time,
+			       const struct recent_task *task, uint64_t detail,
+			       const uint8_t *flags)
+{
+	uint8_t **overflow_ends = compact->overflow_ends[kind];
+	struct compact_row *row = cursor->row++;
+
+	compact_put_narrow(row, overflow_ends, NARROW_DETAIL, detail);
 	if (kind == COMPACT_WAKING)
-		ends[COLUMN_FLAGS] = put_small_varint(ends[COLUMN_FLAGS], flags);
+		compact_put_narrow(row, overflow_ends, NARROW_FLAGS, *flags);
+
+	uint16_t start = load16(task->encoded.row_start);
+	memcpy(row, &start, sizeof(start));
+	if (UNLIKELY(start >> 8 * NARROW_PRIO >= 0x80))
+		compact_put_narrow(row, overflow_ends, NARROW_PRIO,
+				   (uint64_t)((int64_t)task->raw[2] >> 32));
+	memcpy(cursor->pid, &task->encoded, sizeof(task->encoded));
+	cursor->pid += task->encoded.pid_size;
+	cursor->time = put_short_varint(cursor->time, time - cursor->last_ns);
+	cursor->last_ns = time;
 }

@@ -209,8 +209,8 @@ ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct event_pla
 	bundle->last_event_ns = time;
 
 	const uint8_t *fields = record + at->task;
-	struct recent_task *task = compact_task_slot(compact, fields);
-	if (UNLIKELY(!compact_knows_task(compact, task, fields))) {
+	struct recent_task *task = compact_task_slot(compact->tasks, fields);
+	if (UNLIKELY(!compact_knows_task(task, fields))) {
 		/* No bundle outlasts a batch of mentions, so a task that it knows is in the batch.
 		 */
 		mentions_add_tid(&decoder->mentions, (int32_t)load32(fields + COMM_SIZE));
@@ -218,8 +218,8 @@ ALWAYS_INLINE void write_compact(struct decoder *decoder, const struct event_pla
 	}
 	mentions_add_tid(&decoder->mentions, (int32_t)load32(record + plan->pid_offset));
 	compact->events++;
-	compact_add(&compact->kinds[kind], kind, time, task, step_number(&at->detail, record),
-		    record[at->flags]);
+	compact_add(compact, kind, &compact->cursors[kind], time, task,
+		    step_number(&at->detail, record), record + at->flags);
 }
 
 /*

@@ -28,7 +28,8 @@ struct sched_pattern sched_pattern_of(const struct event_plan *plan, size_t id)
 	};
 	enum compact_kind kind = plan->shape == SHAPE_SWITCH ? COMPACT_SWITCH : COMPACT_WAKING;
 
-	if (plan->fixed_size > RECORD_MOST_SHORT_SIZE || detail->element_size < 4)
+	if (plan->fixed_size > RECORD_MOST_SHORT_SIZE || detail->element_size < 4 ||
+	    !detail->sign_bit)
 		return (struct sched_pattern){ 0 };
 	pattern.is_unusual = memcmp(&pattern.layout, &usual_layouts[kind], sizeof(pattern.layout));
 	return pattern;
@@ -38,7 +39,10 @@ struct sched_run {
 	const uint8_t *at, *end;
 	uint64_t time;
 	int32_t running;
-	const uint8_t *last_switch;
+	const uint8_t *after_switch;
+	/* Copies, which a store into a column does not make the compiler load again. */
+	struct recent_task *tasks;
+	struct compact_cursor cursors[COMPACT_KINDS];
 };
 
 ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
@@ -51,20 +55,22 @@ ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
 	if (UNLIKELY(next > run->end))
 		return false;
 	const uint8_t *fields = record + layout->task;
-	const struct recent_task *task = compact_task_slot(compact, fields);
-	uint64_t detail = layout->detail_size == 8 ? load64(record + layout->detail)
-						   : load32(record + layout->detail);
-	if (UNLIKELY(!compact_knows_task(compact, task, fields) || detail > INT32_MAX ||
+	const struct recent_task *task = compact_task_slot(run->tasks, fields);
+	uint64_t detail = layout->detail_size == 8
+				  ? load64(record + layout->detail)
+				  : (uint64_t)(int32_t)load32(record + layout->detail);
+	if (UNLIKELY(!compact_knows_task(task, fields) ||
 		     (int32_t)load32(record + layout->pid) != run->running))
 		return false;
 
 	if (kind == COMPACT_SWITCH) {
 		run->running = (int32_t)load32(fields + COMM_SIZE);
-		run->last_switch = record;
+		run->after_switch = next;
 	}
 	run->time += record_delta(run->at);
 	run->at = next;
-	compact_add(&compact->kinds[kind], kind, run->time, task, detail, record[layout->flags]);
+	compact_add(compact, kind, &run->cursors[kind], run->time, task, detail,
+		    record + layout->flags);
 	return true;
 }
 
@@ -87,11 +93,11 @@ ALWAYS_INLINE void take_all(struct decoder *decoder, const struct sched_layout *
 static void note_last_event(struct decoder_cpu *cpu, const struct sched_layout *switches,
 			    const struct sched_run *run)
 {
-	const uint8_t *record = run->last_switch;
-
 	cpu->running_tid = cpu->awaited_tid = run->running;
 	cpu->awaited_stack = AWAITS_WAKING_STACK;
-	if (record && record - RECORD_HEADER_SIZE + switches->size == run->at) {
+	if (run->after_switch == run->at) {
+		const uint8_t *record = run->at - switches->size + RECORD_HEADER_SIZE;
+
 		cpu->awaited_stack = stack_after_switch(record[switches->detail]);
 		cpu->awaited_tid = (int32_t)load32(record + switches->pid);
 	}
@@ -107,8 +113,13 @@ const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, cons
 			  COMPACT_MAX_EVENTS - MIN(bundle->compact.events, COMPACT_MAX_EVENTS));
 	size_t span =
 		MIN((size_t)(end - at), most * (RECORD_HEADER_SIZE + sizeof(struct task_fields)));
-	struct sched_run run = { at, at + span, *time, bundle->cpu->running_tid };
-	size_t before = compact_count(&bundle->compact);
+	struct compact_cursor *cursors = bundle->compact.cursors;
+	struct sched_run run = { at,
+				 at + span,
+				 *time,
+				 bundle->cpu->running_tid,
+				 .tasks = bundle->compact.tasks,
+				 .cursors = { cursors[COMPACT_SWITCH], cursors[COMPACT_WAKING] } };
 
 	if (!bundle->cpu->has_switched || bundle->cpu->switch_follows_loss)
 		return at;
@@ -119,8 +130,11 @@ const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, cons
 		take_all(decoder, &usual_layouts[COMPACT_SWITCH], &usual_layouts[COMPACT_WAKING],
 			 &run);
 
-	size_t count = compact_count(&bundle->compact) - before;
+	size_t count = (size_t)(run.cursors[COMPACT_SWITCH].row - cursors[COMPACT_SWITCH].row +
+				(run.cursors[COMPACT_WAKING].row - cursors[COMPACT_WAKING].row));
 	if (count) {
+		cursors[COMPACT_SWITCH] = run.cursors[COMPACT_SWITCH];
+		cursors[COMPACT_WAKING] = run.cursors[COMPACT_WAKING];
 		bundle->compact.events += count;
 		bundle->room -= count * COMPACT_EVENT_ROOM;
 		bundle->events += count;

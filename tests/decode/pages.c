@@ -66,6 +66,7 @@ enum sched_route {
 static struct span decode_random_scheduling(uint64_t state, enum sched_route route)
 {
 	struct task tasks[40] = { idle, worker };
+	const struct task *running = &idle;
 	struct fixture f;
 	uint64_t time = 1;
 
@@ -86,10 +87,14 @@ static struct span decode_random_scheduling(uint64_t state, enum sched_route rou
 		uint64_t detail = (UINT64_C(1) << test_random(&state) % 33) - i % 2;
 
 		time += test_random(&state) >> (40 + i % 24);
-		if (test_random(&state) % 2)
-			pages_add_switch(&f.pages, time, &idle, detail, task);
-		else
-			pages_add_waking(&f.pages, time, 7, task, (unsigned)detail);
+		if (test_random(&state) % 20 == 0) /* as if a switch had been left out */
+			running = &idle;
+		if (test_random(&state) % 2) {
+			pages_add_switch(&f.pages, time, running, detail, task);
+			running = task;
+		} else {
+			pages_add_waking(&f.pages, time, running->pid, task, (unsigned)detail);
+		}
 	}
 	fixture_decode(&f);
 	ck_assert_uint_eq(f.cpu.events_written, 10000);
@@ -107,6 +112,58 @@ TEST_LOOP(runs_of_scheduling_give_the_same_bytes_as_single_events, 4)
 
 	ck_assert_uint_eq(fast.size, plain.size);
 	ck_assert(memcmp(fast.data, plain.data, plain.size) == 0);
+}
+
+/* One in `rarity` takes more than a byte, and may be negative. */
+static int32_t random_narrow_value(uint64_t *state, unsigned rarity)
+{
+	return test_random(state) % rarity ? (int32_t)(test_random(state) % 0x80)
+					   : (int32_t)test_random(state) >> test_random(state) % 25;
+}
+
+TEST_LOOP(compact_columns_hold_values_of_every_width, 24)
+{
+	const unsigned rarity = (unsigned[]){ 1, 10, 300, 100000 }[_i % 4];
+	struct task tasks[20] = { { "" } }; /* the first looks like an empty slot of the cache */
+	const struct task *running = tasks;
+	const char *switches = "";
+	const char *wakings = "";
+	uint64_t state = _i;
+	uint64_t time = 0;
+	struct fixture f;
+	struct record record;
+
+	fixture_init(&f, kernels[_i % ARRAY_SIZE(kernels)]);
+	fixture_add_busy_events(&f);
+	for (size_t i = 1; i < ARRAY_SIZE(tasks); i++)
+		tasks[i] = (struct task){ { 'a' + i },
+					  random_narrow_value(&state, 2),
+					  random_narrow_value(&state, rarity) };
+	for (int i = 0; i < 200 + _i; i++) {
+		const struct task *task = &tasks[i ? test_random(&state) % ARRAY_SIZE(tasks) : 0];
+		int32_t detail = random_narrow_value(&state, rarity);
+		uint8_t flags = (uint8_t)random_narrow_value(&state, rarity);
+
+		time += 1 + (test_random(&state) >> (34 + i % 30));
+		if (test_random(&state) % 2) {
+			pages_add_switch(&f.pages, time, running, (uint64_t)detail, task);
+			running = task;
+			switches = test_format("%s%" PRIu64 " - switch state=%d to %s %d %d\n",
+					       switches, time, detail, task->comm, task->pid,
+					       task->prio);
+			continue;
+		}
+		record_begin(&record, ID_WAKING, running->pid);
+		record.data[2] = flags;
+		record_add_task(&record, task);
+		record_add_number(&record, (uint64_t)detail, 4);
+		pages_add(&f.pages, time, &record);
+		wakings = test_format("%s%" PRIu64 " - waking %s %d %d cpu=%d flags=%u\n", wakings,
+				      time, task->comm, task->pid, task->prio, detail, flags);
+	}
+	ck_assert(strcmp(fixture_events(&f), test_format("%s%s", switches, wakings)) == 0);
+	fixture_finish(&f);
+	fixture_assert_decodes_strictly();
 }
 
 /* Enough to fill several blocks, with other events and changes of thread in between. */
