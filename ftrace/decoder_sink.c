@@ -8,13 +8,20 @@
 
 _Static_assert(PAGE_SLACK >= DECODER_PAGE_SLACK, "the decoder reads past a page");
 
+/* One CPU of one buffer. */
+struct ring_account {
+	struct ring_stats stats; /* when its losses were last counted */
+	uint64_t records_read;	 /* since then */
+	bool follows_gap;	 /* so the kernel's counters may hold another program's doings */
+};
+
 /* The way in for one buffer's pages. */
 struct buffer_inlet {
 	struct page_sink pages;
 	struct decoder_sink *sink;
 	const struct ftrace_buffer *buffer;
 	struct sequence *sequence;
-	struct ring_stats *stats; /* of each CPU, when its losses were last counted */
+	struct ring_account *accounts; /* for each CPU */
 };
 
 struct decoder_sink {
@@ -50,14 +57,39 @@ static void read_stats(const struct ftrace_buffer *buffer, unsigned cpu, struct 
 static void count_losses(struct buffer_inlet *inlet, size_t index)
 {
 	struct cpu_totals *cpu = &inlet->sink->cpus[index];
-	struct ring_stats *stats = &inlet->stats[index];
+	struct ring_account *account = &inlet->accounts[index];
+	const struct ring_stats *stats = &account->stats;
 	uint64_t counted = ring_stats_lost(stats);
+	uint64_t own_reads = stats->read_events + account->records_read;
 
-	read_stats(inlet->buffer, cpu->decoded.cpu, stats);
+	read_stats(inlet->buffer, cpu->decoded.cpu, &account->stats);
 	/* The counters start again if another program empties the buffer. */
 	uint64_t lost = ring_stats_lost(stats) - (ring_stats_lost(stats) >= counted ? counted : 0);
+	/* The rest of a damaged page is read and not counted. */
+	uint64_t taken = account->follows_gap || cpu->decoded.pages_damaged
+				 ? 0
+				 : stats->read_events - MIN(stats->read_events, own_reads);
+
+	account->records_read = 0;
+	account->follows_gap = false;
 	cpu->lost_in_kernel += lost;
-	sequence_count_lost(inlet->sequence, lost);
+	cpu->read_by_others += taken;
+	sequence_count_lost(inlet->sequence, lost + taken);
+}
+
+/*
+ * If a reader that has caught up is held up within rb_get_reader_page, as by a hypervisor, the
+ * kernel drops what is written to its page meanwhile. Only `entries` tells, by never reaching 0.
+ */
+static void count_undelivered(struct buffer_inlet *inlet, size_t index)
+{
+	uint64_t entries = inlet->accounts[index].stats.entries;
+
+	/* A marker may still be on its way, and a borrowed buffer has other writers. */
+	if (inlet->buffer->has_markers || inlet->buffer->instance.is_borrowed)
+		return;
+	inlet->sink->cpus[index].never_delivered += entries;
+	sequence_count_lost(inlet->sequence, entries);
 }
 
 /* Other clocks drift against boot time, and stand still in a suspend. */
@@ -108,6 +140,8 @@ static void end_pages(struct page_sink *pages, const struct cpu_pipe *pipe)
 	*inlet->sequence = *sink->sequence;
 	/* Another buffer may be ahead on this CPU. */
 	cpu->last_event_ns = MAX(cpu->last_event_ns, sink->at_begin.last_event_ns);
+	if (!ftrace_buffer_is_lazy(inlet->buffer))
+		inlet->accounts[pipe->index].records_read += cpu->records - sink->at_begin.records;
 	if (cpu->pages_after_loss != sink->at_begin.pages_after_loss)
 		count_losses(inlet, pipe->index);
 
@@ -154,17 +188,30 @@ void decoder_sink_start_anew(struct decoder_sink *sink)
 
 void decoder_sink_mark_gap(struct decoder_sink *sink)
 {
-	for (size_t i = 0; i < sink->cpu_count; i++)
-		sink->cpus[i].decoded.follows_loss = true;
+	for (size_t cpu = 0; cpu < sink->cpu_count; cpu++) {
+		sink->cpus[cpu].decoded.follows_loss = true;
+		for (size_t i = 0; i < sink->inlet_count; i++)
+			sink->inlets[i].accounts[cpu].follows_gap = true;
+	}
 }
 
-void decoder_sink_read_stats(struct decoder_sink *sink)
+void decoder_sink_count_read(struct decoder_sink *sink, const struct ftrace_buffer *buffer,
+			     const struct cpu_pipe *pipe, uint64_t records)
+{
+	inlet_of(decoder_sink_for(sink, buffer))->accounts[pipe->index].records_read += records;
+}
+
+void decoder_sink_read_stats(struct decoder_sink *sink, bool is_last)
 {
 	for (size_t cpu = 0; cpu < sink->cpu_count; cpu++) {
 		sink->cpus[cpu].at_flush = (struct ring_stats){ 0 };
 		for (size_t i = 0; i < sink->inlet_count; i++) {
-			count_losses(&sink->inlets[i], cpu);
-			ring_stats_add(&sink->cpus[cpu].at_flush, &sink->inlets[i].stats[cpu]);
+			struct buffer_inlet *inlet = &sink->inlets[i];
+
+			count_losses(inlet, cpu);
+			if (is_last)
+				count_undelivered(inlet, cpu);
+			ring_stats_add(&sink->cpus[cpu].at_flush, &inlet->accounts[cpu].stats);
 		}
 	}
 }
@@ -183,20 +230,20 @@ static bool add_inlet(struct decoder_sink *sink, size_t index)
 		 * Perfetto relates a clock such as `local` for only one, so then they share it.
 		 */
 		.sequence = &sink->sequences[setup_clock_id(setup) < 0 ? 0 : index],
-		.stats = calloc(sink->cpu_count, sizeof(struct ring_stats)),
+		.accounts = calloc(sink->cpu_count, sizeof(struct ring_account)),
 	};
 	if (!inlet->sequence->writer)
 		sequence_init(inlet->sequence, setup->env->writer, setup->env->entries[0].buffer);
-	for (size_t i = 0; inlet->stats && i < sink->cpu_count; i++) {
+	for (size_t i = 0; inlet->accounts && i < sink->cpu_count; i++) {
 		struct cpu_totals *cpu = &sink->cpus[i];
 
 		/* A borrowed buffer may have lost events before our time. */
 		cpu->decoded.cpu = inlet->buffer->reader.pipes.items[i].cpu;
-		read_stats(inlet->buffer, cpu->decoded.cpu, &inlet->stats[i]);
-		ring_stats_add(&cpu->at_start, &inlet->stats[i]);
+		read_stats(inlet->buffer, cpu->decoded.cpu, &inlet->accounts[i].stats);
+		ring_stats_add(&cpu->at_start, &inlet->accounts[i].stats);
 		cpu->at_flush = cpu->at_start;
 	}
-	return inlet->stats;
+	return inlet->accounts;
 }
 
 struct decoder_sink *decoder_sink_new(struct setup *setup, struct decoder *decoder,
@@ -233,7 +280,7 @@ void decoder_sink_free(struct decoder_sink *sink)
 	if (!sink)
 		return;
 	for (size_t i = 0; i < MOST_BUFFERS; i++)
-		free(sink->inlets[i].stats);
+		free(sink->inlets[i].accounts);
 	free(sink->cpus);
 	free(sink);
 }

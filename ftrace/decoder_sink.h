@@ -9,6 +9,7 @@ struct cpu_totals {
 	struct decoder_cpu decoded;
 	struct ring_stats at_start, at_flush;
 	uint64_t lost_in_kernel;
+	uint64_t read_by_others, never_delivered;
 };
 
 struct decoder_sink;
@@ -29,8 +30,14 @@ void decoder_sink_continue_from(struct decoder_sink *sink, const struct cpu_pipe
 void decoder_sink_start_anew(struct decoder_sink *sink);
 /* The next events of every CPU follow a gap. */
 void decoder_sink_mark_gap(struct decoder_sink *sink);
-/* Brings each CPU's `at_flush`, and the count of lost events, up to date. */
-void decoder_sink_read_stats(struct decoder_sink *sink);
+/* For a lazy ring, whose pages do not all come here: so many records have left the kernel. */
+void decoder_sink_count_read(struct decoder_sink *sink, const struct ftrace_buffer *buffer,
+			     const struct cpu_pipe *pipe, uint64_t records);
+/*
+ * Brings each CPU's `at_flush`, and the count of lost events, up to date. `is_last`: the buffers
+ * are off, and have been read to their end.
+ */
+void decoder_sink_read_stats(struct decoder_sink *sink, bool is_last);
 
 /*
  * For the head of a piece, which may be cut in the middle of a read. The importer would drop all

@@ -148,6 +148,8 @@ static uint64_t copy_page(struct page_sink *copier, uint8_t *page)
 	size_t size = raw_page_size(walker, page) + PAGE_SLACK;
 	struct kept_page *kept = malloc(sizeof(*kept) + size);
 
+	decoder_sink_count_read(rings->sink, ring->owner->buffer, ring->pipe,
+				raw_page_count(walker, page));
 	if (raw_page_take_loss(walker, page))
 		rings->whole_from_ns = MAX(rings->whole_from_ns, time_ns);
 	if (!kept) {

@@ -317,7 +317,7 @@ static enum source_progress ftrace_flush(struct source *source, struct flush_fla
 		drain_flush(ftrace->drain);
 	}
 	if (ends_file)
-		decoder_sink_read_stats(ftrace->sink);
+		decoder_sink_read_stats(ftrace->sink, is_last);
 	if (is_last)
 		drain_free(TAKE(ftrace->drain));
 	return SOURCE_DONE;

@@ -19,9 +19,11 @@ static FtraceCpuStats cpu_message(const struct cpu_totals *cpu, bool is_start)
 	message.bytes_read = ring->bytes;
 	message.oldest_event_ts = (double)ring->oldest_event_ns / NS_PER_S;
 	message.now_ts = (double)ring->now_ns / NS_PER_S;
-	/* The format has one field for events that a full buffer turned away, whichever it was. */
-	message.dropped_events =
-		ring->dropped_events + (is_start ? 0 : cpu->decoded.events_refused);
+	/* The format has one field for events that were lost without being overwritten. */
+	message.dropped_events = ring->dropped_events;
+	if (!is_start)
+		message.dropped_events +=
+			cpu->decoded.events_refused + cpu->read_by_others + cpu->never_delivered;
 	message.read_events = ring->read_events;
 	return message;
 }
@@ -77,6 +79,16 @@ void statistics_write(const struct statistics *statistics, FtraceStats__Phase ph
 static uint64_t lost_in_kernel(const struct cpu_totals *cpu)
 {
 	return cpu->lost_in_kernel;
+}
+
+static uint64_t read_by_others(const struct cpu_totals *cpu)
+{
+	return cpu->read_by_others;
+}
+
+static uint64_t never_delivered(const struct cpu_totals *cpu)
+{
+	return cpu->never_delivered;
 }
 
 static uint64_t refused_by_buffer(const struct cpu_totals *cpu)
@@ -147,6 +159,11 @@ void statistics_note_losses(const struct statistics *statistics, struct notes *n
 		    setup->plan->keeps_oldest ? "; raise the buffer's size_kb, or leave out lazy"
 					      : "; raise buffer_size_kb, or record fewer events",
 		    notes);
+	note_by_cpu(statistics->sink, read_by_others,
+		    "events were taken from the kernel's buffer by another program",
+		    "; reading trace_pipe does that, and so does trace-cmd extract", notes);
+	note_by_cpu(statistics->sink, never_delivered,
+		    "events were counted by the kernel but never handed over", "", notes);
 	note_by_cpu(statistics->sink, refused_by_buffer, "kernel events did not fit the buffer",
 		    "; raise its size_kb", notes);
 	note_by_cpu(statistics->sink, pages_damaged, "of the kernel's pages were damaged", "",

@@ -77,6 +77,20 @@ void raw_page_each_record(struct page_walker *walker, uint8_t *page,
 		      time_ns + walker->time_offset_ns);
 }
 
+static void count_record(void *count, unsigned id)
+{
+	(void)id;
+	++*(size_t *)count;
+}
+
+size_t raw_page_count(struct page_walker *walker, uint8_t *page)
+{
+	size_t count = 0;
+
+	raw_page_each_id(walker, page, count_record, &count);
+	return count;
+}
+
 size_t raw_page_trim(struct page_walker *walker, uint8_t *page, uint64_t time_ns)
 {
 	uint8_t *records = page + walker->layout.data_offset;

@@ -25,5 +25,6 @@ void raw_page_each_id(struct page_walker *walker, uint8_t *page,
 void raw_page_each_record(struct page_walker *walker, uint8_t *page,
 			  void (*visit)(void *context, struct span record, uint64_t time_ns),
 			  void *context);
+size_t raw_page_count(struct page_walker *walker, uint8_t *page);
 /* Removes the events before `time_ns`, and returns their number. */
 size_t raw_page_trim(struct page_walker *walker, uint8_t *page, uint64_t time_ns);

@@ -58,6 +58,7 @@ struct decoder_cpu {
 	uint32_t cpu;
 	bool follows_loss;	/* the next bundle gets lost_events; the caller may set it too */
 	uint64_t last_event_ns; /* of the last event that a buffer accepted */
+	uint64_t records;	/* met in pages, whatever became of them */
 	uint64_t events_written;
 	uint64_t events_refused; /* decoded, but the buffer was full */
 	uint64_t pages_after_loss;

@@ -367,6 +367,8 @@ static bool decode_records(struct decoder *decoder, struct span records, uint64_
 			if (event.size == 0)
 				continue;
 		}
+		decoder->bundle.cpu->records++;
+
 		enum plan_shape shape = decode_record(decoder, event, time);
 		if (shape <= SHAPE_SYSCALL) {
 			uint64_t run_time = time; /* so that `time` can stay in a register */

@@ -138,6 +138,7 @@ const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, cons
 		bundle->compact.events += count;
 		bundle->room -= count * COMPACT_EVENT_ROOM;
 		bundle->events += count;
+		bundle->cpu->records += count;
 		bundle->last_event_ns = *time = run.time;
 		note_last_event(bundle->cpu, &switches->layout, &run);
 	}

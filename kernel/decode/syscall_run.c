@@ -113,6 +113,7 @@ const uint8_t *syscall_run_decode(struct decoder *decoder, const uint8_t *at, co
 	bundle->room -= (size_t)(run.out - bundle->out);
 	bundle->out = run.out;
 	bundle->events += count;
+	bundle->cpu->records += count;
 	if (count)
 		bundle->last_event_ns = *time = run.time;
 	return run.at;

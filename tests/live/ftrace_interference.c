@@ -64,6 +64,48 @@ TEST_LOOP(the_drain_period_is_enough_to_notice, 2)
 	assert_contains(recording_stop(&recording), "switched off");
 }
 
+TEST_LOOP(events_that_another_reader_takes_are_counted, 2)
+{
+	test_need_kernel();
+	ftrace_pin_to_cpu(0);
+	struct job recording = ftrace_record(FTRACE_CALLS "tids_to_trace: %d lazy: %s", getpid(),
+					     _i ? "true" : "false");
+
+	ftrace_make_calls(100);
+	flush(&recording);
+	recording_pause(&recording);
+	ftrace_make_calls(300);
+	/* It ends on an error, when the pipe is empty. */
+	shell("dd iflag=nonblock bs=4k of=/dev/null <$(echo " TEST_TRACEFS
+	      "/instances/tracetap-%d-*)/per_cpu/cpu0/trace_pipe_raw",
+	      recording.pid);
+	kill(recording.pid, SIGCONT);
+	ftrace_make_calls(1000);
+
+	const char *said = recording_stop(&recording);
+	assert_contains(said, "600 events were taken from the kernel's buffer by another program");
+	assert_contains(said, "2,200 events, 600 lost");
+	ck_assert_str_eq(trace_report(FTRACE_TRACE, ".trust.complete"), "false");
+}
+
+/* No test can make the kernel drop them, so its counters are replaced. */
+TEST(events_that_the_kernel_never_hands_over_are_counted)
+{
+	test_need_kernel();
+	ftrace_pin_to_cpu(0);
+	struct job recording = ftrace_record(FTRACE_CALLS "tids_to_trace: %d", getpid());
+
+	ftrace_make_calls(100);
+	test_write_file("stats", "entries: 25\noverrun: 0\nread events: 200\n");
+	shell_ok("mount --bind stats " TEST_TRACEFS "/instances/tracetap-%d-*/per_cpu/cpu0/stats",
+		 recording.pid);
+
+	const char *said = recording_stop(&recording);
+	assert_contains(said, "25 events were counted by the kernel but never handed over");
+	assert_contains(said, "200 events, 25 lost");
+	ck_assert_str_eq(ftrace_instances_of(recording.pid), "");
+}
+
 TEST(events_that_are_added_make_no_gap)
 {
 	test_need_kernel();
