@@ -7,12 +7,11 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "collector/session/backlog.h"
+#include "collector/session/size_limit.h"
 
 /* Beyond this, blocks wait in their buffer, where its ceiling applies. */
 #define MOST_IN_FLIGHT (2 * BLOCK_SIZE)
 #define MOST_PIECES 16
-#define LEAST_TAIL_ROOM (2 * KIB)
-#define LAST_STRETCH (2 * MIB)
 /* Names that wait in the sources' tables beyond this are written before the period is over. */
 #define MOST_UNWRITTEN_NAMES (4 * MIB)
 
@@ -23,10 +22,8 @@ struct piece {
 	struct file_state file;
 	struct completion named;
 	uint64_t events;
-	uint64_t name_bytes,
-		repeated_bytes; /* before compression; the second is part of the first */
-	uint64_t describe_at;	/* the size at which it next gets the names of its data so far */
-	bool has_data, lacks_names, is_closed;
+	struct file_contents contents;
+	bool is_closed;
 	struct piece *older;
 };
 
@@ -39,17 +36,15 @@ struct stream {
 	struct piece *pieces; /* newest first */
 	struct piece *current;
 	unsigned piece_count;
-	uint64_t size_limit, tail_room;
+	struct size_limit limit;
 	struct backlog backlog;
 	struct timer write_timer, early_write_timer, rotate_timer, upkeep_timer;
 	struct completion period_flushed;
 	uint64_t period_began_ns; /* of the periodic flush under way, or 0 */
 	uint64_t last_period_began_ns;
 	struct completion *sync_waiters;
-	uint64_t sync_mark;	/* they wait until this much of `current` is written; 0: unknown */
-	uint64_t names_charged; /* how much of the writer's name_bytes is in pieces */
-	uint64_t names_at_period; /* and what that was at the last write */
-	double surplus;		  /* of the closed pieces; see surplus_of */
+	uint64_t sync_mark; /* they wait until this much of `current` is written; 0: unknown */
+	uint64_t names_at_period; /* the writer's name_bytes at the last write */
 	struct completion rotation_flushed;
 	uint64_t next_horizon_ns;
 	bool is_writing,
@@ -73,7 +68,7 @@ static bool is_durable(const struct stream *stream)
 
 static bool rotates(const struct stream *stream)
 {
-	return stream->options.rotate_size || stream->options.rotate_time_ms;
+	return stream->limit.rotates;
 }
 
 /* For work that must not be done while a source is in the middle of its packets. */
@@ -90,95 +85,44 @@ static void ask_for_early_write(struct stream *stream)
 		timer_after(&stream->early_write_timer, stream->env->loop, 0);
 }
 
-/* Takes a head, or names. What one whole file would not have held counts as repeated. */
+/* Takes a head, or names. */
 static void submit_names(struct piece *piece, slice_list *slices, bool may_be_new)
 {
 	struct stream *stream = piece->stream;
-	uint64_t size = slice_list_size(slices);
-	uint64_t uncharged = writer_totals(stream->writer)->name_bytes - stream->names_charged;
-	uint64_t new_bytes = may_be_new ? MIN(size, uncharged) : 0;
 
-	stream->names_charged += new_bytes;
-	piece->name_bytes += size;
-	piece->repeated_bytes += size - new_bytes;
+	size_limit_charge_names(&stream->limit, &piece->contents, slice_list_size(slices),
+				may_be_new ? writer_totals(stream->writer)->name_bytes : 0);
 	output_submit_all(piece->output, slices);
 }
 
-/* What that many bytes of the piece's names take in its file. */
-static double stored_size(const struct piece *piece, struct output_status status, uint64_t names)
-{
-	if (status.backlog || !piece->name_bytes)
-		return (double)names;
-	return (double)names * (double)(status.bytes - status.data_bytes) /
-	       (double)piece->name_bytes;
-}
-
-/* How much more of the piece is new than repeated. */
-static double surplus_of(const struct piece *piece, struct output_status status)
-{
-	return (double)(status.bytes + status.backlog) -
-	       2 * stored_size(piece, status, piece->repeated_bytes);
-}
-
-/* The next piece may repeat all names of this one, and the series must stay mostly new. */
-static bool can_afford_cut(const struct stream *stream, struct output_status status)
-{
-	const struct piece *piece = stream->current;
-	double surplus = surplus_of(piece, status);
-
-	return surplus >= 0 &&
-	       stream->surplus + surplus >= stored_size(piece, status, piece->name_bytes);
-}
-
-/* Whether `size` more bytes would reach the end of a file that must never exceed its limit. */
-static bool reaches_last_stretch(const struct stream *stream, uint64_t size)
-{
-	if (!stream->size_limit || rotates(stream))
-		return false;
-	struct output_status status = output_status(stream->current->output);
-	return status.bytes + status.backlog + size + MIN(stream->size_limit / 2, LAST_STRETCH) >
-	       stream->size_limit;
-}
-
-static uint64_t usual_tail_room(const struct stream *stream)
-{
-	return MIN(MAX(stream->size_limit / 16, LEAST_TAIL_ROOM), 256 * KIB);
-}
-
-/* Returns whether it takes data all the same. */
-static bool reach_size_limit(struct stream *stream, const struct buffer *buffer,
-			     struct output_status status)
+static void reach_size_limit(struct stream *stream, const struct buffer *buffer)
 {
 	const struct piece *older = stream->current->older;
 
 	if (!rotates(stream)) {
 		notes_add(stream->env->notes, NOTE_REMARK,
 			  "the recording ended on reaching max_file_size_bytes (%s)",
-			  units_size(stream->size_limit).text);
+			  units_size(stream->limit.bytes).text);
 		end_stream(stream, NULL);
-		return false;
+		return;
 	}
-	if (!can_afford_cut(stream, status))
-		return true;
 	/* Only its flush shows how many names there are, so that is awaited while the buffer
 	 * allows. */
 	if (older && !older->is_closed && buffer->held < buffer->ceiling / 2)
-		return false;
-	ask_for_upkeep(stream,
-		       stream->current->lacks_names ? &stream->must_describe : &stream->must_cut);
-	return false;
+		return;
+	ask_for_upkeep(stream, stream->current->contents.lacks_names ? &stream->must_describe
+								     : &stream->must_cut);
 }
 
-static bool can_take(struct stream *stream, unsigned buffer)
+static bool can_take(struct stream *stream, unsigned index)
 {
+	const struct buffer *buffer = writer_buffer(stream->writer, index);
 	struct piece *piece = stream->current;
 	struct output_status status = output_status(piece->output);
-	size_t size = writer_buffer(stream->writer, buffer)->oldest->used;
-	uint64_t tail_room =
-		MIN(stream->tail_room + writer_names(stream->writer)->held, stream->size_limit / 2);
 
 	/* Only a flush tells what its names will weigh. */
-	if (!backlog_is_due(&stream->backlog, buffer) && reaches_last_stretch(stream, size)) {
+	if (!backlog_is_due(&stream->backlog, index) &&
+	    size_limit_is_near(&stream->limit, status, buffer->oldest->used)) {
 		ask_for_early_write(stream);
 		return false;
 	}
@@ -186,18 +130,20 @@ static bool can_take(struct stream *stream, unsigned buffer)
 		output_report_backlog(piece->output, MOST_IN_FLIGHT / 2);
 		return false;
 	}
-	if (!stream->size_limit || (rotates(stream) && !piece->has_data))
+	switch (size_limit_judge(&stream->limit, &piece->contents, status, buffer->oldest->used,
+				 writer_names(stream->writer)->held)) {
+	case SIZE_FITS:
 		return true;
-	if (rotates(stream) && piece->lacks_names && status.bytes >= piece->describe_at) {
+	case SIZE_AWAITS_OUTPUT:
+		output_report_backlog(piece->output, 0);
+		break;
+	case SIZE_AWAITS_NAMES:
 		ask_for_upkeep(stream, &stream->must_describe);
-		return false;
+		break;
+	case SIZE_IS_REACHED:
+		reach_size_limit(stream, buffer);
+		break;
 	}
-	if (status.bytes + status.backlog + size + tail_room <= stream->size_limit)
-		return true;
-	/* What is in flight may yet shrink by compression. */
-	if (!status.backlog || stream->env->plan->compression.codec == CODEC_NONE)
-		return reach_size_limit(stream, writer_buffer(stream->writer, buffer), status);
-	output_report_backlog(piece->output, 0);
 	return false;
 }
 
@@ -218,7 +164,7 @@ static void take_data(struct stream *stream, unsigned buffer)
 	if (rotates(stream))
 		extent->until_ns = MAX(extent->until_ns,
 				       block->next ? block->next->opened_ns : clock_boot_ns());
-	piece->has_data = piece->lacks_names = true;
+	piece->contents.has_data = piece->contents.lacks_names = true;
 	piece->events += block->events;
 	output_submit_data(piece->output, writer_take(stream->writer, buffer, rotates(stream)));
 }
@@ -230,7 +176,8 @@ static void take_names(struct stream *stream, bool even_open_block)
 
 	while (names->oldest && names->oldest->used &&
 	       (even_open_block || names->oldest != names->newest) &&
-	       !reaches_last_stretch(stream, names->oldest->used) &&
+	       !size_limit_is_near(&stream->limit, output_status(stream->current->output),
+				   names->oldest->used) &&
 	       (even_open_block || output_status(stream->current->output).backlog < MOST_IN_FLIGHT))
 		output_submit_names(
 			stream->current->output,
@@ -279,8 +226,9 @@ static void describe(struct stream *stream)
 	if (metadata_names(stream->metadata, &piece->file.extent, &names, &err) < 0)
 		end_stream(stream, &err);
 	submit_names(piece, &names, true);
-	piece->lacks_names = stream->must_describe = false;
-	piece->describe_at = output_status(piece->output).bytes + stream->size_limit / 4;
+	stream->must_describe = false;
+	size_limit_note_described(&stream->limit, &piece->contents,
+				  output_status(piece->output).bytes);
 }
 
 /* Lets the sources forget the names that only closed pieces needed. */
@@ -304,12 +252,13 @@ static void close_piece(void *context, const struct error *flush_failure, const 
 	(void)flush_failure, (void)result;
 	if (make_tail(stream, &piece->file, &tail, &err) < 0)
 		end_stream(stream, &err);
-	stream->tail_room = MAX(usual_tail_room(stream),
-				MIN(slice_list_size(&tail) * 9 / 8, stream->size_limit / 4));
+
+	uint64_t tail_size = slice_list_size(&tail);
 	submit_names(piece, &tail, true);
-	stream->surplus += MAX(surplus_of(piece, output_status(piece->output)), 0);
+	size_limit_note_closed(&stream->limit, &piece->contents, output_status(piece->output),
+			       tail_size);
 	if (stream->current)
-		stream->current->lacks_names |= stream->current->has_data;
+		stream->current->contents.lacks_names |= stream->current->contents.has_data;
 	output_close(piece->output);
 	piece->is_closed = true;
 	stream->options.changed(stream->options.context);
@@ -331,26 +280,26 @@ static int open_piece(struct stream *stream, struct error *err)
 	piece->named = (struct completion){ .done = close_piece, .context = piece };
 	piece->file.is_main = is_first;
 	piece->file.has_start = piece->file.extent.has_names = !rotates(stream);
-	piece->describe_at = stream->size_limit / 4;
+	size_limit_note_described(&stream->limit, &piece->contents, 0);
 	piece->file.extent.from_ns =
 		is_first ? stream->metadata->started_ns : backlog_since(&stream->backlog);
 	if (rotates(stream))
 		piece->file.extent.until_ns = piece->file.extent.from_ns;
 	if (metadata_head(stream->metadata, &piece->file, &head, err) < 0)
 		return -err->code;
-	if (!rotates(stream) && stream->size_limit &&
-	    slice_list_size(&head) + LEAST_TAIL_ROOM > stream->size_limit)
+	if (!rotates(stream) && stream->limit.bytes &&
+	    slice_list_size(&head) + LEAST_TAIL_ROOM > stream->limit.bytes)
 		return error_say(
 			err, EINVAL,
 			"max_file_size_bytes (-s) is %s, and the trace needs %s before any event",
-			units_size(stream->size_limit).text,
+			units_size(stream->limit.bytes).text,
 			units_size(slice_list_size(&head) + LEAST_TAIL_ROOM).text);
 
 	options.target = stream->options.target;
 	options.series = stream->options.series;
 	options.publish_at_once = !rotates(stream);
 	options.is_durable = is_durable(stream);
-	options.size_limit = rotates(stream) ? 0 : stream->size_limit;
+	options.size_limit = rotates(stream) ? 0 : stream->limit.bytes;
 	options.changed = upkeep;
 	options.context = stream;
 	piece->output = output_new(stream->env->loop, &options, err);
@@ -403,13 +352,13 @@ static void check_outputs(struct stream *stream)
 		if (status.was_cut)
 			notes_add(stream->env->notes, NOTE_SHORTFALL,
 				  "some names did not fit in max_file_size_bytes (%s); raise it",
-				  units_size(stream->size_limit).text);
-		if (stream->options.rotate_size && status.bytes > stream->size_limit)
+				  units_size(stream->limit.bytes).text);
+		if (stream->options.rotate_size && status.bytes > stream->limit.bytes)
 			notes_add(stream->env->notes, NOTE_WARNING,
 				  "some pieces are larger than --rotate-size (%s), to hold the "
 				  "names that "
 				  "their events mention",
-				  units_size(stream->size_limit).text);
+				  units_size(stream->limit.bytes).text);
 		if (status.has_failed)
 			end_stream(stream, output_failure(piece->output));
 		if (!status.was_discarded)
@@ -470,7 +419,7 @@ static void close_last_piece(struct stream *stream)
 	}
 	count_leftovers(stream);
 	/* --keep would delete a real piece for its sake. */
-	if (!piece->has_data && !is_first && stream->options.series->keep &&
+	if (!piece->contents.has_data && !is_first && stream->options.series->keep &&
 	    !stream->env->notes->has_shortfall)
 		output_discard(piece->output);
 	close_piece(TAKE(stream->current), NULL, NULL);
@@ -574,7 +523,7 @@ static void on_rotation_flushed(void *context, const struct error *failure, cons
 	if (!stream->current)
 		return;
 	/* Pieces with nothing in them would make --keep delete those that have something. */
-	if (stream->options.series->keep && !stream->current->has_data) {
+	if (stream->options.series->keep && !stream->current->contents.has_data) {
 		timer_after(&stream->rotate_timer, stream->env->loop,
 			    stream->options.rotate_time_ms);
 		return;
@@ -615,8 +564,9 @@ struct stream *stream_new(struct metadata *metadata, const struct stream_options
 	stream->sources = metadata->sources;
 	stream->writer = metadata->env->writer;
 	stream->options = *options;
-	stream->size_limit = options->rotate_size ?: plan->size_limit;
-	stream->tail_room = usual_tail_room(stream);
+	stream->limit = size_limit_of(options->rotate_size ?: plan->size_limit,
+				      options->rotate_size || options->rotate_time_ms,
+				      plan->compression.codec != CODEC_NONE);
 	stream->backlog.writer = stream->writer;
 	stream->write_timer = (struct timer){ .fire = on_write_period, .context = stream };
 	stream->early_write_timer = stream->write_timer;
