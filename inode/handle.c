@@ -3,9 +3,9 @@
 #include <endian.h>
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/utsname.h>
 
 #include "base/cleanup.h"
+#include "base/linux_release.h"
 #include "base/macros.h"
 #include "inode/path.h"
 
@@ -110,11 +110,10 @@ enum inode_state handle_find(struct volume *volume, const struct handle *handle,
  */
 static bool ext_takes_any_number(const struct volume *volume)
 {
-	struct utsname system;
 	struct stat device;
 	uint32_t features;
 
-	if (uname(&system) == 0 && strverscmp(system.release, "6.15") >= 0)
+	if (linux_is_since("6.15"))
 		return true;
 	const char *source = volume->mounts->source;
 	if (stat(source, &device) < 0 || !S_ISBLK(device.st_mode) ||

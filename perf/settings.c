@@ -121,8 +121,7 @@ static int plan_stacks(struct sampler_settings *sampler, struct error *err)
 	struct perf_event_attr *attributes = &sampler->timebase.attributes;
 	PerfEventConfig__UnwindMode mode = stacks ? stacks->user_frames : USER_FRAMES(DWARF);
 
-	/* Configs from before callstack_sampling all set all_cpus, and meant stacks. */
-	if (!stacks && !config->all_cpus)
+	if (!config_samples_stacks(config))
 		return 0;
 	if (sampler->poll_period_ms)
 		return error_say(err, EINVAL, "poll_period_ms reads counters, and takes no stacks");

@@ -190,14 +190,19 @@ static inline bool config_has_ftrace(const TraceConfig *config)
 	return config_find_ftrace(config);
 }
 
+/* Configs from before callstack_sampling all set all_cpus, and meant stacks. */
+static inline bool config_samples_stacks(const PerfEventConfig *perf)
+{
+	return perf && (perf->callstack_sampling || perf->all_cpus);
+}
+
 /* Whether a source passes on the kernel's news of tasks. Without ftrace, stack sampling does. */
 static inline bool config_has_task_changes(const TraceConfig *config)
 {
 	for (size_t i = 0; i < config->n_data_sources; i++) {
 		const DataSourceConfig *source = config->data_sources[i]->config;
-		const PerfEventConfig *perf = source ? source->perf_event_config : NULL;
 
-		if (perf && (perf->callstack_sampling || perf->all_cpus))
+		if (source && config_samples_stacks(source->perf_event_config))
 			return true;
 	}
 	return config_has_ftrace(config);

@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <tracefs.h>
 
 #include "base/cleanup.h"
 #include "base/directory.h"
+#include "base/linux_release.h"
 
 struct tracefs_path tracefs_path(const char *format, ...)
 {
@@ -181,23 +181,14 @@ int tracefs_each_event(struct tracefs_instance *dir, const char *groups, const c
 	return each_match(&search, "events", groups, visit_group);
 }
 
-/* Only for behaviour that no file tells of. */
-static bool is_linux_since(const char *release)
-{
-	struct utsname system = { 0 };
-
-	uname(&system);
-	return strverscmp(system.release, release) >= 0;
-}
-
 bool tracefs_poll_heeds_percent(void)
 {
-	return is_linux_since("6.1");
+	return linux_is_since("6.1");
 }
 
 bool tracefs_poll_is_reliable(void)
 {
-	return is_linux_since("6.9");
+	return linux_is_since("6.9");
 }
 
 /* The rest of the last line of a file that holds `key` and has `quoted` somewhere after it. */

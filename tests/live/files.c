@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/linux_release.h"
 #include "inode/notify.h"
 #include "tests/live/files_fixture.h"
 
@@ -424,7 +425,7 @@ TEST(a_disk_s_own_cache_is_named_by_its_device)
 	char byte;
 
 	ck_assert_int_eq(pread(fd, &byte, 1, 300 * MIB), 1);
-	if (shell("printf '5.11\\n%%s\\n' $(uname -r) | sort -CV").status)
+	if (!linux_is_since("5.11"))
 		test_skip("before Linux 5.11, the events of a disk's cache do not tell which disk");
 	ck_assert_uint_eq(count_paths(files_stop(&recording, NULL), device), 1);
 }

@@ -115,6 +115,16 @@ TEST(short_lived_programs_are_named_after_their_deletion)
 	ck_assert_int_gt(weight_of(lines, "^brief;.*;spin_leaf"), 12);
 }
 
+/* ftrace may tell of a thread's end before its samples have been unwound. */
+TEST(the_threads_of_late_samples_do_not_count_as_unnamed)
+{
+	test_need_kernel();
+	test_write_file("run", "for i in $(seq 300); do seq 100000 >/dev/null; done; sleep 0.3");
+	assert_contains(
+		shell_ok("tracetap -o " TRACE " --profile=999 --only-command -- sh run 2>&1"),
+		" 0 pids unnamed");
+}
+
 TEST(a_program_deleted_before_the_recording_is_named)
 {
 	test_need_unwinder();
