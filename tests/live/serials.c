@@ -10,7 +10,8 @@ void serials_configure(const char *fields)
 	test_write_file(
 		"config.pbtxt",
 		test_format("%s %s data_sources { config { name: 'linux.ftrace' ftrace_config { "
-			    "ftrace_events: 'task/task_rename' tids_to_trace: %d } } }",
+			    "ftrace_events: 'task/task_rename' tids_to_trace: %d "
+			    "buffer_size_kb: 4096 } } }",
 			    strstr(fields, "buffers") ? "" : "buffers { size_kb: 16384 }", fields,
 			    gettid()));
 }
