@@ -101,8 +101,9 @@ struct thread_history {
 	uint8_t state;		/* an enum thread_state */
 	uint8_t reclaim_depth;
 	uint16_t cpu;
-	uint32_t last_wait, last_ended; /* indexes of `waits` */
-	int64_t early_waking;		/* one that found it still running, or NEVER */
+	uint32_t last_wait,
+		last_ended[2]; /* indexes of `waits`; the latter by is_uninterruptible */
+	int64_t early_waking;  /* one that found it still running, or NEVER */
 	struct open_wait wait;
 
 	/* For the walk of a critical path. */

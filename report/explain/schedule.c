@@ -68,13 +68,14 @@ static void close_wait(struct trace_history *history, struct thread_history *thr
 			     open->is_start_missing,
 			     open->is_uninterruptible };
 
-	/* A thread's waits are mostly alike, and so are those that it ends. */
-	if (!is_wait(history, thread->last_wait, &wait))
-		thread->last_wait = open->waker && is_wait(history, open->waker->last_ended, &wait)
-					    ? open->waker->last_ended
-					    : history_wait_index(history, &wait);
-	if (open->waker)
-		open->waker->last_ended = thread->last_wait;
+	/* The waits that one thread ends are mostly alike, and so are a thread's own. */
+	uint32_t *ended = open->waker ? &open->waker->last_ended[open->is_uninterruptible] : NULL;
+	if (ended && is_wait(history, *ended, &wait))
+		thread->last_wait = *ended;
+	else if (!is_wait(history, thread->last_wait, &wait))
+		thread->last_wait = history_wait_index(history, &wait);
+	if (ended)
+		*ended = thread->last_wait;
 	thread->stretches.changes[open->stretch].value =
 		stretch_of(STRETCH_BLOCKED, thread->last_wait);
 	open->stretch = TIMELINE_NONE;

@@ -204,6 +204,8 @@ const struct event *merge_next(struct merge *merge)
 	/* Where two clock snapshots disagree, converted times can step back a little. */
 	struct event *event = winner(merge)->next;
 	event->time = merge->time = MAX(merge->time, event->time);
+	/* A trace of many CPUs has more runs than the processor can follow by itself. */
+	__builtin_prefetch(event + 3);
 	return event;
 }
 
