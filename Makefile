@@ -130,7 +130,11 @@ LIBDW_UNUSED = x86_64_disasm x86_64_core_note x32_core_note x86_64_return_value_
 # PCRE2 calls its JIT compiler's 240 KiB only for patterns that went through it, and none does.
 PCRE2_UNUSED = pcre2_jit_match_8 _pcre2_jit_free_8 _pcre2_jit_get_size_8 _pcre2_jit_check_exec_8
 
-$(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(CORE_OBJECTS) packaging/static.ld
+$(BUILD)/static-libraries.o: perf/elf/libraries.c $(BUILD)/perf/elf/libraries.o
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -DIS_STATIC_FILE -c -o $@ $<
+
+$(BUILD)/tracetap-static: $(BUILD)/collector/main.o $(BUILD)/static-libraries.o \
+	$(filter-out %/elf/libraries.o,$(CORE_OBJECTS)) packaging/static.ld
 	$(CC) $(ALL_LDFLAGS) $(foreach name,$(LIBDW_UNUSED) $(PCRE2_UNUSED),-Wl,--defsym=$(name)=0) \
 		-static -s -T packaging/static.ld -o $@ $(filter %.o,$^) $(STATIC_LDLIBS)
 

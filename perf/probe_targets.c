@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "perf/elf/libraries.h"
 #include "perf/symbols/demangle.h"
 
 #define MOST_OVERLOADS 64
@@ -198,6 +199,8 @@ static int add_in_file(function_probe_list *probes, const char *path, const char
 
 	if (fd < 0)
 		return error_set(err, code, "open %s", path);
+	if (elf_libraries_load(err) < 0)
+		return -err->code;
 	if (!file)
 		return error_say(err, ENOEXEC, "%s is no ELF program or library", path);
 

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/pid_namespace.h"
+#include "perf/elf/libraries.h"
 #include "perf/naming.h"
 #include "perf/packets.h"
 #include "perf/sampling/thread.h"
@@ -171,7 +172,8 @@ static int prepare(struct source *source, struct source_step step, struct error 
 	}
 	if (waker_start(&self->has_batches, source->env->loop, err) < 0)
 		return -err->code;
-	self->naming = frame_naming_new(source->env->loop, write_batch, self, err);
+	if (elf_libraries_load(err) == 0)
+		self->naming = frame_naming_new(source->env->loop, write_batch, self, err);
 	self->sampling =
 		self->naming ? sampling_thread_new(settings, &self->has_batches, err) : NULL;
 	if (!self->sampling && is_optional) {

@@ -1,11 +1,11 @@
 #include "perf/elf/elf_file.h"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "perf/elf/libraries.h"
 
 #define MOST_HEADERS 1024
 #define MOST_SECTION_NAMES (64 * KIB)
@@ -156,7 +156,8 @@ static void read_segments(const struct header_image *image, size_t count)
 	bool has_code = false;
 	GElf_Phdr header;
 
-	for (size_t i = 0; i < count && gelf_getphdr(image->elf, (int)i, &header); i++) {
+	for (size_t i = 0; i < count && elf_libraries.gelf_getphdr(image->elf, (int)i, &header);
+	     i++) {
 		struct elf_range range = { header.p_vaddr, header.p_offset, header.p_filesz };
 
 		if (header.p_type == PT_GNU_EH_FRAME)
@@ -175,7 +176,7 @@ static void read_segments(const struct header_image *image, size_t count)
 static struct elf_range section_at(const struct header_image *image, size_t index,
 				   GElf_Shdr *header)
 {
-	if (!gelf_getshdr(elf_getscn(image->elf, index), header))
+	if (!elf_libraries.gelf_getshdr(elf_libraries.elf_getscn(image->elf, index), header))
 		*header = (GElf_Shdr){ 0 };
 	if (header->sh_type == SHT_NOBITS || (header->sh_flags & SHF_COMPRESSED) ||
 	    !holds(image->file, header->sh_offset, header->sh_size))
@@ -224,9 +225,10 @@ static void read_sections(const struct header_image *image, const GElf_Ehdr *top
 static struct elf_file *parse(struct elf_file *file)
 {
 	struct header_image image = { file, MAP_FAILED };
+	struct error told_at_start;
 	GElf_Ehdr header;
 
-	if (file->size <= SIZE_MAX / 2)
+	if (elf_libraries_load(&told_at_start) == 0 && file->size <= SIZE_MAX / 2)
 		image.bytes = mmap(NULL, file->size, PROT_READ | PROT_WRITE,
 				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (image.bytes == MAP_FAILED) {
@@ -234,18 +236,17 @@ static struct elf_file *parse(struct elf_file *file)
 		return NULL;
 	}
 	madvise(image.bytes, file->size, MADV_NOHUGEPAGE);
-	elf_version(EV_CURRENT);
 	if (copy_headers(&image))
-		image.elf = elf_memory(image.bytes, file->size);
+		image.elf = elf_libraries.elf_memory(image.bytes, file->size);
 
-	bool is_usable = image.elf && gelf_getehdr(image.elf, &header);
+	bool is_usable = image.elf && elf_libraries.gelf_getehdr(image.elf, &header);
 	if (is_usable) {
 		file->machine = header.e_machine;
 		file->entry = header.e_entry;
 		read_segments(&image, header.e_phnum);
 		read_sections(&image, &header);
 	}
-	elf_end(image.elf);
+	elf_libraries.elf_end(image.elf);
 	munmap(image.bytes, file->size);
 	if (is_usable)
 		return file;

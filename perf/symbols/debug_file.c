@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <limits.h>
-#include <lzma.h>
 #include <stdarg.h>
 
 #include "base/cleanup.h"
 #include "base/unaligned.h"
+#include "perf/elf/libraries.h"
 #include "perf/elf/table_memory.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -102,8 +102,9 @@ static struct elf_file *unpack_mini_debug_info(const struct elf_file *file)
 	size_t size = 0;
 
 	if (!bytes || !elf_file_read(file, file->debugdata.offset, packed, packed_size) ||
-	    lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed, &taken, packed_size, bytes,
-				      &size, MOST_UNPACKED) != LZMA_OK) {
+	    elf_libraries.lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed, &taken,
+						    packed_size, bytes, &size,
+						    MOST_UNPACKED) != LZMA_OK) {
 		table_memory_release(bytes);
 		return NULL;
 	}

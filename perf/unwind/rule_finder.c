@@ -1,10 +1,10 @@
 #include "perf/unwind/rule_finder.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "perf/elf/libraries.h"
 
 #define ENTRY_CODE_SIZE 80
 #define PLT_ENTRY_SIZE 16
@@ -39,7 +39,9 @@ struct linear_value {
 
 struct rule_finder *rule_finder_new(const struct unwind_machine *machine)
 {
-	struct rule_finder *finder = calloc(1, sizeof(*finder));
+	struct error told_at_start;
+	struct rule_finder *finder =
+		elf_libraries_load(&told_at_start) == 0 ? calloc(1, sizeof(*finder)) : NULL;
 
 	if (!finder)
 		return NULL;
@@ -66,7 +68,6 @@ struct rule_finder *rule_finder_new(const struct unwind_machine *machine)
 		.sh_size = sizeof(SECTION_NAMES),
 	};
 	memcpy(finder->image.name_text, SECTION_NAMES, sizeof(SECTION_NAMES));
-	elf_version(EV_CURRENT);
 	return finder;
 }
 
@@ -157,7 +158,7 @@ static enum register_reading read_register(const struct unwind_machine *machine,
 	size_t count;
 	struct linear_value value;
 
-	if (dwarf_frame_register(frame, number, room, &ops, &count) < 0)
+	if (elf_libraries.dwarf_frame_register(frame, number, room, &ops, &count) < 0)
 		return REGISTER_NOT_UNDERSTOOD;
 	if (!count)
 		return ops ? REGISTER_UNDEFINED : REGISTER_READ;
@@ -179,7 +180,7 @@ static struct unwind_rule rule_of(const struct unwind_machine *machine, Dwarf_Fr
 	struct unwind_rule rule = { RULE_STEP };
 	struct unwind_rule unknown = { RULE_UNKNOWN };
 	bool is_signal;
-	int column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+	int column = elf_libraries.dwarf_frame_info(frame, NULL, NULL, &is_signal);
 	Dwarf_Op *ops;
 	size_t count;
 	struct linear_value cfa;
@@ -196,7 +197,7 @@ static struct unwind_rule rule_of(const struct unwind_machine *machine, Dwarf_Fr
 	if (reading != REGISTER_READ ||
 	    read_register(machine, frame, machine->fp, &rule.fp) == REGISTER_NOT_UNDERSTOOD ||
 	    read_register(machine, frame, machine->spare, &rule.spare) == REGISTER_NOT_UNDERSTOOD ||
-	    dwarf_frame_cfa(frame, &ops, &count) < 0 || !count ||
+	    elf_libraries.dwarf_frame_cfa(frame, &ops, &count) < 0 || !count ||
 	    !reduce(machine, ops, count, address, &cfa) || cfa.base < 0 || cfa.addend > UINT8_MAX)
 		return unknown;
 	rule.cfa_base = cfa.base;
@@ -215,12 +216,12 @@ static struct unwind_rule ask_libdw(struct rule_finder *finder,
 	finder->image.eh_frame.sh_addr = excerpt->address;
 	finder->image.eh_frame.sh_size = excerpt->size;
 
-	Elf *elf = elf_memory((char *)&finder->image, sizeof(finder->image));
-	Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
-	if (cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0)
+	Elf *elf = elf_libraries.elf_memory((char *)&finder->image, sizeof(finder->image));
+	Dwarf_CFI *cfi = elf ? elf_libraries.dwarf_getcfi_elf(elf) : NULL;
+	if (cfi && elf_libraries.dwarf_cfi_addrframe(cfi, address, &frame) == 0)
 		rule = rule_of(finder->machine, frame, address);
-	dwarf_cfi_end(cfi);
-	elf_end(elf);
+	elf_libraries.dwarf_cfi_end(cfi);
+	elf_libraries.elf_end(elf);
 	return rule;
 }
 

@@ -284,6 +284,22 @@ TEST(a_wrapped_ring_keeps_the_frames_of_its_samples)
 		0);
 }
 
+TEST(a_missing_library_costs_only_stacks_and_probes)
+{
+	const char *recorder = "LD_LIBRARY_PATH=. tracetap -o " TRACE " -t 50ms";
+
+	test_need_kernel();
+	test_write_file("libdw.so.1", "");
+	assert_lacks(shell_ok("%s 2>&1", recorder), "libdw");
+
+	struct outcome outcome = shell("%s --strict --profile sched/sched_switch", recorder);
+	ck_assert_int_eq(outcome.status, 3);
+	assert_contains(outcome.err, "libdw.so.1");
+	outcome = shell("%s --probe stack_actor:main", recorder);
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "libdw.so.1");
+}
+
 TEST(misuse_is_explained)
 {
 	assert_contains(shell("tracetap -o t --profile 999").err, "--profile=999");
