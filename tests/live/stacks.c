@@ -119,10 +119,14 @@ TEST(short_lived_programs_are_named_after_their_deletion)
 TEST(the_threads_of_late_samples_do_not_count_as_unnamed)
 {
 	test_need_kernel();
+	test_run_alone();
 	test_write_file("run", "for i in $(seq 300); do seq 100000 >/dev/null; done; sleep 0.3");
-	assert_contains(
-		shell_ok("tracetap -o " TRACE " --profile=999 --only-command -- sh run 2>&1"),
-		" 0 pids unnamed");
+
+	const char *said = shell_ok("tracetap -o " TRACE " --profile=999 --only-command "
+				    "sched/sched_process_exit -- sh run 2>&1");
+	assert_contains(said, " processes named, ");
+	/* The pid filter lets through the freeing of a stranger, if it interrupts our command. */
+	ck_assert_int_le(atoi(strstr(said, " named, ") + strlen(" named, ")), 2);
 }
 
 TEST(a_program_deleted_before_the_recording_is_named)
