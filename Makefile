@@ -115,8 +115,12 @@ $(BUILD)/core.a $(BUILD)/libtracetap.a:
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
+# Unpacked, the relocations of the config's tables take 0.3 MiB at each start. It needs glibc 2.36.
+PACKED_RELOCATIONS = $(and $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(shell \
+	grep -ls GLIBC_ABI_DT_RELR "$$($(CC) -print-file-name=libc.so.6)"),-z pack-relative-relocs)
+
 $(BUILD)/tracetap: $(BUILD)/collector/main.o $(CORE_OBJECTS)
-	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+	$(CC) $(ALL_LDFLAGS) $(PACKED_RELOCATIONS) -o $@ $^ $(ALL_LDLIBS)
 
 .PHONY: static
 static: $(BUILD)/tracetap-static
