@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#define MOST_GATHERED (5 * BLOCK_SIZE)
+
 static const struct buffer *buffer_at(const struct backlog *backlog, size_t index)
 {
 	return writer_buffer(backlog->writer, index);
@@ -24,6 +26,18 @@ bool backlog_is_caught_up(const struct backlog *backlog)
 		if (backlog_is_due(backlog, i))
 			return false;
 	return true;
+}
+
+bool backlog_is_worth_writing(const struct backlog *backlog)
+{
+	for (size_t i = 0; i < writer_buffer_count(backlog->writer); i++) {
+		const struct buffer *buffer = buffer_at(backlog, i);
+
+		if (backlog_is_due(backlog, i) ||
+		    buffer->held >= MIN(buffer->ceiling / 16, MOST_GATHERED))
+			return true;
+	}
+	return false;
 }
 
 int backlog_next_buffer(const struct backlog *backlog)

@@ -195,6 +195,9 @@ static void pump(void *context)
 	else if (writer_totals(stream->writer)->name_bytes - stream->names_at_period >
 		 MOST_UNWRITTEN_NAMES)
 		ask_for_early_write(stream);
+	/* A file's size is judged block by block, as they come. */
+	if (!stream->limit.bytes && !backlog_is_worth_writing(&stream->backlog))
+		return;
 	while (!stream->has_ended && !stream->must_cut && !stream->must_describe) {
 		int index = backlog_next_buffer(&stream->backlog);
 

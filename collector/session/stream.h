@@ -1,4 +1,4 @@
-/* Moves blocks from the buffers to a file as they fill, and on to the next file if it rotates. */
+/* Moves blocks from the buffers to a file as they gather, and on to the next file if it rotates. */
 #pragma once
 
 #include "collector/session/metadata.h"
