@@ -9,6 +9,8 @@
 #include "base/macros.h"
 
 #define NONE UINT64_MAX
+/* MemAvailable counts the inodes of tracefs as reclaimable, and they are not. */
+#define MOST_PINNED_SLAB (16 * MIB)
 
 static const struct cgroup_files {
 	const char *controller, *mount_point;
@@ -106,8 +108,11 @@ struct memory_room memory_measure(const char *root)
 	const char *info = read_text(root, "proc/meminfo", text);
 	if (number_after(info, "MemAvailable:", NONE) != NONE) {
 		room.total = number_after(info, "MemTotal:", 0) * KIB;
-		room.available = room.machine_available =
-			number_after(info, "MemAvailable:", 0) * KIB;
+		room.machine_available = number_after(info, "MemAvailable:", 0) * KIB;
+
+		uint64_t pinned =
+			MIN(number_after(info, "SReclaimable:", 0) * KIB, MOST_PINNED_SLAB);
+		room.available = room.machine_available - MIN(room.machine_available, pinned);
 	}
 
 	const char *memberships = read_text(root, "proc/self/cgroup", text);

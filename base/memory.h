@@ -4,6 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/macros.h"
+
+/* For the recorder's own tables and threads. */
+#define MEMORY_LEAST_TO_RECORD (3 * MIB)
+
 /* Under the tightest limit: the machine's, or that of a cgroup that the process is in. */
 struct memory_room {
 	uint64_t total, available;  /* bytes; page cache counts as available */

@@ -2,6 +2,7 @@
 
 #include <sys/sysinfo.h>
 
+#include "base/linux_release.h"
 #include "base/memory.h"
 #include "base/units.h"
 #include "kernel/tracefs/tracefs.h"
@@ -18,6 +19,29 @@ static uint64_t memory_kb(void)
 
 	sysinfo(&info);
 	return (uint64_t)info.totalram * info.mem_unit / KIB;
+}
+
+/* What a recording needs as it makes an instance. */
+static uint64_t least_memory(void)
+{
+	uint64_t rings = (uint64_t)MAX(get_nprocs(), 1) * NEW_INSTANCE_KB * KIB;
+
+	/* Older kernels make the files of all events at once, and grow the top-level buffer too. */
+	return (linux_is_since("6.7") ? MIB + rings : 9 * MIB + 2 * rings) + MEMORY_LEAST_TO_RECORD;
+}
+
+int buffer_size_check_new_instance(struct error *err)
+{
+	uint64_t needed = least_memory();
+	uint64_t available = memory_measure("").machine_available;
+
+	if (available >= needed)
+		return 0;
+	return error_say(
+		err, ENOMEM,
+		"only %s of the machine's memory is left, and recording kernel events needs "
+		"%s here",
+		units_size(available).text, units_size(needed).text);
 }
 
 /* These come at the pace of context switches, far below that of system calls or allocations. */
@@ -88,7 +112,8 @@ void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env)
 	plan->is_size_given = plan->buffer_size_kb == given_kb;
 
 	/* The kernel would take the memory first and start killing processes afterwards. */
-	uint64_t left_kb = MIN(total_kb, memory_measure("").machine_available / KIB);
+	uint64_t available = memory_measure("").machine_available;
+	uint64_t left_kb = MIN(total_kb, (available - MIN(available, least_memory())) / KIB);
 	uint64_t most_kb = MAX(left_kb / 4 / cpu_count, SMALLEST_KB);
 	uint64_t most_other_kb = MAX(most_kb / 4, SMALLEST_KB);
 	if (given_kb > most_kb || (plan->lazy && plan->buffer_size_kb > most_kb))

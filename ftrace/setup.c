@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/time_namespace.h"
+#include "ftrace/buffer_size.h"
 #include "ftrace/duration_plan.h"
 #include "kernel/tracefs/ring_stats.h"
 
@@ -24,6 +25,9 @@ static struct ftrace_buffer *add_buffer(struct setup *setup, const char *name, c
 					struct error *err)
 {
 	struct ftrace_buffer *buffer = &setup->buffers[setup->buffer_count];
+
+	if (!name && buffer_size_check_new_instance(err) < 0)
+		return NULL;
 
 	*buffer = (struct ftrace_buffer){ setup->plan, setup->env, setup->clock };
 	if ((name ? instance_await(&buffer->instance, name, err)

@@ -47,8 +47,10 @@ static int await_background(pid_t pid, int fd)
 		printf("%d\n", pid);
 		return EXIT_OK;
 	}
-	/* It has said why. Waiting lets the caller find the machine as it was. */
-	waitpid(pid, &exit_status, 0);
+	/* It has said why, if it could. Waiting lets the caller find the machine as it was. */
+	if (waitpid(pid, &exit_status, 0) == pid && WIFSIGNALED(exit_status))
+		cli_say("the recording was ended by a signal as it started: %s",
+			strsignal(WTERMSIG(exit_status)));
 	return EXIT_FAILED;
 }
 

@@ -5,8 +5,6 @@
 #include "base/units.h"
 
 #define SMALLEST_CEILING (2 * BLOCK_SIZE)
-/* For the recorder's own tables and threads. */
-#define LEAST_TO_START (3 * MIB)
 #define TIGHT_PERIOD_MS 100
 #define USUAL_PERIOD_MS 1000
 #define ROOMY_PERIOD_MS 10000
@@ -85,10 +83,10 @@ int memory_guard_init(struct memory_guard *guard, const struct session_env *env,
 	struct memory_room room = memory_measure("");
 
 	*guard = (struct memory_guard){ env, listener, { .fire = look, .context = guard } };
-	if (room.available < LEAST_TO_START)
+	if (room.available < MEMORY_LEAST_TO_RECORD)
 		return error_say(err, ENOMEM, "only %s of %s is left, and recording needs %s",
 				 units_size(room.available).text, room.limit,
-				 units_size(LEAST_TO_START).text);
+				 units_size(MEMORY_LEAST_TO_RECORD).text);
 
 	uint64_t budget = MAX(find_budget(guard, &room), SMALLEST_CEILING);
 	set_ceilings(guard, budget);

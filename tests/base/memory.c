@@ -34,6 +34,14 @@ TEST(the_tightest_of_the_machine_and_the_cgroups_above_counts)
 	assert_room(20, 20);
 }
 
+TEST(slab_that_tracefs_may_pin_is_not_available)
+{
+	put("proc/meminfo", MEMINFO "SReclaimable: 7168 kB\n");
+	assert_room(1024, 505);
+	put("proc/meminfo", MEMINFO "SReclaimable: 204800 kB\n");
+	assert_room(1024, 496);
+}
+
 TEST(a_container_finds_its_version_1_limit_at_the_mount_point)
 {
 	put("proc/meminfo", MEMINFO);

@@ -40,6 +40,16 @@ TEST(the_default_ring_fits_and_a_given_one_is_warned_of)
 	assert_contains(outcome.err, "recording needs 3.00 MiB");
 }
 
+TEST(an_instance_that_cannot_fit_is_not_made)
+{
+	shrink_machine(5 * KIB);
+
+	struct outcome outcome = shell("tracetap -t 1ms -o t task/task_rename");
+	ck_assert_int_eq(outcome.status, 1);
+	assert_contains(outcome.err, "only 5.00 MiB of the machine's memory is left");
+	ck_assert_int_lt(access("t", F_OK), 0);
+}
+
 TEST(a_ring_gives_way_to_programs_that_grow)
 {
 	shrink_machine(48 * KIB);
