@@ -180,6 +180,10 @@ $(EXAMPLES): %: %.o $(SDK_ARCHIVE)
 $(FUZZERS): %: %.o $(BUILD)/core.a
 	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(ALL_LDLIBS)
 
+ifneq ($(findstring address,$(INSTRUMENT)),)
+$(BUILD)/tracetap $(TEST_PROGRAMS) $(FUZZERS): $(BUILD)/tests/support/sanitizer_options.o
+endif
+
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # Line numbers are all that a sanitizer's report needs, and -g doubles the time to compile.
