@@ -53,7 +53,7 @@ static void limit_to(struct memory_room *room, uint64_t total, uint64_t used, co
 	uint64_t available = total - MIN(total, used);
 
 	if (available < room->available)
-		*room = (struct memory_room){ total, available, room->machine_available, name };
+		*room = (struct memory_room){ total, available, name };
 }
 
 static void measure_cgroup(struct memory_room *room, const struct cgroup_files *files,
@@ -99,20 +99,34 @@ static void measure_cgroups(struct memory_room *room, const struct cgroup_files 
 	}
 }
 
+static uint64_t available_in(const char *meminfo)
+{
+	uint64_t kib = number_after(meminfo, "MemAvailable:", NONE);
+
+	return kib == NONE ? NONE : kib * KIB;
+}
+
+uint64_t memory_machine_available(const char *root)
+{
+	char text[4 * KIB];
+
+	return available_in(read_text(root, "proc/meminfo", text));
+}
+
 struct memory_room memory_measure(const char *root)
 {
-	struct memory_room room = { NONE, NONE, NONE, "the machine's memory" };
+	struct memory_room room = { NONE, NONE, "the machine's memory" };
 	struct rlimit addresses;
 	char text[4 * KIB];
 
 	const char *info = read_text(root, "proc/meminfo", text);
-	if (number_after(info, "MemAvailable:", NONE) != NONE) {
-		room.total = number_after(info, "MemTotal:", 0) * KIB;
-		room.machine_available = number_after(info, "MemAvailable:", 0) * KIB;
-
+	uint64_t available = available_in(info);
+	if (available != NONE) {
 		uint64_t pinned =
 			MIN(number_after(info, "SReclaimable:", 0) * KIB, MOST_PINNED_SLAB);
-		room.available = room.machine_available - MIN(room.machine_available, pinned);
+
+		room.total = number_after(info, "MemTotal:", 0) * KIB;
+		room.available = available - MIN(available, pinned);
 	}
 
 	const char *memberships = read_text(root, "proc/self/cgroup", text);

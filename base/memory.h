@@ -11,10 +11,11 @@
 
 /* Under the tightest limit: the machine's, or that of a cgroup that the process is in. */
 struct memory_room {
-	uint64_t total, available;  /* bytes; page cache counts as available */
-	uint64_t machine_available; /* the kernel's ring buffers are charged to no cgroup */
-	const char *limit;	    /* names it, for messages */
+	uint64_t total, available; /* bytes; page cache counts as available */
+	const char *limit;	   /* names it, for messages */
 };
 
 /* `root` is "" outside tests. What cannot be read limits nothing. */
 struct memory_room memory_measure(const char *root);
+/* For the kernel's ring buffers, which are charged to no cgroup. */
+uint64_t memory_machine_available(const char *root);

@@ -33,7 +33,7 @@ static uint64_t least_memory(void)
 int buffer_size_check_new_instance(struct error *err)
 {
 	uint64_t needed = least_memory();
-	uint64_t available = memory_measure("").machine_available;
+	uint64_t available = memory_machine_available("");
 
 	if (available >= needed)
 		return 0;
@@ -112,7 +112,7 @@ void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env)
 	plan->is_size_given = plan->buffer_size_kb == given_kb;
 
 	/* The kernel would take the memory first and start killing processes afterwards. */
-	uint64_t available = memory_measure("").machine_available;
+	uint64_t available = memory_machine_available("");
 	uint64_t left_kb = MIN(total_kb, (available - MIN(available, least_memory())) / KIB);
 	uint64_t most_kb = MAX(left_kb / 4 / cpu_count, SMALLEST_KB);
 	uint64_t most_other_kb = MAX(most_kb / 4, SMALLEST_KB);

@@ -15,7 +15,7 @@ static void assert_room(uint64_t total_mib, uint64_t available_mib)
 
 	ck_assert_uint_eq(room.total, total_mib * MIB);
 	ck_assert_uint_eq(room.available, available_mib * MIB);
-	ck_assert_uint_eq(room.machine_available, 512 * MIB);
+	ck_assert_uint_eq(memory_machine_available("."), 512 * MIB);
 }
 
 #define MEMINFO "MemTotal: 1048576 kB\nMemFree: 4 kB\nMemAvailable:   524288 kB\n"
