@@ -1,5 +1,7 @@
 /* A client of `tracetap serve`: any bytes and any calls, as a user that is not root. */
+#include <sched.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "collector/serve/consumer.h"
 #include "tests/fuzz/producer_stage.h"
@@ -73,9 +75,20 @@ static void play_step(int fd, struct span *script)
 		send_call(fd, take_byte(script), take_bytes(script, step / 8));
 }
 
+/* Two more than the threads. */
+static nlink_t task_links(void)
+{
+	struct stat status;
+
+	if (stat("/proc/self/task", &status) < 0)
+		abort();
+	return status.st_nlink;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct loop *loop;
+	static nlink_t links_at_rest;
 	struct span script = span_of(data, size);
 	struct timer no_waiting = { 0 };
 	struct error err;
@@ -84,6 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!loop) {
 		keep_to_a_directory();
 		loop = loop_new(&err);
+		links_at_rest = task_links();
 	}
 	if (!loop || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds) < 0)
 		abort();
@@ -102,5 +116,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	while (consumer_work(consumer))
 		loop_turn(loop);
 	consumer_free(consumer);
+	/*
+	 * A lookup may be left to end by itself. The leak check overlooks the stack of a thread
+	 * whose id has been used before, and would take what it holds for lost.
+	 */
+	while (task_links() > links_at_rest)
+		sched_yield();
 	return 0;
 }
