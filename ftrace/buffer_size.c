@@ -22,9 +22,9 @@ static uint64_t memory_kb(void)
 }
 
 /* What a recording needs as it makes an instance. */
-static uint64_t least_memory(void)
+static uint64_t least_memory(int cpu_count)
 {
-	uint64_t rings = (uint64_t)MAX(get_nprocs(), 1) * NEW_INSTANCE_KB * KIB;
+	uint64_t rings = (uint64_t)cpu_count * NEW_INSTANCE_KB * KIB;
 
 	/* Older kernels make the files of all events at once, and grow the top-level buffer too. */
 	return (linux_is_since("6.7") ? MIB + rings : 9 * MIB + 2 * rings) + MEMORY_LEAST_TO_RECORD;
@@ -32,7 +32,7 @@ static uint64_t least_memory(void)
 
 int buffer_size_check_new_instance(struct error *err)
 {
-	uint64_t needed = least_memory();
+	uint64_t needed = least_memory(get_nprocs());
 	uint64_t available = memory_machine_available("");
 
 	if (available >= needed)
@@ -91,7 +91,7 @@ static uint32_t marker_size_kb(const struct ftrace_plan *plan)
 
 void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env)
 {
-	int cpu_count = MAX(get_nprocs(), 1);
+	int cpu_count = get_nprocs();
 	uint64_t total_kb = memory_kb();
 	uint32_t usual_kb = total_kb >= 7 * MIB ? 8192 : 2048;
 	uint32_t given_kb = 0;
@@ -113,7 +113,8 @@ void buffer_size_choose(struct ftrace_plan *plan, const struct source_env *env)
 
 	/* The kernel would take the memory first and start killing processes afterwards. */
 	uint64_t available = memory_machine_available("");
-	uint64_t left_kb = MIN(total_kb, (available - MIN(available, least_memory())) / KIB);
+	uint64_t least = least_memory(cpu_count);
+	uint64_t left_kb = MIN(total_kb, (available - MIN(available, least)) / KIB);
 	uint64_t most_kb = MAX(left_kb / 4 / cpu_count, SMALLEST_KB);
 	uint64_t most_other_kb = MAX(most_kb / 4, SMALLEST_KB);
 	if (given_kb > most_kb || (plan->lazy && plan->buffer_size_kb > most_kb))
