@@ -6,12 +6,6 @@
 /* Well behind the loop, which drains the kernel, and still ahead of the load being recorded. */
 #define WORKER_NICE (-10)
 
-enum worker_state {
-	WORKER_IDLE,
-	WORKER_RUNNING,
-	WORKER_FINISHED
-};
-
 struct worker {
 	const struct worker_type *type;
 	void *context;
@@ -19,9 +13,8 @@ struct worker {
 	pthread_t thread;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	enum worker_state state;
-	void *job;
-	bool is_closed;
+	void *job; /* only the loop changes this */
+	bool is_running, is_closed;
 };
 
 static void release(struct worker *worker)
@@ -39,8 +32,8 @@ static void *work(void *context)
 
 	thread_lower_priority(WORKER_NICE);
 	pthread_mutex_lock(&worker->lock);
-	while (worker->state == WORKER_RUNNING || !worker->is_closed) {
-		if (worker->state != WORKER_RUNNING) {
+	while (worker->is_running || !worker->is_closed) {
+		if (!worker->is_running) {
 			pthread_cond_wait(&worker->changed, &worker->lock);
 			continue;
 		}
@@ -49,25 +42,22 @@ static void *work(void *context)
 		pthread_mutex_lock(&worker->lock);
 		if (worker->is_closed)
 			break;
-		worker->state = WORKER_FINISHED;
+		worker->is_running = false;
 		waker_wake(&worker->waker);
 	}
-	bool is_left_behind = worker->state == WORKER_RUNNING;
+	bool is_left_behind = worker->is_running;
 	pthread_mutex_unlock(&worker->lock);
 	if (is_left_behind)
 		release(worker);
 	return NULL;
 }
 
+/* Without the lock, which the thread still holds as it wakes the loop. */
 static void hand_back(void *context)
 {
 	struct worker *worker = context;
 
-	pthread_mutex_lock(&worker->lock);
-	void *job = TAKE(worker->job);
-	worker->state = WORKER_IDLE;
-	pthread_mutex_unlock(&worker->lock);
-	worker->type->done(worker->context, job);
+	worker->type->done(worker->context, TAKE(worker->job));
 }
 
 struct worker *worker_new(const struct worker_type *type, struct loop *loop, void *context,
@@ -102,7 +92,7 @@ void worker_free(struct worker *worker)
 	pthread_t thread = worker->thread;
 
 	pthread_mutex_lock(&worker->lock);
-	bool is_running = worker->state == WORKER_RUNNING;
+	bool is_running = worker->is_running;
 	worker->is_closed = true;
 	waker_cancel(&worker->waker);
 	pthread_cond_signal(&worker->changed);
@@ -119,7 +109,7 @@ void worker_submit(struct worker *worker, void *job)
 {
 	pthread_mutex_lock(&worker->lock);
 	worker->job = job;
-	worker->state = WORKER_RUNNING;
+	worker->is_running = true;
 	pthread_mutex_unlock(&worker->lock);
 	pthread_cond_signal(&worker->changed);
 }
