@@ -48,6 +48,17 @@ static bool is_wait(const struct trace_history *history, uint32_t index, const s
 	return memcmp(wait, history->waits.items[index], sizeof(*wait)) == 0;
 }
 
+/* With many threads, what close_wait will compare is in no cache. */
+ALWAYS_INLINE void prefetch_likely_wait(const struct trace_history *history,
+					const struct thread_history *thread)
+{
+	const struct open_wait *open = &thread->wait;
+
+	__builtin_prefetch(
+		history->waits.items[open->waker ? open->waker->last_ended[open->is_uninterruptible]
+						 : thread->last_wait]);
+}
+
 /* Stacks follow their events, so a wait is complete only once its thread runs again. */
 static void close_wait(struct trace_history *history, struct thread_history *thread)
 {
@@ -327,6 +338,7 @@ void schedule_waking(struct trace_history *history, struct cpu_history *cpu,
 	}
 	if (thread->wait.stretch != TIMELINE_NONE) {
 		note_waker(cpu, thread, waker, step);
+		prefetch_likely_wait(history, thread);
 		cpu->woken = thread;
 	}
 	make_runnable(history, thread, now, step->target_cpu);
