@@ -59,7 +59,8 @@ static void start_afresh(struct compact *compact)
 bool compact_init(struct compact *compact)
 {
 	compact->columns = malloc(COMPACT_KINDS * sizeof(*compact->columns));
-	compact->tasks = malloc(COMPACT_RECENT_TASKS * sizeof(*compact->tasks));
+	compact->tasks = aligned_alloc(_Alignof(struct recent_task),
+				       COMPACT_RECENT_TASKS * sizeof(*compact->tasks));
 	if (!compact->columns || !compact->tasks) {
 		compact_clear(compact);
 		return false;

@@ -1,6 +1,10 @@
 /* The columns of a CompactSched message, gathered while a bundle is open. */
 #pragma once
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "protos/varint.h"
 
 #define COMPACT_MAX_EVENTS 8192
@@ -42,7 +46,7 @@ struct compact_row {
 
 /* Those fields, and what they become in the columns. */
 struct recent_task {
-	uint64_t raw[3]; /* with whatever follows the NUL of the name */
+	_Alignas(32) uint64_t raw[3]; /* with whatever follows the NUL of the name */
 	struct {
 		uint8_t pid[5], pid_size; /* a varint */
 		uint8_t row_start[2];	  /* a prio of 0x80 stands for any that needs more bytes */
@@ -81,17 +85,23 @@ size_t compact_count(const struct compact *compact);
 /* Writes the bundle's compact_sched field, if there are events, and starts afresh. */
 uint8_t *compact_write(struct compact *compact, uint8_t *out);
 
-/* `fields` is a struct task_fields, which may be unaligned. */
+/* `fields` is a struct task_fields, which may be unaligned. One load serves for pid and prio. */
 ALWAYS_INLINE struct recent_task *compact_task_slot(struct recent_task *tasks,
 						    const uint8_t *fields)
 {
-	return &tasks[load32(fields + COMM_SIZE) % COMPACT_RECENT_TASKS];
+	return &tasks[load64(fields + COMM_SIZE) % COMPACT_RECENT_TASKS];
 }
 
 ALWAYS_INLINE bool compact_knows_task(const struct recent_task *task, const uint8_t *fields)
 {
-	return task->raw[0] == load64(fields) && task->raw[1] == load64(fields + 8) &&
-	       task->raw[2] == load64(fields + 16);
+#ifdef __SSE2__
+	__m128i same = _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)fields),
+				      _mm_load_si128((const __m128i *)task->raw));
+	bool has_name = _mm_movemask_epi8(same) == 0xffff;
+#else
+	bool has_name = task->raw[0] == load64(fields) && task->raw[1] == load64(fields + 8);
+#endif
+	return has_name && task->raw[2] == load64(fields + COMM_SIZE);
 }
 
 void compact_learn_task(struct compact *compact, struct recent_task *task, const uint8_t *fields);

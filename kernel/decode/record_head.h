@@ -18,8 +18,8 @@ ALWAYS_INLINE uint64_t record_head(size_t id, size_t size)
 	return (uint64_t)id << 32 | (size + 3) / 4;
 }
 
-/* Nanoseconds since the record before it. */
+/* Nanoseconds since the record before it. It shares the load of record_head_at. */
 ALWAYS_INLINE uint32_t record_delta(const uint8_t *header)
 {
-	return load32(header) >> 5;
+	return (uint32_t)load64(header) >> 5;
 }

@@ -64,7 +64,7 @@ ALWAYS_INLINE bool take(struct decoder *decoder, enum compact_kind kind,
 		return false;
 
 	if (kind == COMPACT_SWITCH) {
-		run->running = (int32_t)load32(fields + COMM_SIZE);
+		run->running = (int32_t)load64(fields + COMM_SIZE);
 		run->after_switch = next;
 	}
 	run->time += record_delta(run->at);
