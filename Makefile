@@ -171,7 +171,7 @@ $(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(BUILD)/core.a
 $(TEST_PROGRAMS) $(BENCHMARKS): %: %.o $(BUILD)/core.a $(SDK_ARCHIVE)
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
-ALLOCATORS := malloc calloc realloc reallocarray strdup strndup
+ALLOCATORS := malloc aligned_alloc calloc realloc reallocarray strdup strndup
 $(BUILD)/tests/programs/starved_tracetap: ALL_LDFLAGS += $(ALLOCATORS:%=-Wl,--wrap=%)
 
 $(EXAMPLES): %: %.o $(SDK_ARCHIVE)

@@ -7,7 +7,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/pid_namespace.h"
 #include "collector/commands/cli.h"
 #include "collector/control/requests.h"
@@ -98,7 +97,7 @@ static void offer_to_be_killed_first(const struct recorder *recorder, const stru
 		if (strstr(options->trigger_on.items[i], "oom") ||
 		    strstr(options->trigger_on.items[i], "mark_victim"))
 			return;
-	if (plan->buffers_size + OWN_MEMORY < memory_measure("").total / 16 ||
+	if (plan->buffers_size + OWN_MEMORY < session_memory_limit(recorder->session) / 16 ||
 	    file_read_into(AT_FDCWD, OOM_SCORE_FILE, score, sizeof(score)) <= 0 || atoi(score) != 0)
 		return;
 
@@ -118,7 +117,7 @@ void recorder_raise_file_limit(void)
 }
 
 /* After the fork, so that the command runs as it would have. */
-static int claim_resources(struct recorder *recorder, const struct plan *plan, struct error *err)
+static int claim_resources(struct recorder *recorder, struct error *err)
 {
 	const struct record_options *options = recorder->options;
 
@@ -127,7 +126,6 @@ static int claim_resources(struct recorder *recorder, const struct plan *plan, s
 	     snapshot_program_fork(&recorder->on_snapshot, options->on_snapshot, err) < 0) ||
 	    placement_apply_priority(&options->placement, err) < 0)
 		return -err->code;
-	offer_to_be_killed_first(recorder, plan);
 	recorder_raise_file_limit();
 	return 0;
 }
@@ -205,6 +203,7 @@ static int record(struct recorder *recorder, const struct session_options *optio
 	recorder->session = control.session = session_new(options, recorder->loop, err);
 	if (!recorder->session)
 		return -err->code;
+	offer_to_be_killed_first(recorder, options->plan);
 	recorder->signals = (struct watch){ .ready = on_signal, .context = recorder };
 	int result = watch_start(&recorder->signals, recorder->loop, signal_fd, EPOLLIN, err) ?: snapshot_program_watch(&recorder->on_snapshot, recorder->loop, options->notes, err)
 		?: control_requests_listen(&control, recorder->loop, options->notes, err)
@@ -277,7 +276,7 @@ int recorder_run(struct record_request *request, struct record_options *options,
 	struct error err;
 	int result = options->command ? fork_command(&recorder, request, options, &err) : 0;
 
-	result = result ?: claim_resources(&recorder, &request->plan, &err);
+	result = result ?: claim_resources(&recorder, &err);
 	if (result == 0) {
 		signal_fd = recorder_catch_signals(&err);
 		recorder.loop = signal_fd < 0 ? NULL : loop_new(&err);

@@ -51,12 +51,20 @@ static bool set_ceilings(const struct memory_guard *guard, uint64_t budget)
 	return is_felt;
 }
 
+static uint64_t period_ms(const struct memory_guard *guard, uint64_t budget)
+{
+	uint64_t asked = guard->env->plan->buffers_size;
+
+	return budget < 64 * MIB && budget < 8 * asked ? TIGHT_PERIOD_MS
+	       : budget < MAX(8 * asked, 1024 * MIB)   ? USUAL_PERIOD_MS
+						       : ROOMY_PERIOD_MS;
+}
+
 static void look(void *context)
 {
 	struct memory_guard *guard = context;
 	struct memory_room room = memory_measure("");
 	uint64_t budget = find_budget(guard, &room);
-	uint64_t asked = guard->env->plan->buffers_size;
 
 	if (set_ceilings(guard, budget)) {
 #ifdef __GLIBC__
@@ -71,10 +79,7 @@ static void look(void *context)
 	guard->is_exhausted = room.available < reserve_of(&room);
 	if (guard->is_exhausted)
 		tell_of_change(guard->listener);
-	timer_every(&guard->timer, guard->env->loop,
-		    budget < 64 * MIB && budget < 8 * asked ? TIGHT_PERIOD_MS
-		    : budget < MAX(8 * asked, 1024 * MIB)   ? USUAL_PERIOD_MS
-							    : ROOMY_PERIOD_MS);
+	timer_every(&guard->timer, guard->env->loop, period_ms(guard, budget));
 }
 
 int memory_guard_init(struct memory_guard *guard, const struct session_env *env,
@@ -90,6 +95,8 @@ int memory_guard_init(struct memory_guard *guard, const struct session_env *env,
 
 	uint64_t budget = MAX(find_budget(guard, &room), SMALLEST_CEILING);
 	set_ceilings(guard, budget);
+	guard->limit = room.total;
+	guard->is_roomy = period_ms(guard, budget) == ROOMY_PERIOD_MS;
 	guard->has_warned = budget < env->plan->buffers_size;
 	if (guard->has_warned)
 		notes_add(
@@ -102,7 +109,9 @@ int memory_guard_init(struct memory_guard *guard, const struct session_env *env,
 
 void memory_guard_start(struct memory_guard *guard)
 {
-	timer_after(&guard->timer, guard->env->loop, TIGHT_PERIOD_MS);
+	/* The kernel's buffers, which have been made since, matter only where memory is short. */
+	timer_after(&guard->timer, guard->env->loop,
+		    guard->is_roomy ? ROOMY_PERIOD_MS : TIGHT_PERIOD_MS);
 }
 
 void memory_guard_cancel(struct memory_guard *guard)

@@ -7,7 +7,8 @@ struct memory_guard {
 	const struct session_env *env;
 	struct change_listener listener;
 	struct timer timer;
-	bool has_warned;
+	uint64_t limit; /* the tightest one at the start, in bytes */
+	bool is_roomy, has_warned;
 	bool is_exhausted; /* for the owner to read: less than the reserve is left */
 };
 

@@ -293,6 +293,11 @@ struct session *session_new(const struct session_options *options, struct loop *
 	return NULL;
 }
 
+uint64_t session_memory_limit(const struct session *session)
+{
+	return session->memory.limit;
+}
+
 void session_explain(struct session *session, FILE *out)
 {
 	sources_explain(&session->sources, out);

@@ -53,6 +53,8 @@ struct session;
 struct session *session_new(const struct session_options *options, struct loop *loop,
 			    struct error *err);
 void session_explain(struct session *session, FILE *out);
+/* In bytes: the machine's memory, or a tighter limit. */
+uint64_t session_memory_limit(const struct session *session);
 /* Tries the output and sets the sources up. Unless it fails, `ended` follows. */
 int session_start(struct session *session, const struct session_hooks *hooks, struct error *err);
 /* Answers those who wait for the end, with `failure` or else `summary`. NULL is fine. */

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/memory.h"
 #include "tests/live/serials.h"
 
 static void mount_small_disk(void)
@@ -258,4 +259,20 @@ TEST_LOOP(an_allocation_failure_is_reported_and_leaves_a_whole_file, 4)
 		if (outcome.status != 1 || access("t.pftrace", F_OK) == 0)
 			trace_load("t.pftrace");
 	}
+}
+
+TEST_LOOP(with_large_buffers_it_is_killed_before_the_command, 2)
+{
+	test_need_kernel();
+	if (strcmp(test_read_file("/proc/self/oom_score_adj", NULL), "0\n") != 0)
+		test_skip("the tests have an oom_score_adj of their own");
+
+	/* Buffers take memory only as they fill. */
+	uint64_t limit = memory_measure("").total;
+	if (limit < 512 * MIB)
+		test_skip("with so little memory, any buffer is large");
+	ck_assert_str_eq(shell_ok("tracetap -q -o t -b %llukb oom/mark_victim -- sh -c "
+				  "'cat /proc/$PPID/oom_score_adj /proc/self/oom_score_adj'",
+				  (unsigned long long)((_i ? limit / 15 : MIB) / KIB)),
+			 _i ? "1000\n0\n" : "0\n0\n");
 }

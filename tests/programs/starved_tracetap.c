@@ -32,6 +32,7 @@ static bool must_fail(void)
 	}
 
 STARVE(malloc, (size_t size), (size))
+STARVE(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 STARVE(calloc, (size_t count, size_t size), (count, size))
 STARVE(realloc, (void *old, size_t size), (old, size))
 STARVE(reallocarray, (void *old, size_t count, size_t size), (old, count, size))
