@@ -13,7 +13,7 @@ static pthread_barrier_t all_have_failed;
 static void *fail_in_libelf(void *blocks_before)
 {
 	/* These move libelf's error number, which is allocated on first use, through a page. */
-	for (size_t i = 0; i < (size_t)blocks_before; i++) {
+	for (size_t i = 0; i < *(size_t *)blocks_before; i++) {
 		void *volatile block = malloc(sizeof(int));
 
 		free(block);
@@ -29,14 +29,18 @@ TEST(the_leak_check_survives_the_thread_local_data_of_loaded_libraries)
 {
 	struct error err = { 0 };
 	pthread_attr_t small_stack;
+	size_t blocks_before[THREADS];
 	pthread_t thread;
 
 	assert_ok(elf_libraries_load(&err), err);
 	pthread_attr_init(&small_stack);
 	pthread_attr_setstacksize(&small_stack, 512 * KIB);
 	pthread_barrier_init(&all_have_failed, NULL, THREADS + 1);
-	for (size_t i = 0; i < THREADS; i++)
-		ck_assert_int_eq(pthread_create(&thread, &small_stack, fail_in_libelf, (void *)i),
-				 0);
+	for (size_t i = 0; i < THREADS; i++) {
+		blocks_before[i] = i;
+		ck_assert_int_eq(
+			pthread_create(&thread, &small_stack, fail_in_libelf, &blocks_before[i]),
+			0);
+	}
 	pthread_barrier_wait(&all_have_failed);
 }
