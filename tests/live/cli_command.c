@@ -1,4 +1,5 @@
 /* tracetap ... -- COMMAND */
+#include <sched.h>
 #include <sys/wait.h>
 
 #include "tests/live/cli_support.h"
@@ -8,9 +9,11 @@
 TEST(the_command_is_recorded_from_its_first_instruction_to_its_last)
 {
 	test_need_kernel();
-	/* The exec itself gives the first name. */
-	shell_ok("ln -s /bin/sh '#1' && tracetap -o t task/task_rename --only-command -- "
-		 "'./#1' -c 'printf \\#2 >/proc/self/comm'");
+	/* The exec itself gives the first name. Only one CPU's events are in order in the file. */
+	shell_ok("ln -s /bin/sh '#1' && taskset -c %d tracetap -o t task/task_rename "
+		 "--only-command -- "
+		 "'./#1' -c 'printf \\#2 >/proc/self/comm'",
+		 sched_getcpu());
 	serials_assert_range("t", 1, 2);
 }
 

@@ -4,6 +4,8 @@
 #include "tests/live/serials.h"
 
 #define TRIGGER "task/task_rename:newcomm == \"fire\""
+/* Triggers hear the whole machine, and so the tests that run beside this one. */
+#define NAMESAKE "task/task_rename:newcomm == \"namesake\""
 
 static void fire(void)
 {
@@ -37,12 +39,12 @@ TEST(a_trigger_that_comes_too_soon_gets_a_later_snapshot)
 TEST(a_kernel_trigger_takes_the_mode_and_delay_of_its_namesake)
 {
 	struct job job = serials_record(
-		"-o t --trigger-on '" TRIGGER "'",
-		"trigger_config { trigger_mode: STOP_TRACING triggers { name: '" TRIGGER
+		"-o t --trigger-on '" NAMESAKE "'",
+		"trigger_config { trigger_mode: STOP_TRACING triggers { name: '" NAMESAKE
 		"' stop_delay_ms: 50 max_per_24_h: 5 } }");
 
 	serials_emit(10);
-	fire();
+	prctl(PR_SET_NAME, "namesake");
 	ck_assert_int_eq(job_wait(&job).status, 0);
 	serials_assert_range("t", 1, 10);
 	ck_assert_uint_eq(count_triggers("t"), 1);
