@@ -1,19 +1,19 @@
 /* tracetap ... -- COMMAND */
-#include <sched.h>
 #include <sys/wait.h>
 
 #include "tests/live/cli_support.h"
+#include "tests/live/ftrace_support.h"
 
 #define RECORD "tracetap -o t " CLI_QUIET
 
 TEST(the_command_is_recorded_from_its_first_instruction_to_its_last)
 {
 	test_need_kernel();
-	/* The exec itself gives the first name. Only one CPU's events are in order in the file. */
-	shell_ok("ln -s /bin/sh '#1' && taskset -c %d tracetap -o t task/task_rename "
-		 "--only-command -- "
-		 "'./#1' -c 'printf \\#2 >/proc/self/comm'",
-		 sched_getcpu());
+	/* Only one CPU's events are in order in the file. */
+	ftrace_pin_to_cpu(0);
+	/* The exec itself gives the first name. */
+	shell_ok("ln -s /bin/sh '#1' && tracetap -o t task/task_rename --only-command -- "
+		 "'./#1' -c 'printf \\#2 >/proc/self/comm'");
 	serials_assert_range("t", 1, 2);
 }
 

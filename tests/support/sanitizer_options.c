@@ -1,4 +1,4 @@
-/* Linked into every program that is built with AddressSanitizer. */
+/* With AddressSanitizer, this is linked into every program that can load elfutils. */
 
 /*
  * The runtimes of GCC 12 and Clang 14 take thread-local data that lies 16 bytes into a page for
