@@ -38,6 +38,18 @@ static size_t overflow_size(const struct compact *compact, enum compact_kind kin
 			compact->columns[kind].overflows[column]);
 }
 
+/* An empty slot holds a pid that belongs in another, so that no record can match it. */
+static void forget_tasks(struct compact *compact)
+{
+	for (size_t word = 0; word < ARRAY_SIZE(compact->used_tasks); word++) {
+		for (uint64_t *bits = &compact->used_tasks[word]; *bits; *bits &= *bits - 1) {
+			size_t slot = 64 * word + (size_t)__builtin_ctzll(*bits);
+
+			compact->tasks[slot] = (struct recent_task){ .raw[2] = slot + 1 };
+		}
+	}
+}
+
 static void start_afresh(struct compact *compact)
 {
 	for (size_t kind = 0; kind < COMPACT_KINDS; kind++) {
@@ -51,9 +63,7 @@ static void start_afresh(struct compact *compact)
 	compact->events = 0;
 	compact->comm_count = 0;
 	memset(compact->comm_slots, 0, sizeof(compact->comm_slots));
-	memset(compact->tasks, 0, COMPACT_RECENT_TASKS * sizeof(*compact->tasks));
-	/* An empty slot holds a pid that belongs in another, so that no record can match it. */
-	compact->tasks[0].raw[2] = 1;
+	forget_tasks(compact);
 }
 
 bool compact_init(struct compact *compact)
@@ -65,6 +75,7 @@ bool compact_init(struct compact *compact)
 		compact_clear(compact);
 		return false;
 	}
+	memset(compact->used_tasks, 0xff, sizeof(compact->used_tasks));
 	start_afresh(compact);
 	return true;
 }
@@ -186,8 +197,10 @@ static uint8_t intern(struct compact *compact, const char *comm)
 
 void compact_learn_task(struct compact *compact, struct recent_task *task, const uint8_t *fields)
 {
+	size_t slot = (size_t)(task - compact->tasks);
 	struct task_fields parts;
 
+	compact->used_tasks[slot / 64] |= UINT64_C(1) << slot % 64;
 	memcpy(&parts, fields, sizeof(parts));
 	memcpy(task->raw, fields, sizeof(task->raw));
 	task->encoded.pid_size = (uint8_t)(wire_put_varint(task->encoded.pid, (uint32_t)parts.pid) -

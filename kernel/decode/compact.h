@@ -71,6 +71,7 @@ struct compact {
 	unsigned comm_count;
 	struct compact_columns *columns; /* for each kind */
 	struct recent_task *tasks;
+	uint64_t used_tasks[COMPACT_RECENT_TASKS / 64]; /* a bit for each slot */
 	struct comm comms[COMPACT_MAX_COMMS];
 	uint8_t comm_slots[COMPACT_COMM_SLOTS]; /* an open hash table of their indexes plus one */
 };

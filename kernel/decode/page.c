@@ -338,6 +338,18 @@ static struct rare_record read_rare_record(struct span rest, uint64_t time, uint
 					     type == RECORD_PADDING ? 0 : word - 4) };
 }
 
+/* Takes the records at `at` that are like one of this shape. Returns where they end. */
+ALWAYS_INLINE const uint8_t *decode_run(struct decoder *decoder, enum plan_shape shape,
+					const uint8_t *at, const uint8_t *end, uint64_t *time)
+{
+	uint64_t run_time = *time; /* so that `time` can stay in a register */
+
+	at = shape == SHAPE_SYSCALL ? syscall_run_decode(decoder, at, end, &run_time)
+				    : sched_run_decode(decoder, at, end, &run_time);
+	*time = run_time;
+	return at;
+}
+
 /* False: a record is damaged, and there is no telling where the next one begins. */
 static bool decode_records(struct decoder *decoder, struct span records, uint64_t time,
 			   uint64_t *last_event_ns)
@@ -345,6 +357,11 @@ static bool decode_records(struct decoder *decoder, struct span records, uint64_
 	const uint8_t *at = records.data;
 	const uint8_t *end = at + records.size;
 
+	/* A run of scheduling events mostly goes on from the page before. */
+	if (decoder->bundle.compact.events)
+		at = decode_run(decoder, SHAPE_SWITCH, at, end, &time);
+	if (at > records.data)
+		*last_event_ns = time;
 	while (at < end) {
 		uint32_t header = load32(at);
 		uint32_t type = header & 31;
@@ -370,14 +387,8 @@ static bool decode_records(struct decoder *decoder, struct span records, uint64_
 		decoder->bundle.cpu->records++;
 
 		enum plan_shape shape = decode_record(decoder, event, time);
-		if (shape <= SHAPE_SYSCALL) {
-			uint64_t run_time = time; /* so that `time` can stay in a register */
-
-			at = shape == SHAPE_SYSCALL
-				     ? syscall_run_decode(decoder, at, end, &run_time)
-				     : sched_run_decode(decoder, at, end, &run_time);
-			time = run_time;
-		}
+		if (shape <= SHAPE_SYSCALL)
+			at = decode_run(decoder, shape, at, end, &time);
 		*last_event_ns = time;
 	}
 	return true;
