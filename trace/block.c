@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/libc.h"
 
 /* Enough for a stream's blocks in flight; the memory of a past backlog is given back. */
 #define MOST_SPARE_BLOCKS 8
@@ -58,15 +59,26 @@ void block_pool_free(struct block_pool *pool)
 	free(pool);
 }
 
-struct block *block_new(struct block_pool *pool, size_t room)
+/* One call costs half of what its pages' faults do. Before Linux 5.14 it fails, and they come. */
+static void make_resident(void *memory, size_t size)
+{
+	size_t offset = (uintptr_t)memory % (size_t)getpagesize();
+
+	madvise((char *)memory - offset, offset + size, MADV_POPULATE_WRITE);
+}
+
+struct block *block_new(struct block_pool *pool, size_t room, bool will_fill)
 {
 	size_t capacity = MAX(room, BLOCK_SIZE);
 	struct block *block = capacity == BLOCK_SIZE ? take_spare(pool) : NULL;
 
-	if (!block)
+	if (!block) {
 		block = malloc(sizeof(*block) + capacity);
-	if (!block)
-		return NULL;
+		if (!block)
+			return NULL;
+		if (will_fill)
+			make_resident(block, sizeof(*block) + capacity);
+	}
 	*block = (struct block){
 		.pool = pool,
 		.references = 1,

@@ -36,8 +36,8 @@ struct block {
 struct block_pool *block_pool_new(void);
 void block_pool_free(struct block_pool *pool); /* after all its blocks; NULL is fine */
 
-/* An empty block with at least `room` bytes, or NULL. */
-struct block *block_new(struct block_pool *pool, size_t room);
+/* An empty block with at least `room` bytes, or NULL. One that `will_fill` is resident at once. */
+struct block *block_new(struct block_pool *pool, size_t room, bool will_fill);
 void block_release(struct block *block);
 
 /* The start of a block, which may go on growing behind it. */

@@ -22,7 +22,7 @@ struct block *buffer_open_block(struct buffer *buffer, size_t size)
 	    block->capacity - block->used >= size)
 		return block;
 
-	block = block_new(buffer->pool, size);
+	block = block_new(buffer->pool, size, block && block->used > BLOCK_SIZE / 2);
 	if (!block)
 		return NULL;
 	*(buffer->newest ? &buffer->newest->next : &buffer->oldest) = block;

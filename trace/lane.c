@@ -10,7 +10,7 @@
 static struct block *new_block(struct block_pool *pool, size_t capacity)
 {
 	if (capacity >= BLOCK_SIZE)
-		return block_new(pool, capacity);
+		return block_new(pool, capacity, true);
 
 	struct block *block = malloc(sizeof(*block) + capacity);
 	if (block)

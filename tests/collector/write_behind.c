@@ -13,7 +13,7 @@
 static void write_to(struct trace_sink *sink, size_t size)
 {
 	struct block_pool *pool = block_pool_new();
-	struct block *block = block_new(pool, BLOCK_SIZE);
+	struct block *block = block_new(pool, BLOCK_SIZE, true);
 	struct error err;
 
 	memset(block->data, 'x', BLOCK_SIZE);
