@@ -14,8 +14,8 @@ TEST_LOOP(planted_stalls_are_explained_alone_and_beside_load, 2)
 TEST(the_config_explains_as_the_flag_does)
 {
 	test_need_kernel();
-	shell_ok("tracetap -q --strict -c '%s' -o t.pftrace -- stalls mutex flock",
-		 test_source_path("configs/explain.pbtxt"));
+	shell_ok("tracetap -q --strict -c '%s' -o t.pftrace -- %s",
+		 test_source_path("configs/explain.pbtxt"), planted_command("mutex flock"));
 	planted_assert("t.pftrace", "mutex");
 	planted_assert("t.pftrace", "flock");
 }
@@ -26,7 +26,8 @@ TEST(a_snapshot_of_a_lazy_ring_names_causes)
 
 	struct job job =
 		recording_start("--explain --lazy -t 0 --name lazy-explain -o ring.pftrace");
-	shell_ok("stalls tcp_epoll flock child && tracetap snapshot -o t.pftrace lazy-explain");
+	shell_ok("%s && tracetap snapshot -o t.pftrace lazy-explain",
+		 planted_command("tcp_epoll flock child"));
 	recording_stop(&job);
 	planted_assert("t.pftrace", "tcp_epoll");
 	planted_assert("t.pftrace", "flock");

@@ -204,15 +204,15 @@ TEST_LOOP(scheduling_agrees_with_the_text_of_a_second_instance, 2)
 	test_write_file(test_format("%s/tracing_on", dir), "0");
 
 	const char *switches = shell_ok(
-		"sed -n 's/.*\\[0*\\([0-9]*[0-9]\\)\\].* prev_pid=%d "
+		"sed -n '/ next_pid=%d /s/.*/in/p; s/.*\\[0*\\([0-9]*[0-9]\\)\\].* prev_pid=%d "
 		"prev_prio=\\([0-9]*\\) prev_state=\\([^ ]*\\).*/\\1,\\2,\"\\3\"/p' %s/trace",
-		child, dir);
+		child, child, dir);
 	const char *wakings = shell_ok("sed -n 's/.*waking: comm=\\(.*\\) pid=%d prio=\\([0-9]*\\) "
 				       "target_cpu=0*\\([0-9]*[0-9]\\)/\"\\1\",\\2,\\3/p' %s/trace",
 				       child, dir);
 	/* A compact switch has no prev_prio. */
 	test_write_file("switches", switches);
-	assert_same_rows(shell_ok("cut -d, -f1,3 switches"),
+	assert_same_rows(shell_ok("cut -s -d, -f1,3 switches"),
 			 trace_dump(FTRACE_TRACE,
 				    ".[] | select(.fields.prev_pid == %d) | [.cpu, "
 				    ".fields.prev_state] | @csv + \"\\n\"",
@@ -223,8 +223,9 @@ TEST_LOOP(scheduling_agrees_with_the_text_of_a_second_instance, 2)
 				    "== %d) | [.comm, .prio, .target_cpu] | @csv + \"\\n\"",
 				    child));
 
+	/* The importer has no row for a run whose start the kernel left out. */
 	assert_same_rows(
-		switches,
+		shell_ok("awk '/,/ && last == \"in\"; { last = $0 }' switches"),
 		trace_query(FTRACE_TRACE,
 			    test_format("select cpu, priority, end_state from sched join thread "
 					"using (utid) where tid = %d order by ts",

@@ -36,7 +36,9 @@ TEST_LOOP(recording_resumes_and_tells_of_the_gap, ARRAY_SIZE(changes))
 {
 	test_need_kernel();
 	ftrace_pin_to_cpu(0);
-	struct job recording = ftrace_record(FTRACE_CALLS "tids_to_trace: %d", getpid());
+	/* A timed look that the pause cuts in two would name only the later changes. */
+	struct job recording =
+		ftrace_record(FTRACE_CALLS "tids_to_trace: %d drain_period_ms: 60000", getpid());
 
 	ftrace_make_calls(100);
 	for (long i = 0; i <= sysconf(_SC_NPROCESSORS_CONF); i++)

@@ -38,13 +38,19 @@ static const char *const expected[][2] = {
 	{ "memory", "memory - - stalls" },
 };
 
-/* One line for each slice, slowest first. */
-static const char *explain_all(const char *trace)
+const char *planted_command(const char *names)
+{
+	return test_format("sh -c 'echo $$ >stalls.pid; exec stalls %s'", names);
+}
+
+/* One line for each slice that meets jq's `condition`, slowest first. */
+static const char *explain_slices(const char *trace, const char *condition)
 {
 	return shell_ok("tracetap explain --json --slice '*' --top 0 %s | jq -j '.subjects[] | "
+			"select(%s) | "
 			"\"\\n\\(.name): \\(.time[0] | \"\\(.kind) \\(.by.name // \"-\") "
 			"\\(.path // \"-\")\") \\(.steps | max_by(.ns).thread.name);\\(.kinds)\"'",
-			trace);
+			trace, condition);
 }
 
 /* NULL if it is as expected. */
@@ -69,7 +75,11 @@ void planted_assert(const char *trace, const char *stall)
 	while (i + 1 < ARRAY_SIZE(expected) && strcmp(expected[i][0], stall) != 0)
 		i++;
 
-	const char *fault = find_fault(explain_all(trace), i);
+	/* The trace has the slices of neighbouring tests too. */
+	const char *fault =
+		find_fault(explain_slices(trace, test_format(".pid == %s",
+							     test_read_file("stalls.pid", NULL))),
+			   i);
 	ck_assert_msg(!fault, "%s", fault);
 }
 
@@ -77,7 +87,7 @@ void planted_assert(const char *trace, const char *stall)
 static const char *plant(const char *names, const char **fault, const char **unplanted)
 {
 	const char *output = shell_ok("tracetap -q --explain -o t.pftrace -- stalls %s", names);
-	const char *lines = explain_all("t.pftrace");
+	const char *lines = explain_slices("t.pftrace", "true");
 	const char *again = "";
 
 	*unplanted = *unplanted ?: strstr(output, "cannot plant ");
