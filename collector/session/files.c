@@ -129,12 +129,11 @@ static void end(void *context, const struct error *failure)
 
 int files_open(struct files *files, uint64_t duration_ms, struct error *err)
 {
-	struct stream_options options = {
+	struct pieces_options options = {
 		.target = files->writes_to_series ? NULL : &files->target,
 		.series = &files->series,
 		.rotate_size = files->options->rotate_size,
 		.rotate_time_ms = files->options->rotate_time_ms,
-		.duration_ms = duration_ms,
 		.ended = end,
 		.changed = on_part_changed,
 		.context = files,
@@ -142,13 +141,14 @@ int files_open(struct files *files, uint64_t duration_ms, struct error *err)
 
 	if (!files->env->plan->streams)
 		return 0;
-	files->stream = files->snapshots.stream = stream_new(files->metadata, &options, err);
+	files->stream = files->snapshots.stream =
+		stream_new(files->metadata, &options, duration_ms, err);
 	return files->stream ? 0 : -err->code;
 }
 
 bool files_are_open(const struct files *files)
 {
-	return !files->stream || stream_is_open(files->stream);
+	return !files->stream || pieces_are_open(stream_pieces(files->stream));
 }
 
 void files_spare_memory(struct files *files)
@@ -244,12 +244,12 @@ void files_finish(struct files *files, bool writes_buffers)
 bool files_need_sources(const struct files *files)
 {
 	return snapshots_need_sources(&files->snapshots) ||
-	       (files->stream && stream_needs_sources(files->stream));
+	       (files->stream && pieces_need_sources(stream_pieces(files->stream)));
 }
 
 bool files_are_done(const struct files *files)
 {
-	return !files->output && (!files->stream || stream_is_done(files->stream)) &&
+	return !files->output && (!files->stream || !stream_pieces(files->stream)->count) &&
 	       !files->snapshots.first;
 }
 
@@ -264,7 +264,7 @@ void files_release(struct files *files)
 
 uint64_t files_streamed_bytes(const struct files *files)
 {
-	return files->stream ? stream_bytes(files->stream) : 0;
+	return files->stream ? pieces_bytes(stream_pieces(files->stream)) : 0;
 }
 
 uint64_t files_covered_from(const struct files *files)
@@ -274,5 +274,5 @@ uint64_t files_covered_from(const struct files *files)
 
 const struct saved *files_saved(const struct files *files)
 {
-	return files->stream ? stream_saved(files->stream) : &files->saved;
+	return files->stream ? &stream_pieces(files->stream)->saved : &files->saved;
 }

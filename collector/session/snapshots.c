@@ -128,7 +128,7 @@ static int start_output(struct snapshot *snapshot, struct error *err)
 
 	if (snapshot->is_cancelled)
 		return error_say(err, ECANCELED, "its client has gone");
-	if (owner->stream ? stream_copy(owner->stream, &options, &slices, err) < 0
+	if (owner->stream ? pieces_copy(stream_pieces(owner->stream), &options, &slices, err) < 0
 			  : metadata_buffers(owner->metadata, &file, &slices, err) < 0)
 		return -err->code;
 	options.target = snapshot->is_of_series ? NULL : &snapshot->target;
@@ -299,7 +299,7 @@ int snapshots_take(struct snapshots *snapshots, const struct snapshot_request *r
 		return error_say(err, ENOTSUP,
 				 "the output is no file to name snapshots after; use "
 				 "'tracetap snapshot -o FILE'");
-	if (snapshots->stream && stream_check_copyable(snapshots->stream, err) < 0)
+	if (snapshots->stream && pieces_check_copyable(stream_pieces(snapshots->stream), err) < 0)
 		return -err->code;
 	if (snapshot) {
 		snapshot->due_ns = MAX(snapshot->due_ns, due_ns);
