@@ -30,6 +30,7 @@ enum trait {
 	FROM_PROGRAM = 1 << 9,
 	OTHER_EVENTS = 1 << 10, /* there are any number of events besides the numbered ones */
 	STACKS = 1 << 11,
+	RUNS_PROGRAM = 1 << 12,
 };
 
 /* One is drawn for each dimension, among those that go with the earlier ones. */
@@ -96,6 +97,16 @@ static const struct choice {
 
 	{ "placement" },
 	{ "placement", .flags = "--cpus 0 --priority 5" },
+
+	/* They are watched for, and never fire. */
+	{ "trigger" },
+	{ "trigger" },
+	{ "trigger", OTHER_EVENTS, .excludes = ROTATES, .flags = "--trigger-on 'slice:absent>1s'" },
+	{ "trigger", .excludes = ROTATES, .flags = "--trigger-on 'syscall:swapoff>1s'" },
+	{ "trigger", OTHER_EVENTS, .excludes = ROTATES, .flags = "--trigger-on 'wait:absent>1s'" },
+
+	{ "program" },
+	{ "program", RUNS_PROGRAM, .needs = SNAPSHOTS, .flags = "--on-snapshot ./copy" },
 };
 
 static bool fits(const struct choice *choice, unsigned traits)
@@ -228,6 +239,10 @@ static struct verdict take_files(struct trial *trial)
 	check(trial, !*shell_ok("ls -A out | grep -e partial -e tracetap- || true"));
 	if (trial->drawn.traits & SNAPSHOTS)
 		take_file(trial, "out/t.pftrace.0", !(trial->drawn.traits & TRANSFERS));
+	if (trial->drawn.traits & RUNS_PROGRAM) {
+		test_wait_until(access("copied", F_OK) == 0);
+		shell_ok("cmp copied out/t.pftrace.0");
+	}
 	check(trial, glob("out/*.pftrace", 0, NULL, &found) == 0);
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		last = take_file(trial, found.gl_pathv[i], false);
@@ -312,7 +327,8 @@ TEST_LOOP(every_event_is_kept_or_reported, from_environment("TEST_DRAWS", USUAL_
 					  drawn->flags, drawn->steps);
 
 	test_need_kernel();
-	shell_ok("mkdir out");
+	test_write_file("copy", "#!/bin/sh\ncp \"$1\" copying && mv copying copied\n");
+	shell_ok("chmod +x copy && mkdir out");
 	ck_assert_int_eq(mount("none", "out", "tmpfs", 0, "size=32m,nr_inodes=2000"), 0);
 	test_write_file("config.pbtxt", config);
 	trial.outcome = shell("TRACETAP_INIT_WAIT_MS=20000 %s", command);
