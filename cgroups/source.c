@@ -19,8 +19,8 @@
 
 struct cgroup_thread {
 	uint64_t seen_ns, asked_ns;
-	uint64_t read_ns;      /* when `member` was first true */
-	uint64_t described_in; /* the serial of the file that has it */
+	uint64_t read_ns; /* when `member` was first true */
+	struct file_set described_in;
 	struct builder member; /* a Cgroups.members field, or empty */
 };
 
@@ -144,7 +144,7 @@ static void learn(struct cgroups_source *self, struct cgroup_lookup *lookup, uin
 	thread->member = lookup->member;
 	thread->read_ns = time_ns;
 	lookup->member = (struct builder){ 0 };
-	thread->described_in = 0;
+	thread->described_in = (struct file_set){ 0 };
 	write_packet(self, &self->names, time_ns, &thread->member);
 }
 
@@ -285,9 +285,8 @@ static void describe(struct source *source, const struct extent *extent)
 		return;
 	MAP_FOR_EACH(struct cgroup_thread, thread, &self->threads) {
 		if (thread->seen_ns < extent->from_ns ||
-		    (extent->file && thread->described_in == extent->file))
+		    !extent_takes_name(extent, &thread->described_in))
 			continue;
-		thread->described_in = extent->file;
 		write_packet(self, &self->names, thread->read_ns, &thread->member);
 	}
 }

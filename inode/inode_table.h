@@ -3,13 +3,14 @@
 
 #include "base/map.h"
 #include "inode/inode.h"
+#include "trace/extent.h"
 
 struct known_path {
 	struct known_path *next;	  /* of the same inode, later in time */
 	struct known_path *next_replaced; /* of any inode */
 	struct known_inode *inode;
-	uint64_t replaced_ns;  /* 0 for an inode's last path */
-	uint64_t described_in; /* the serial of the file that last got it that way */
+	uint64_t replaced_ns; /* 0 for an inode's last path */
+	struct file_set described_in;
 	bool is_directory, is_file;
 	char text[];
 };

@@ -272,9 +272,8 @@ static void inode_describe(struct source *source, const struct extent *extent)
 			continue;
 		for (struct known_path *path = inode->first; path; path = path->next) {
 			if ((path->replaced_ns && path->replaced_ns < extent->from_ns) ||
-			    (extent->file && path->described_in == extent->file))
+			    !extent_takes_name(extent, &path->described_in))
 				continue;
-			path->described_in = extent->file;
 			packets_queue(&self->packets, path);
 		}
 	}

@@ -107,7 +107,7 @@ void tasks_want(struct tasks *tasks, struct task *task, uint64_t needed_ns)
 void tasks_touch(struct tasks *tasks, struct task *task)
 {
 	task->is_written = false;
-	task->described_in = 0;
+	task->described_in = (struct file_set){ 0 };
 	make_due(tasks, task);
 }
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "procstats/fact.h"
+#include "trace/extent.h"
 
 /* Puts an entry after the event that it stems from, and long before the task can be freed. */
 #define AFTER_EVENT_NS (10 * NS_PER_US)
@@ -29,7 +30,7 @@ struct task {
 	uint64_t needed_ns;   /* when it was last mentioned or written; 0 for never */
 	uint64_t unneeded_ns; /* no packet from before this time mentions it */
 	uint64_t polled_ns;
-	uint64_t described_in; /* the serial of the file that has it as it now stands */
+	struct file_set described_in; /* as it now stands */
 	uint64_t freed_ns, exited_ns;
 	uint64_t since_ns; /* its birth if that was reported, else the earliest sign of it */
 	/*

@@ -196,12 +196,17 @@ static int by_stamp(const void *left, const void *right)
 	return a->tid - b->tid;
 }
 
+static bool is_known(const struct task *task)
+{
+	return task->stamp_ns && task->process;
+}
+
 static void drop_unknown(task_list *list)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < list->count; i++)
-		if (list->items[i]->stamp_ns && list->items[i]->process)
+		if (is_known(list->items[i]))
 			list->items[kept++] = list->items[i];
 	list->count = kept;
 }
@@ -292,9 +297,8 @@ void tree_describe(struct tree_writer *writer, struct tasks *tasks, const struct
 		struct task *task = list.items[i];
 
 		task->is_marked = false;
-		if (extent->file && task->described_in == extent->file)
+		if (is_known(task) && !extent_takes_name(extent, &task->described_in))
 			continue;
-		task->described_in = task->stamp_ns && task->process ? extent->file : 0;
 		list.items[lacking++] = task;
 		/* The buffer may still hold threads whose process's first entry is overwritten. */
 		if (task->nested_stamp_ns && has_process_entry(task))

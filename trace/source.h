@@ -12,6 +12,7 @@
 #include "base/notes.h"
 #include "protos/config.pb-c.h"
 #include "trace/duration_rule.h"
+#include "trace/extent.h"
 #include "trace/flush.h"
 #include "trace/seen.h"
 #include "trace/writer.h"
@@ -104,22 +105,6 @@ struct source_step {
 	uint64_t ticket;     /* increases with each step of the recording */
 	uint64_t timeout_ms; /* the recording moves on after this, and tells the user */
 };
-
-/* The part of the recording that one file holds. Its times are those of writing packets. */
-struct extent {
-	uint64_t file;	/* its serial: a name that it got from describe is not written again */
-	bool has_names; /* all that came through sequence_init_names, so none needs describing */
-	bool is_unfinished; /* more will come, so only names are wanted */
-	uint64_t from_ns;   /* it has no events from before this time */
-	uint64_t until_ns;  /* nor, unless this is 0, from after it */
-};
-
-/* Whether the file may mention a name that was first mentioned after one time, and last at another.
- */
-static inline bool extent_overlaps(const struct extent *extent, uint64_t after_ns, uint64_t last_ns)
-{
-	return last_ns >= extent->from_ns && (!extent->until_ns || after_ns <= extent->until_ns);
-}
 
 /* Hooks other than create and destroy are optional. They are listed in the order of their use. */
 struct source_type {

@@ -314,6 +314,7 @@ int pieces_copy(struct pieces *pieces, struct output_options *options, slice_lis
 	struct output *output = pieces->current->output;
 	struct file_state file = pieces->current->file;
 
+	file.extent.file = 0; /* or the stream's own tail would go without this one's names */
 	if (make_tail(pieces, &file, tail, err) < 0)
 		return -err->code;
 	options->prefix_fd = fcntl(output_target(output)->fd, F_DUPFD_CLOEXEC, 0);

@@ -269,6 +269,27 @@ TEST(a_wrapped_ring_still_names_what_it_mentions)
 	rig_finish(&fake.rig);
 }
 
+TEST(pieces_that_take_turns_get_a_name_once_each)
+{
+	static const struct {
+		uint64_t file;
+		bool gets_name;
+	} turns[] = { { 2, true },  { 1, true }, { 2, false }, { 3, true },
+		      { 1, false }, { 0, true }, { 3, false } };
+
+	set_up();
+	fake_process(20, 10, "server", "server", "");
+	writer_stop_keeping_names(fake.rig.env.writer);
+	fake_start(&fake);
+	fake_mention(&fake, 20);
+	for (size_t i = 0; i < ARRAY_SIZE(turns); i++) {
+		fake.rig.file = turns[i].file;
+		ck_assert_int_eq(!!strstr(fake_entries(&fake), "P 20<10 server\n"),
+				 turns[i].gets_name);
+	}
+	rig_finish(&fake.rig);
+}
+
 TEST(an_unattended_scan_drops_processes_that_ended)
 {
 	set_up();

@@ -112,7 +112,8 @@ void rig_stop(struct rig *rig)
 static void gather(struct rig *rig, slice_list *slices)
 {
 	struct writer *writer = rig->env.writer;
-	struct extent extent = { .has_names = writer_keeps_names(writer),
+	struct extent extent = { .file = rig->file,
+				 .has_names = writer_keeps_names(writer),
 				 .from_ns = writer_horizon(writer) };
 
 	writer_capture_begin(writer);

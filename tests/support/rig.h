@@ -16,6 +16,7 @@ struct rig {
 	struct source *source;
 	uint64_t ticket, finished_ticket;
 	unsigned trigger_count;
+	uint64_t file; /* the serial that rig_trace describes */
 	struct error err;
 };
 
