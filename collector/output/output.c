@@ -10,12 +10,7 @@
 #define INTERRUPT_SIGNAL SIGURG
 #define NO_REPORT UINT64_MAX
 
-struct item {
-	struct block_slice slice; /* with no block, a request to sync */
-	bool is_data;
-};
-
-typedef ARRAY(struct item) item_list;
+typedef ARRAY(struct sink_item) item_list;
 
 struct output {
 	pthread_t thread;
@@ -88,14 +83,7 @@ static void allow_interruption(void)
 	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
-static int handle(struct output *output, const struct item *item)
-{
-	if (!item->slice.block)
-		return trace_sink_sync(&output->sink, &output->failure);
-	return trace_sink_write(&output->sink, item->slice, item->is_data, &output->failure);
-}
-
-static void release(const struct item *item)
+static void release(const struct sink_item *item)
 {
 	if (item->slice.block)
 		block_release(item->slice.block);
@@ -110,11 +98,17 @@ static void *run(void *context)
 	bool failed = trace_sink_open(&output->sink, &output->failure) < 0;
 	failed = publish_progress(output, 0, failed, false);
 	while (await_batch(output, &batch)) {
-		for (const struct item *item = batch.items; item < batch.items + batch.count;
-		     item++) {
-			failed = failed || handle(output, item) < 0;
-			release(item);
-			failed = publish_progress(output, item->slice.size, failed, false);
+		for (size_t at = 0; at < batch.count;) {
+			int taken = failed ? -1
+					   : trace_sink_take(&output->sink, &batch.items[at],
+							     batch.count - at, &output->failure);
+			size_t size = 0;
+
+			for (size_t end = at + MAX(taken, 1); at < end; at++) {
+				size += batch.items[at].slice.size;
+				release(&batch.items[at]);
+			}
+			failed = publish_progress(output, size, taken < 0, false);
 		}
 	}
 	free(batch.items);
@@ -173,7 +167,7 @@ void output_free(struct output *output)
 	free(output);
 }
 
-static void submit(struct output *output, struct item item)
+static void submit(struct output *output, struct sink_item item)
 {
 	pthread_mutex_lock(&output->lock);
 	if (ARRAY_PUSH(&output->queue, item)) {
@@ -189,25 +183,25 @@ static void submit(struct output *output, struct item item)
 
 void output_submit_data(struct output *output, struct block_slice slice)
 {
-	submit(output, (struct item){ slice, true });
+	submit(output, (struct sink_item){ slice, true });
 }
 
 void output_submit_names(struct output *output, struct block_slice slice)
 {
-	submit(output, (struct item){ slice, false });
+	submit(output, (struct sink_item){ slice, false });
 }
 
 void output_submit_all(struct output *output, slice_list *slices)
 {
 	for (size_t i = 0; i < slices->count; i++)
-		submit(output, (struct item){ slices->items[i], false });
+		submit(output, (struct sink_item){ slices->items[i], false });
 	slices->count = 0;
 	slice_list_release(slices);
 }
 
 void output_sync(struct output *output)
 {
-	submit(output, (struct item){ .slice.size = 1 });
+	submit(output, (struct sink_item){ .slice.size = 1 });
 }
 
 void output_report_backlog(struct output *output, uint64_t backlog)

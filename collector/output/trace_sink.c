@@ -1,6 +1,7 @@
 #include "collector/output/trace_sink.h"
 
 #include <poll.h>
+#include <sys/uio.h>
 
 #include "base/cleanup.h"
 #include "base/units.h"
@@ -9,6 +10,7 @@
 
 /* A stream charges the budget ahead in this many steps, so that kill -9 never writes for free. */
 #define BUDGET_STEPS 32
+#define MOST_JOINED_ITEMS 8
 
 static size_t whole_packets(struct span packets, size_t limit)
 {
@@ -20,11 +22,11 @@ static size_t whole_packets(struct span packets, size_t limit)
 	return rest.data - packets.data;
 }
 
-/* Returns the number of bytes written; if that is short, errno says why. */
-static size_t write_out(struct trace_sink *sink, struct span bytes)
+/* Goes on after `done` bytes. Returns the number written in all; if that is short, errno says why.
+ */
+static size_t write_out(struct trace_sink *sink, struct span bytes, size_t done)
 {
 	struct pollfd writable = { .fd = sink->target.fd, .events = POLLOUT };
-	size_t done = 0;
 
 	while (done < bytes.size) {
 		if (sink->is_abandoned) {
@@ -46,10 +48,10 @@ static size_t write_out(struct trace_sink *sink, struct span bytes)
 	return done;
 }
 
-static int write_packets(struct trace_sink *sink, struct span packets, struct error *err)
+static int write_packets(struct trace_sink *sink, struct span packets, size_t done,
+			 struct error *err)
 {
-	size_t done = write_out(sink, packets);
-
+	done = write_out(sink, packets, done);
 	if (done == packets.size)
 		return 0;
 	error_set(err, errno, "write %s", sink->target.path);
@@ -71,7 +73,7 @@ static int copy_prefix(struct trace_sink *sink, struct error *err)
 
 		if (got <= 0)
 			return error_set(err, got ? errno : ENODATA, "read the streamed file");
-		if (write_out(sink, span_of(chunk, got)) < (size_t)got)
+		if (write_out(sink, span_of(chunk, got), 0) < (size_t)got)
 			return error_set(err, errno, "write %s", sink->target.path);
 		at += got;
 	}
@@ -135,10 +137,11 @@ static int pay_for(struct trace_sink *sink, size_t size, bool is_data, struct er
 	return result == -EDQUOT ? 0 : result;
 }
 
-int trace_sink_write(struct trace_sink *sink, struct block_slice slice, bool is_data,
-		     struct error *err)
+static int write_item(struct trace_sink *sink, const struct sink_item *item, size_t done,
+		      struct error *err)
 {
-	struct span packets = span_of(slice.block->data, slice.size);
+	struct span packets = span_of(item->slice.block->data, item->slice.size);
+	bool is_data = item->is_data;
 	uint64_t limit = sink->options.size_limit;
 
 	if (sink->was_cut)
@@ -153,21 +156,54 @@ int trace_sink_write(struct trace_sink *sink, struct block_slice slice, bool is_
 		return -err->code;
 	if (is_data && sink->is_over_budget)
 		return 0;
-	if (target_check_size(&sink->target, sink->bytes, err) < 0 ||
-	    write_packets(sink, packets, err) < 0)
+	if (write_packets(sink, packets, done, err) < 0)
 		return -err->code;
 	sink->data_bytes += is_data ? packets.size : 0;
-	sink->events += slice.events;
+	sink->events += item->slice.events;
 	return 0;
 }
 
-int trace_sink_sync(struct trace_sink *sink, struct error *err)
+static int sync_file(struct trace_sink *sink, struct error *err)
 {
 	/* A pipe or a socket gives EINVAL. */
 	if (sink->bytes > sink->synced_bytes && fdatasync(sink->target.fd) < 0 && errno != EINVAL)
 		return error_set(err, errno, "write %s", sink->target.path);
 	sink->synced_bytes = sink->bytes;
 	return 0;
+}
+
+/* The page cache takes one long write for less. A pipe would show no progress during it. */
+static bool can_join_items(const struct trace_sink *sink)
+{
+	return !sink->target.is_direct && !sink->compressor && !sink->options.size_limit &&
+	       !sink->options.daily_budget;
+}
+
+int trace_sink_take(struct trace_sink *sink, const struct sink_item *items, size_t count,
+		    struct error *err)
+{
+	struct iovec vectors[MOST_JOINED_ITEMS];
+	size_t most = can_join_items(sink) ? MIN(count, MOST_JOINED_ITEMS) : 1;
+	int joined = 0;
+
+	if (!items->slice.block)
+		return sync_file(sink, err) ?: 1;
+	if (target_check_size(&sink->target, sink->bytes, err) < 0)
+		return -err->code;
+	for (const struct sink_item *item = items; item < items + most && item->slice.block; item++)
+		vectors[joined++] = (struct iovec){ item->slice.block->data, item->slice.size };
+
+	/* What this leaves is written item by item, which meets any failure again. */
+	ssize_t wrote = joined > 1 ? writev(sink->target.fd, vectors, joined) : 0;
+	size_t ahead = (size_t)MAX(wrote, 0);
+	for (int i = 0; i < joined; i++) {
+		size_t done = MIN(ahead, items[i].slice.size);
+
+		if (write_item(sink, &items[i], done, err) < 0)
+			return -err->code;
+		ahead -= done;
+	}
+	return joined;
 }
 
 int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err)
@@ -177,7 +213,7 @@ int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err)
 	write_behind_end(&sink->write_behind);
 	if (!sink->is_discarded)
 		failed = failed || target_check_size(&sink->target, sink->bytes, err) < 0 ||
-			 (sink->options.is_durable && trace_sink_sync(sink, err) < 0) ||
+			 (sink->options.is_durable && sync_file(sink, err) < 0) ||
 			 target_complete(&sink->target, err) < 0;
 	bool is_kept = target_close(&sink->target, !sink->is_discarded);
 	if (sink->options.prefix_size)

@@ -6,6 +6,11 @@
 #include "collector/output/output.h"
 #include "collector/output/write_behind.h"
 
+struct sink_item {
+	struct block_slice slice; /* with no block, a request to sync */
+	bool is_data;
+};
+
 struct trace_sink {
 	struct output_options options;
 	struct target target;
@@ -21,8 +26,8 @@ struct trace_sink {
 };
 
 int trace_sink_open(struct trace_sink *sink, struct error *err);
-int trace_sink_write(struct trace_sink *sink, struct block_slice slice, bool is_data,
-		     struct error *err);
-int trace_sink_sync(struct trace_sink *sink, struct error *err);
+/* Takes the first item, and any that can share its system call. Returns how many, or fails. */
+int trace_sink_take(struct trace_sink *sink, const struct sink_item *items, size_t count,
+		    struct error *err);
 /* `failed` says that `err` already holds a failure. The file then keeps a partial name. */
 int trace_sink_close(struct trace_sink *sink, bool failed, struct error *err);

@@ -28,13 +28,17 @@ bool backlog_is_caught_up(const struct backlog *backlog)
 	return true;
 }
 
+size_t backlog_gathering_size(const struct buffer *buffer)
+{
+	return MIN(buffer->ceiling / 16, MOST_GATHERED);
+}
+
 bool backlog_is_worth_writing(const struct backlog *backlog)
 {
 	for (size_t i = 0; i < writer_buffer_count(backlog->writer); i++) {
 		const struct buffer *buffer = buffer_at(backlog, i);
 
-		if (backlog_is_due(backlog, i) ||
-		    buffer->held >= MIN(buffer->ceiling / 16, MOST_GATHERED))
+		if (backlog_is_due(backlog, i) || buffer->held >= backlog_gathering_size(buffer))
 			return true;
 	}
 	return false;

@@ -73,6 +73,7 @@ static bool can_take(struct stream *stream, unsigned index)
 	const struct buffer *buffer = writer_buffer(stream->writer, index);
 	struct piece *piece = pieces->current;
 	struct output_status status = output_status(piece->output);
+	size_t most_in_flight = MAX(MOST_IN_FLIGHT, backlog_gathering_size(buffer));
 
 	/* Only a flush tells what its names will weigh. */
 	if (!backlog_is_due(&pieces->backlog, index) &&
@@ -80,7 +81,7 @@ static bool can_take(struct stream *stream, unsigned index)
 		ask_for_early_write(stream);
 		return false;
 	}
-	if (status.backlog >= MOST_IN_FLIGHT) {
+	if (status.backlog >= most_in_flight) {
 		output_report_backlog(piece->output, MOST_IN_FLIGHT / 2);
 		return false;
 	}

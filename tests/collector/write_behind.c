@@ -20,7 +20,8 @@ static void write_to(struct trace_sink *sink, size_t size)
 	for (size_t done = 0; done < size; done += BLOCK_SIZE) {
 		struct block_slice slice = { .block = block, .size = BLOCK_SIZE };
 
-		assert_ok(trace_sink_write(sink, slice, true, &err), err);
+		ck_assert_int_eq(trace_sink_take(sink, &(struct sink_item){ slice, true }, 1, &err),
+				 1);
 	}
 	block_release(block);
 	block_pool_free(pool);
