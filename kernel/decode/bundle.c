@@ -22,7 +22,7 @@ static size_t deferred_size(const struct bundle *bundle)
 	       TRAILER_ROOM;
 }
 
-static void measure_room(struct bundle *bundle)
+void bundle_measure_room(struct bundle *bundle)
 {
 	bundle->room = (size_t)(bundle->limit - bundle->out) - deferred_size(bundle);
 }
@@ -54,7 +54,7 @@ static bool open_bundle(struct bundle *bundle, size_t size)
 	bundle->body = wire_begin(packet, FIELD_TracePacket_ftrace_events, bundle->length_size);
 	bundle->out = put_header(bundle, bundle->body);
 	bundle->serial++;
-	measure_room(bundle);
+	bundle_measure_room(bundle);
 	return true;
 }
 
@@ -92,7 +92,7 @@ void bundle_close(struct bundle *bundle)
 bool bundle_make_room(struct bundle *bundle, size_t size)
 {
 	if (bundle->body) {
-		measure_room(bundle);
+		bundle_measure_room(bundle);
 		if (size <= bundle->room)
 			return true;
 		bundle_close(bundle);

@@ -40,6 +40,8 @@ void bundle_clear(struct bundle *bundle);
 
 /* Begins a bundle, or the next one, unless `size` more bytes fit. False: out of memory. */
 bool bundle_make_room(struct bundle *bundle, size_t size);
+/* Of an open bundle, whose `room` has been charged the most that each event could take. */
+void bundle_measure_room(struct bundle *bundle);
 void bundle_close(struct bundle *bundle); /* fine if it is closed */
 /* What follows goes into a new bundle that is marked as coming after lost events. */
 void bundle_mark_loss(struct bundle *bundle);

@@ -103,16 +103,27 @@ static void note_last_event(struct decoder_cpu *cpu, const struct sched_layout *
 	}
 }
 
+/* How much of `size` bytes of records the bundle can take, whatever they hold. */
+static size_t span_that_fits(struct bundle *bundle, size_t size)
+{
+	const size_t least_record = RECORD_HEADER_SIZE + sizeof(struct task_fields);
+
+	/* Or the run would end early, and each one after it sooner. */
+	if (bundle->body && bundle->room < size / least_record * COMPACT_EVENT_ROOM)
+		bundle_measure_room(bundle);
+
+	size_t most = MIN(bundle->room / COMPACT_EVENT_ROOM,
+			  COMPACT_MAX_EVENTS - MIN(bundle->compact.events, COMPACT_MAX_EVENTS));
+	return MIN(size, most * least_record);
+}
+
 const uint8_t *sched_run_decode(struct decoder *decoder, const uint8_t *at, const uint8_t *end,
 				uint64_t *time)
 {
 	const struct sched_pattern *switches = &decoder->sched_patterns[COMPACT_SWITCH];
 	const struct sched_pattern *wakings = &decoder->sched_patterns[COMPACT_WAKING];
 	struct bundle *bundle = &decoder->bundle;
-	size_t most = MIN(bundle->room / COMPACT_EVENT_ROOM,
-			  COMPACT_MAX_EVENTS - MIN(bundle->compact.events, COMPACT_MAX_EVENTS));
-	size_t span =
-		MIN((size_t)(end - at), most * (RECORD_HEADER_SIZE + sizeof(struct task_fields)));
+	size_t span = span_that_fits(bundle, (size_t)(end - at));
 	struct compact_cursor *cursors = bundle->compact.cursors;
 	struct sched_run run = { at,
 				 at + span,
