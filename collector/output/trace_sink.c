@@ -22,8 +22,7 @@ static size_t whole_packets(struct span packets, size_t limit)
 	return rest.data - packets.data;
 }
 
-/* Goes on after `done` bytes. Returns the number written in all; if that is short, errno says why.
- */
+/* Goes on after `done` bytes, and returns the new count. If that is short, errno says why. */
 static size_t write_out(struct trace_sink *sink, struct span bytes, size_t done)
 {
 	struct pollfd writable = { .fd = sink->target.fd, .events = POLLOUT };
