@@ -171,11 +171,11 @@ static int sync_file(struct trace_sink *sink, struct error *err)
 	return 0;
 }
 
-/* The page cache takes one long write for less. A pipe would show no progress during it. */
+/* The page cache takes one long write for less, but a slow pipe or snapshot would look stalled. */
 static bool can_join_items(const struct trace_sink *sink)
 {
-	return !sink->target.is_direct && !sink->compressor && !sink->options.size_limit &&
-	       !sink->options.daily_budget;
+	return !sink->target.is_direct && !sink->options.is_snapshot && !sink->compressor &&
+	       !sink->options.size_limit && !sink->options.daily_budget;
 }
 
 int trace_sink_take(struct trace_sink *sink, const struct sink_item *items, size_t count,
