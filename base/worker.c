@@ -87,6 +87,11 @@ struct worker *worker_new(const struct worker_type *type, struct loop *loop, voi
 
 void worker_free(struct worker *worker)
 {
+	worker_free_within(worker, 0);
+}
+
+void worker_free_within(struct worker *worker, uint64_t wait_ns)
+{
 	if (!worker)
 		return;
 	pthread_t thread = worker->thread;
@@ -98,7 +103,7 @@ void worker_free(struct worker *worker)
 	pthread_cond_signal(&worker->changed);
 	pthread_mutex_unlock(&worker->lock);
 	if (is_running) {
-		pthread_detach(thread);
+		thread_join_within(thread, wait_ns);
 		return;
 	}
 	pthread_join(thread, NULL);

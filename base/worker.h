@@ -17,5 +17,7 @@ struct worker *worker_new(const struct worker_type *type, struct loop *loop, voi
 			  struct error *err);
 /* Does not wait for a running job. NULL is fine. */
 void worker_free(struct worker *worker);
+/* The same, but gives a running job this long to end. */
+void worker_free_within(struct worker *worker, uint64_t wait_ns);
 /* Only when the last job is done; `done` itself may submit the next. */
 void worker_submit(struct worker *worker, void *job);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/worker.h"
 #include "ftrace/crash/context.h"
 #include "ftrace/crash/store.h"
@@ -11,6 +12,7 @@
 /* Names are saved soon after the start and then ever more rarely, to spare a flash disk. */
 #define FIRST_PERIOD_MS 250
 #define LONGEST_PERIOD_MS 60000
+#define SAVE_WAIT_NS (5 * NS_PER_S)
 
 struct save_job {
 	char instance[NAME_MAX];
@@ -236,7 +238,8 @@ void persistent_free(struct persistent_buffer *buffer)
 	if (!buffer)
 		return;
 	timer_cancel(&buffer->timer);
-	worker_free(buffer->worker);
+	/* Or a save under way would bring its file back. */
+	worker_free_within(buffer->worker, SAVE_WAIT_NS);
 	fd_cleanup(&buffer->relay->fd);
 	if (buffer->instance.dir)
 		crash_store_forget(buffer->instance.name);
