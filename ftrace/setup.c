@@ -381,25 +381,34 @@ clockid_t setup_clock_id(const struct setup *setup)
 	return strcmp(setup->clock, "mono_raw") == 0 ? CLOCK_MONOTONIC_RAW : -1;
 }
 
-uint64_t setup_now_ns(const struct setup *setup)
+static uint64_t trace_now_ns(struct tracefs_instance *dir, clockid_t clock)
 {
 	struct ring_stats stats = { .now_ns = UINT64_MAX - NS_PER_US };
-	clockid_t clock = setup_clock_id(setup);
 
 	if (clock >= 0)
 		return clock_ns(clock);
-	ring_stats_read(setup->buffers[0].instance.dir, 0, &stats);
+	ring_stats_read(dir, 0, &stats);
 	return stats.now_ns + NS_PER_US;
 }
 
-/* The quickest of three, since a preemption between the two clocks would pass for an offset. */
+uint64_t setup_now_ns(const struct setup *setup)
+{
+	return trace_now_ns(setup->buffers[0].instance.dir, setup_clock_id(setup));
+}
+
 struct clock_relation setup_relate_clock(const struct setup *setup)
+{
+	return clock_relation_of(setup->buffers[0].instance.dir, setup_clock_id(setup));
+}
+
+/* The quickest of three, since a preemption between the two clocks would pass for an offset. */
+struct clock_relation clock_relation_of(struct tracefs_instance *dir, clockid_t clock)
 {
 	struct clock_relation best = { .error_ns = UINT64_MAX };
 
 	for (int attempt = 0; attempt < 3; attempt++) {
 		uint64_t before_ns = clock_boot_ns();
-		uint64_t trace_ns = setup_now_ns(setup);
+		uint64_t trace_ns = trace_now_ns(dir, clock);
 		uint64_t error_ns = (clock_boot_ns() - before_ns) / 2;
 
 		if (error_ns < best.error_ns)

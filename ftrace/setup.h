@@ -56,3 +56,5 @@ struct clock_relation {
 };
 
 struct clock_relation setup_relate_clock(const struct setup *setup);
+/* The same for any instance. `clock` is -1 if only the instance can tell its time. */
+struct clock_relation clock_relation_of(struct tracefs_instance *dir, clockid_t clock);

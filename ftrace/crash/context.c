@@ -1,7 +1,6 @@
 #include "ftrace/crash/context.h"
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/directory.h"
 #include "base/file.h"
 #include "protos/numbers.h"
@@ -89,7 +88,6 @@ void crash_context_add_boot(struct builder *context, struct tracefs_instance *to
 	AUTO_FREE char *symbols = NULL;
 
 	builder_add_text(context, FIELD_CrashFile_boot_id, boot_id_now().text);
-	builder_add_number(context, FIELD_CrashFile_armed_ns, clock_boot_ns());
 	add_file(context, FIELD_CrashFile_printk_formats, top, "printk_formats");
 	if (plan->symbolize &&
 	    file_read(AT_FDCWD, "/proc/kallsyms", LARGEST_KALLSYMS, &symbols) > 0)

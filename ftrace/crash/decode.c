@@ -70,7 +70,8 @@ static size_t decode_cpu(struct decoder *decoder, const CrashFile *file, size_t 
 
 	/* Readers then begin where every CPU has data. A page starts with its time. */
 	if (has_wrapped(file, cpu.cpu) && file->page[first]->data.len == page_size)
-		cpu.last_event_ns = load64(file->page[first]->data.data);
+		cpu.last_event_ns =
+			load64(file->page[first]->data.data) + (uint64_t)file->to_boot_ns;
 	decoder_begin(decoder, &cpu);
 	for (; at < file->n_page && file->page[at]->cpu == cpu.cpu; at++) {
 		if (file->page[at]->data.len != page_size) {
@@ -184,6 +185,7 @@ int crash_decode(const CrashFile *file, struct sequence *sequence, struct error 
 
 	if (!decoder)
 		return -err->code;
+	decoder_set_time_offset(decoder, file->to_boot_ns);
 	AUTO_FREE uint8_t *padded = calloc(1, decoder_page_size(decoder) + DECODER_PAGE_SLACK);
 	int result = padded ? add_names(decoder, file, err) ?: decoder_ready(decoder, err)
 			    : error_no_memory(err);

@@ -30,6 +30,7 @@ struct persistent_buffer {
 	struct worker *worker;
 	struct timer timer;
 	uint64_t period_ms;
+	clockid_t clock; /* CLOCK_BOOTTIME, or -1 for the kernel's local clock */
 };
 
 static void note_failure(const struct setup *setup, const char *consequence,
@@ -101,6 +102,10 @@ static bool submit_save(struct persistent_buffer *buffer, struct builder *contex
 		builder_append(&job->names,
 			       span_of(slices.items[i].block->data, slices.items[i].size));
 	builder_close(&job->names, packets);
+	if (buffer->clock != CLOCK_BOOTTIME)
+		builder_add_number(
+			&job->names, FIELD_CrashFile_to_boot_ns,
+			clock_relation_of(buffer->instance.dir, buffer->clock).to_boot_ns);
 	worker_submit(buffer->worker, job);
 	return true;
 }
@@ -193,13 +198,24 @@ static int start_recording(struct persistent_buffer *buffer, struct builder *con
 {
 	const struct setup *setup = buffer->setup;
 	struct held_instance *instance = &buffer->instance;
+	/*
+	 * Since Linux 6.16, which also brought this option, a boot restores any clock but `local`.
+	 * That erases the records of the CPU that it boots on.
+	 */
+	bool needs_local_clock = tracefs_has(instance->dir, "options/copy_trace_marker");
 
+	buffer->clock = needs_local_clock ? -1 : CLOCK_BOOTTIME;
 	crash_context_begin(context, instance->dir);
 	crash_context_add_boot(context, setup->top, setup->plan);
 	crash_context_add_records(context, setup->top);
-	/* Setting the clock empties it now. */
 	instance_empty_at_release(instance);
-	if (instance_require(instance, "trace_clock", "boot", err) < 0 ||
+	if (instance_require(instance, "trace_clock", needs_local_clock ? "local" : "boot", err) <
+	    0)
+		return -err->code;
+	builder_add_number(context, FIELD_CrashFile_armed_ns,
+			   clock_relation_of(instance->dir, buffer->clock).trace_ns);
+	/* A record from before that time would pass for one of another boot. */
+	if (instance_require(instance, "trace", "", err) < 0 ||
 	    instance_require(instance, "options/overwrite", "1", err) < 0 ||
 	    instance_require(instance, "tracing_on", "1", err) < 0 ||
 	    pid_filter_apply(instance, FILTER_EVENTS, setup->plan, setup->env, err) < 0)
