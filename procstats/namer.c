@@ -108,7 +108,7 @@ static void write_due(struct namer *namer, uint64_t now_ns)
 			due->items[waiting++] = task;
 		} else {
 			task->is_due = false;
-			task->is_written = task->stamp_ns && task->process;
+			task->is_written = task_is_known(task);
 			/* A thread's nested ids rely on its process for as long as a buffer has
 			 * them. */
 			if (task->nested_ids)

@@ -77,6 +77,12 @@ static inline bool task_is_process(const struct task *task)
 	return task->process == task;
 }
 
+/* Whether there is enough for an entry. */
+static inline bool task_is_known(const struct task *task)
+{
+	return task->stamp_ns && task->process;
+}
+
 static inline bool task_has_ended(const struct task *task)
 {
 	return task->exited_ns || task->freed_ns;

@@ -196,17 +196,12 @@ static int by_stamp(const void *left, const void *right)
 	return a->tid - b->tid;
 }
 
-static bool is_known(const struct task *task)
-{
-	return task->stamp_ns && task->process;
-}
-
 static void drop_unknown(task_list *list)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < list->count; i++)
-		if (is_known(list->items[i]))
+		if (task_is_known(list->items[i]))
 			list->items[kept++] = list->items[i];
 	list->count = kept;
 }
@@ -297,7 +292,7 @@ void tree_describe(struct tree_writer *writer, struct tasks *tasks, const struct
 		struct task *task = list.items[i];
 
 		task->is_marked = false;
-		if (is_known(task) && !extent_takes_name(extent, &task->described_in))
+		if (task_is_known(task) && !extent_takes_name(extent, &task->described_in))
 			continue;
 		list.items[lacking++] = task;
 		/* The buffer may still hold threads whose process's first entry is overwritten. */
